@@ -3,8 +3,7 @@
 Names load on first use, so that `rspn --help` answers without importing torch.
 """
 
-import importlib
-from typing import Any
+from rspn.lazy import lazy_names
 
 _HOMES = {
     "rspn.errors": ["InputError", "NotFusable", "WiringError"],
@@ -36,18 +35,4 @@ _HOMES = {
     "rspn.tasks.tables": ["fit"],
     "rspn.cells": ["export"],
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "nodes":
-        return importlib.import_module("rspn.nodes")
-    if name not in _HOME_OF:
-        raise AttributeError(f"module 'rspn' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(_HOME_OF[name]), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "nodes"]
+__all__, __getattr__, __dir__ = lazy_names(globals(), _HOMES, ["nodes"])

@@ -97,7 +97,7 @@ def _usage(plan: Plan, model: Model, learning: Learning | None) -> list[str]:
     job = "steps" if model.start else "cases"
     job = plan.columns.schema.job if isinstance(plan.columns, TableColumns) else job
     usage = [*(learning.usage if learning else []), *[neurons.USE] * plan.neurons]
-    usage += [about.USE[job], about.WORKING]
+    usage += [*(plan.columns.usage or [about.USE[job]]), about.WORKING]
     if isinstance(plan.columns, TableColumns) and plan.columns.schema.intervals:
         usage += [about.INTERVAL] * any(isinstance(t, Amount) for t in plan.columns.schema.targets)
     if model.grows:

@@ -150,6 +150,8 @@ def _as_run(source: Any) -> Run:
 
 
 def _columns(run: Run, labels: Labels | None, trainable: bool) -> Columns:
+    if (run.encodings or {}).get("own_columns"):
+        return run.offered("sheet_columns")(run)
     if not run.reads_tables:
         return SignalColumns(run.net, labels)
     schema = Schema.from_json(run.encodings or {})

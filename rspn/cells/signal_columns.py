@@ -20,6 +20,8 @@ Labels = Mapping[str, Sequence[str]]
 
 
 class SignalColumns:
+    usage: Sequence[str] = ()
+
     def __init__(self, net: Network, labels: Labels | None = None) -> None:
         self.wiring, self.labels = net.wiring, labels or {}
         self.recurrent = bool(net.circuit.state_names)

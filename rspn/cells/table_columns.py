@@ -27,6 +27,9 @@ Reading = tuple[Expr, Expr]
 
 
 class TableColumns:
+    usage: Sequence[str] = ()
+    """What About says in place of how to predict, for a subclass that does another job."""
+
     def __init__(self, schema: Schema) -> None:
         self.schema, self.headings = schema, schema.columns
 

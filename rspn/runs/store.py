@@ -39,10 +39,14 @@ class Run:
         """Whether `rspn fit` made it, so that `encodings` describes a table's columns."""
         return "targets" in (self.encodings or {})
 
+    def offered(self, method: str) -> Any:
+        """This method of the run's task, or None if the task has none."""
+        name = (self.config.get("task") or {}).get("type")
+        return getattr(registry.lookup("task", name), method, None) if name else None
+
     def predict(self, data: Any) -> Any:
         """The answers of the run's task for new data: for a table, a DataFrame in and out."""
-        name = (self.config.get("task") or {}).get("type")
-        predict = name and getattr(registry.lookup("task", name), "predict", None)
+        predict = self.offered("predict")
         if not predict:
             raise InputError("Only a run from rspn.fit reads tables. Call run.net on tensors.")
         return predict(self.net, self.encodings, data)

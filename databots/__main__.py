@@ -1,0 +1,3 @@
+from databots.cli import main
+
+main()

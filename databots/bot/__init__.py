@@ -1,0 +1,1 @@
+"""A DataBot's nervous system: where it looks, and what it does there."""

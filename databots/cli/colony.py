@@ -1,0 +1,5 @@
+"""`databots colony`."""
+
+
+def colony() -> None:
+    raise NotImplementedError

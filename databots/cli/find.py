@@ -1,0 +1,5 @@
+"""`databots find`."""
+
+
+def find() -> None:
+    raise NotImplementedError

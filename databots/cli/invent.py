@@ -1,0 +1,5 @@
+"""`databots invent`."""
+
+
+def invent() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`databots scan`."""
+
+
+def scan() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`databots watch`."""
+
+
+def watch() -> None:
+    raise NotImplementedError

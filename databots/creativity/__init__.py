@@ -1,0 +1,1 @@
+"""A Creativity Machine: an imaginer under weight noise, and its critics."""

@@ -1,0 +1,1 @@
+"""Rows and blocks of cells that resemble some examples."""

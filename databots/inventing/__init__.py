@@ -1,0 +1,1 @@
+"""New rows worth trying, from a table of designs and their results."""

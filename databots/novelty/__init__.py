@@ -1,0 +1,1 @@
+"""Autoencoders that learn a table's ordinary rows and mark the rest."""

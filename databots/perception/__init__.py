@@ -1,0 +1,1 @@
+"""From cells to tables: the retina, and the where and what nets."""

@@ -1,0 +1,1 @@
+"""The findings in a workbook or database, and their report."""

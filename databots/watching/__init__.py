@@ -1,0 +1,1 @@
+"""Alerts from a stream of rows."""

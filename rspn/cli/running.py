@@ -1,0 +1,47 @@
+"""What `rspn` and `databots` share: their look, their log and their exit status."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from rspn.errors import InputError
+
+
+def new_app(purpose: str) -> typer.Typer:
+    return typer.Typer(
+        help=purpose,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
+    """Run a command and exit: 0 on success, 2 for bad input, 1 otherwise."""
+    logger, handler = logging.getLogger(name), logging.StreamHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name=name)
+    except SystemExit as stop:
+        if stop.code == 130:  # Typer's status for Ctrl-C
+            _fail("Interrupted.", 1)
+        raise
+    except InputError as error:
+        _fail(f"Error: {error}", 2)
+    except OSError as error:
+        wrong_path = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
+        cause = f"{error.filename}: {error.strerror}." if error.filename else error
+        _fail(f"Error: {cause}", 2 if isinstance(error, wrong_path) else 1)
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(message, err=True)
+    sys.exit(status)
