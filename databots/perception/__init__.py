@@ -1,1 +1,18 @@
 """From cells to tables: the retina, and the where and what nets."""
+
+from databots.perception.found import FoundTable, Loose, Role, Survey
+from databots.perception.retina import FEATURES, RECEPTORS, Retina, receptors, retina
+from databots.perception.surveying import survey
+
+__all__ = [
+    "FEATURES",
+    "RECEPTORS",
+    "FoundTable",
+    "Loose",
+    "Retina",
+    "Role",
+    "Survey",
+    "receptors",
+    "retina",
+    "survey",
+]

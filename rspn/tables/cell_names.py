@@ -1,10 +1,35 @@
 """A1 names for cells. Rows and columns count from 0."""
 
 import re
+from typing import NamedTuple, Self
 
 from rspn.errors import InputError
 
+MAX_COLUMNS = 16_384
+NO_END = 2**31 - 1
+"""The bottom of a range such as B3:F."""
 _CORNER = r"\$?([A-Z]{1,3})\$?([1-9]\d*)?"
+
+
+class Area(NamedTuple):
+    """A block of cells. As in a slice, `bottom` and `right` lie just outside it."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        rows, columns = parse_range(text)
+        return cls(rows.start, columns.start, min(rows.stop or NO_END, NO_END), columns.stop)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def __str__(self) -> str:
+        return f"{cell_name(self.top, self.left)}:{cell_name(self.bottom - 1, self.right - 1)}"
 
 
 def column_letters(column: int) -> str:
