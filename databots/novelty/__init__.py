@@ -1,1 +1,7 @@
 """Autoencoders that learn a table's ordinary rows and mark the rest."""
+
+from databots.novelty.detector import Detector
+from databots.novelty.examination import Examination, OddCell
+from databots.novelty.stream import StreamDetector
+
+__all__ = ["Detector", "Examination", "OddCell", "StreamDetector"]

@@ -1,0 +1,187 @@
+"""Which columns are learned, and how their cells become numbers and come back."""
+
+import datetime
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rspn.errors import InputError
+from rspn.tables import Table
+from rspn.tables.column import ERRORS, UNCOMPUTED, Array, Column, fold, loose_places
+from rspn.tables.learning import AN_ID, why_unusable
+from rspn.tables.numerals import number_text
+
+MAX_PLACES = 400
+"""Labels in all the columns together. Past that, the rarest count as one "other" label."""
+FARTHEST = 1e9
+"""In spreads from the centre. A number further out is read as being this far."""
+_EPOCH = datetime.datetime(1899, 12, 30)
+_LAST_DAY = 2_958_465
+
+
+@dataclass
+class Quantity:
+    """A number or a date, read as (x − center) / scale. `step` is its precision as written."""
+
+    name: str
+    holds: str
+    center: float
+    scale: float
+    step: float
+    has_blanks: bool
+
+    def read(self, table: Table) -> Array:
+        """NaN for a blank or a stray cell."""
+        values = _values(table[self.name], self.holds)[table.rows]
+        with np.errstate(over="ignore"):
+            return ((values - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
+
+    @property
+    def decimals(self) -> int:
+        return int(np.ceil(-np.log10(self.step) - 1e-6))
+
+    def decode(self, output: float) -> Any:
+        value = self.center + self.scale * output
+        if self.holds == "number":
+            return round(value, max(0, self.decimals)) + 0.0
+        seconds = 86_400 * round(value) if self.step >= 1 else round(86_400 * value)
+        moment = _EPOCH + datetime.timedelta(seconds=min(max(seconds, 0), 86_400 * _LAST_DAY))
+        return moment.date() if self.step >= 1 else moment
+
+
+@dataclass
+class Label:
+    """A category, read as its place among `labels`. Any other label takes the place after them.
+
+    "" is among the labels if blanks are usual. `holds` is "text", "number" or "boolean".
+    """
+
+    name: str
+    holds: str
+    labels: list[str]
+
+    def read(self, table: Table) -> NDArray[np.intp]:
+        cells, texts = _labels(table, self.name, self.holds)
+        places = loose_places(self.labels)
+        return np.array([places.get(fold(x), len(self.labels)) for x in texts], np.intp)[cells]
+
+    def decode(self, output: float) -> Any:
+        label = self.labels[int(output)]
+        if not label or self.holds == "text":
+            return label or None
+        return float(label) if self.holds == "number" else label == "TRUE"
+
+
+def learn_columns(table: Table) -> tuple[list[Quantity | Label], dict[str, str]]:
+    """The columns to learn, and why each of the others is left out."""
+    columns: list[Quantity | Label] = []
+    left_out = {}
+    share = MAX_PLACES // max(1, sum(c.kind == "text" for c in table.columns.values()))
+    for name, column in table.columns.items():
+        if why := _why_left_out(table, column):
+            left_out[name] = why
+        elif column.kind not in ("number", "date"):
+            columns.append(_learn_label(table, name, column.kind, max(share, 4)))
+        elif column.kind == "number" and _is_switch(table, column):
+            columns.append(_learn_label(table, name, "number", 3))
+        else:
+            columns.append(_learn_quantity(table, column))
+    return columns, left_out
+
+
+def as_table(rows: Any, names: list[str] | None = None) -> Table:
+    """An array's columns take `names`, or are called x0, x1 and so on."""
+    if isinstance(rows, Table):
+        return rows
+    if not isinstance(rows, pd.DataFrame):
+        try:
+            rows = pd.DataFrame(rows if np.ndim(rows) == 2 else None).infer_objects()
+        except ValueError:
+            rows = pd.DataFrame()
+        if not rows.shape[1]:
+            raise InputError("Expected a DataFrame, or an array of [rows, columns].")
+        if names and rows.shape[1] != len(names):
+            raise InputError(f"Expected {len(names)} columns, got {rows.shape[1]}.")
+        rows.columns = names or [f"x{place}" for place in range(rows.shape[1])]
+    return Table.from_frame(rows)
+
+
+def _values(column: Column, holds: str) -> Array:
+    return column.days if holds == "date" else column.numbers
+
+
+def _labels(table: Table, name: str, holds: str) -> tuple[NDArray[np.intp], list[str]]:
+    """Each cell's place in a list of texts, where a stray cell is blank."""
+    if holds == "number":
+        cells, numbers = pd.factorize(table[name].numbers[table.rows], use_na_sentinel=False)
+        return cells, [number_text(number) for number in numbers]
+    cells, texts = pd.factorize(table[name].labels[table.rows])
+    return cells, ["" if text in ERRORS or text == UNCOMPUTED else text for text in texts]
+
+
+def _why_left_out(table: Table, column: Column) -> str | None:
+    if column.kind in ("number", "date"):
+        values = _values(column, column.kind)[table.rows]
+        readable = ~np.isnan(values)
+        if column.kind == "number" and _is_counter(values[readable]):
+            return AN_ID
+    else:
+        readable = column.labels[table.rows] != UNCOMPUTED
+    why = why_unusable(table.take(readable), column.name)
+    return None if why == "it never changes" else why
+
+
+def _is_counter(values: Array) -> bool:
+    """Whole numbers that hardly repeat or skip, in whatever order the rows are."""
+    distinct = np.unique(values)
+    if len(distinct) < max(8, 0.9 * len(values)) or (distinct % 1).any():
+        return False
+    return bool(np.mean(np.diff(distinct) == 1) >= 0.9)
+
+
+def _is_switch(table: Table, column: Column) -> bool:
+    """Whether it takes one or two values, a few slips aside, so that it is really a category."""
+    counts = pd.Series(column.numbers[table.rows]).value_counts().to_numpy()
+    slips = counts[2:].sum()
+    has_room = 4 * len(table.columns) <= MAX_PLACES
+    return has_room and (not slips or 20 * slips <= counts[1])
+
+
+def _learn_label(table: Table, name: str, holds: str, most: int) -> Label:
+    cells, texts = _labels(table, name, holds)
+    spellings: dict[str, Counter[str]] = {}
+    for text, count in sorted(zip(texts, np.bincount(cells), strict=True)):
+        spellings.setdefault(fold(text), Counter())[text] += count
+    ranked = sorted(sorted(spellings), key=lambda key: -spellings[key].total())
+    kept = [key for key in ranked[:most] if spellings[key].total() > 1] or ranked[:1]
+    return Label(name, holds, [spellings[key].most_common(1)[0][0] for key in kept])
+
+
+def _learn_quantity(table: Table, column: Column) -> Quantity:
+    values = _values(column, column.kind)[table.rows]
+    filled = np.sort(values[~np.isnan(values)]).clip(-1e300, 1e300)
+    center = float(np.median(filled))
+    away = np.abs(filled - center)
+    # Unlike the median distance, this is not 0 where most cells hold one value.
+    scale = float(np.minimum(away, np.quantile(away, 0.95)).mean() * 1.3)
+    scale = scale or float(away.mean()) or abs(center) or 1.0
+    step = _step(filled, scale)
+    return Quantity(column.name, column.kind, center, scale, step, len(filled) < len(values))
+
+
+def _step(values: Array, scale: float) -> float:
+    """The largest power of ten, up to 1, of which nearly all the values are multiples."""
+    finest = max(int(np.floor(np.log10(scale))) - 5, -300)
+    sample = values[:: 1 + len(values) // 500].clip(-1e8 * scale, 1e8 * scale)
+    for power in range(0, finest, -1):
+        units = sample[sample != 0] / 10.0**power
+        if (
+            np.sum(np.abs(units - units.round()) > 1e-4 * np.minimum(abs(units), 1))
+            <= len(units) / 20
+        ):
+            return 10.0**power
+    return 10.0**finest
