@@ -40,7 +40,7 @@ def _cells(values: Sequence[Any]) -> _Cells:
     kinds = set(map(type, values))
     if kinds <= _NUMBERS:
         stored = np.array(values, np.float64)
-        if not (np.abs(stored) > 2**53).any():
+        if not (np.abs(stored) >= 2**53).any():
             return None, stored
     if kinds == {str} and max(map(len, values)) <= _LONGEST_TEXT:
         return np.array(values, TEXT), np.full(len(values), np.nan)
