@@ -11,7 +11,8 @@ import torch
 def reseed(*keys: int) -> None:
     """Seed PyTorch, NumPy and Python. Each tuple of keys gives a stream of its own."""
     seed = int(np.random.SeedSequence([len(keys), *keys]).generate_state(1)[0])
-    torch.default_generator.manual_seed(seed)
+    for generator in _generators():
+        generator.manual_seed(seed)
     np.random.seed(seed)
     random.seed(seed)
 
@@ -19,11 +20,36 @@ def reseed(*keys: int) -> None:
 @contextmanager
 def seeded(*keys: int) -> Iterator[None]:
     """Run a block under `reseed(*keys)`, then put the generators back."""
-    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    before = RandomState()
     reseed(*keys)
     try:
         yield
     finally:
-        torch.set_rng_state(states[0])
-        np.random.set_state(states[1])
-        random.setstate(states[2])
+        before.restore()
+
+
+class RandomState:
+    """Where the global generators stand now."""
+
+    def __init__(self) -> None:
+        self._torch = {generator: generator.get_state() for generator in _generators()}
+        self._numpy, self._python = np.random.get_state(), random.getstate()
+
+    def restore(self) -> None:
+        for generator, state in self._torch.items():
+            generator.set_state(state)
+        np.random.set_state(self._numpy)
+        random.setstate(self._python)
+
+    def is_current(self) -> bool:
+        """Whether they stand there still, or again."""
+        return (
+            all(torch.equal(each.get_state(), state) for each, state in self._torch.items())
+            and all(map(np.array_equal, np.random.get_state(), self._numpy))
+            and random.getstate() == self._python
+        )
+
+
+def _generators() -> tuple[torch.Generator, ...]:
+    """CUDA lists none until it is first used, so this never starts it."""
+    return torch.default_generator, *torch.cuda.default_generators

@@ -1,6 +1,7 @@
 """The Task contract and the trainer."""
 
 from rspn.training.config import compose
+from rspn.training.devices import choose_device, placed
 from rspn.training.episodes import EpisodeTask
 from rspn.training.live import Live
 from rspn.training.rewards import RewardTask, outcomes, reinforce
@@ -14,8 +15,10 @@ __all__ = [
     "Outputs",
     "RewardTask",
     "Task",
+    "choose_device",
     "compose",
     "outcomes",
+    "placed",
     "reinforce",
     "train",
     "train_task",

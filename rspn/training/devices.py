@@ -1,0 +1,75 @@
+"""Choosing where a network runs, by a fixed rule on its sizes."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from rspn.errors import InputError
+from rspn.graph import Text
+from rspn.network import Network
+
+log = logging.getLogger(__name__)
+
+WORK_A_THREAD = 16_000_000
+"""Weights × samples that one CPU thread gets through while a GPU's launches for a step are made."""
+
+
+def choose_device(
+    asked: str = "auto", net: Network | None = None, batch: int = 1, steps: int = 1
+) -> torch.device:
+    """The device for `auto`, `cpu`, `cuda` or `cuda:N`, for calls of `net` on [batch, steps].
+
+    `auto` leaves a network that is off the CPU where it is. Without `net` it is the CPU.
+    """
+    if not isinstance(asked, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", asked):
+        raise InputError(f"device should be auto, cpu, cuda or cuda:N, got {asked!r}.")
+    if asked == "auto" and net is not None and net.device.type != "cpu":
+        return net.device
+    if asked == "auto":
+        pays = net is not None and _repays_a_gpu(net, batch, steps)
+        asked = "cuda" if pays and torch.cuda.is_available() else "cpu"
+    return torch.device("cpu") if asked == "cpu" else _gpu(asked)
+
+
+@contextmanager
+def placed(net: Network, device: torch.device) -> Iterator[None]:
+    """Keep `net` on `device` for a block, and then put it back."""
+    home = net.device
+    if device == home:
+        yield
+        return
+    log.info("Running on %s.", device)
+    try:
+        net.to(device)
+        yield
+    except torch.OutOfMemoryError as error:
+        advice = "Use a smaller batch, or device=cpu."
+        raise MemoryError(f"{device} ran out of memory. {advice}") from error
+    finally:
+        net.to(home)
+
+
+def _repays_a_gpu(net: Network, batch: int, steps: int) -> bool:
+    """Most GPUs are slow in float64, and text is handled in Python."""
+    has_text = any(isinstance(signal, Text) for signal in net.wiring.signals.values())
+    if has_text or net.dtype != torch.float32:
+        return False
+    at_once = batch if net.circuit.state_names else batch * steps
+    weights = sum(weight.numel() for weight in net.parameters())
+    return weights * at_once >= WORK_A_THREAD * torch.get_num_threads()
+
+
+def _gpu(asked: str) -> torch.device:
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if not count:
+        cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
+        raise InputError(f"device={asked} needs a GPU, and this PyTorch {cause}. Use device=auto.")
+    # Under torchrun, the processes of one machine take its GPUs in turn.
+    index = int(asked.partition(":")[2] or int(os.environ.get("LOCAL_RANK", 0)) % count)
+    if index >= count:
+        raise InputError(f"There is no {asked}: the last GPU here is cuda:{count - 1}.")
+    return torch.device("cuda", index)
