@@ -84,7 +84,7 @@ graph = rspn.Graph(x=2)
 graph.add("secret_name", rspn.nodes.RNN(3), "x")
 with torch.no_grad():
     total = graph.build(engine="fused")(torch.ones(1, 4, 2))[0]["secret_name"].sum()
-print(float(total), "numba" in sys.modules)
+print(float(total), "rspn.engine.kernel.compiler" in sys.modules)
 """
 
 
@@ -102,7 +102,7 @@ def test_the_cache_saves_a_compile_and_its_damage_costs_one(tmp_path):
         ]
         answers = [process.communicate()[0].split() for process in started]
         assert [float(total) for total, _ in answers] == [pytest.approx(expected, 1e-5)] * processes
-        return any(used_numba == "True" for _, used_numba in answers)
+        return any(compiled == "True" for _, compiled in answers)
 
     assert compiles(tmp_path, processes=2)
     (entry,) = tmp_path.iterdir()

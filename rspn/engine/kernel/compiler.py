@@ -1,25 +1,21 @@
-"""Compiling a kernel's source with Numba, into machine code that runs without it."""
+"""Compiling a kernel's source into machine code, with the LLVM that llvmlite ships."""
 
-from collections.abc import Iterable
-from typing import Any
-
-import numba
+from llvmlite import binding
 
 from rspn.engine.kernel.llvm_ops import operations
+from rspn.engine.kernel.llvm_source import translate
+from rspn.engine.kernel.processor import Processor
 
-SIGNATURE = numba.void(numba.types.CPointer(numba.int64), numba.int64)
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_rewrites": True, "_nrt": False}
 
-
-def compile_source(
-    text: str, functions: Iterable[str], lanes: int, itemsize: int
-) -> dict[str, tuple[str, bytes]]:
-    """For each function, its symbol and the object file that defines it."""
-    scope = {"__name__": __name__, **operations(lanes, itemsize)}
-    exec(compile(text, "<rspn kernel>", "exec"), scope)
-    objects = {}
-    for name in functions:
-        function: Any = numba.cfunc(SIGNATURE, **OPTIONS)(scope[name])
-        _, _, (machine_code, _) = function._library.serialize_using_object_code()
-        objects[name] = (function.native_name, machine_code)
-    return objects
+def compile_source(text: str, lanes: int, itemsize: int, processor: Processor) -> bytes:
+    """An object file that defines each function of the source under its own name."""
+    machine = processor.machine()
+    built = translate(text, operations(lanes, itemsize, processor.triple.startswith("x86_64")))
+    built.triple, built.data_layout = machine.triple, str(machine.target_data)
+    module = binding.parse_assembly(str(built))
+    module.verify()
+    tuning = binding.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    passes = binding.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_object(module)

@@ -10,7 +10,8 @@ from fractions import Fraction
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
+
+from rspn.engine.kernel.llvm_blocks import INT32, call, is_set, variable
 
 FUSABLE = ("contract",)
 PI = Fraction("3.14159265358979323846264338327950288419716939937510")
@@ -34,16 +35,16 @@ class Arithmetic:
     def splat(self, scalar: ir.Value) -> ir.Value:
         if self.count == 1:
             return scalar
-        first = self.builder.insert_element(self.kind(None), scalar, cgutils.int32_t(0))
+        first = self.builder.insert_element(self.kind(None), scalar, INT32(0))
         return self.builder.shuffle_vector(first, first, self.mask([0] * self.count))
 
     def mask(self, lanes: list[int]) -> ir.Constant:
-        return ir.VectorType(cgutils.int32_t, len(lanes))(lanes)
+        return ir.VectorType(INT32, len(lanes))(lanes)
 
     def lanes(self, x: ir.Value) -> list[ir.Value]:
         if self.count == 1:
             return [x]
-        return [self.builder.extract_element(x, cgutils.int32_t(n)) for n in range(self.count)]
+        return [self.builder.extract_element(x, INT32(n)) for n in range(self.count)]
 
     def add(self, a: Any, b: Any) -> ir.Value:
         return self.builder.fadd(self.number(a), self.number(b), flags=FUSABLE)
@@ -73,9 +74,7 @@ class Arithmetic:
         return self.pick(">", x, high, high, x)
 
     def call(self, name: str, *operands: ir.Value) -> ir.Value:
-        signature = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, name)
-        return self.builder.call(function, operands)
+        return call(self.builder, name, operands[0].type, operands)
 
     def intrinsic(self, name: str, *operands: ir.Value) -> ir.Value:
         vector = f"v{self.count}" if self.count > 1 else ""
@@ -86,7 +85,7 @@ class Arithmetic:
         if self.count == 1:
             return results[0]
         for lane, result in enumerate(results):
-            x = self.builder.insert_element(x, result, cgutils.int32_t(lane))
+            x = self.builder.insert_element(x, result, INT32(lane))
         return x
 
     def exp(self, x: ir.Value) -> ir.Value:
@@ -147,8 +146,8 @@ class Arithmetic:
         """`result` where x is in its range, and the library's answer elsewhere."""
         builder = self.builder
         outside = builder.fcmp_unordered("!=", x, self.clamp(x, low, high))
-        slot = cgutils.alloca_once_value(builder, result)
-        anywhere = cgutils.is_not_null(builder, builder.bitcast(outside, ir.IntType(self.count)))
+        slot = variable(builder, result)
+        anywhere = is_set(builder, builder.bitcast(outside, ir.IntType(self.count)))
         with builder.if_then(anywhere, likely=False):
             builder.store(builder.select(outside, self.intrinsic(name, x), result), slot)
         return builder.load(slot)
@@ -185,7 +184,8 @@ def _library(name: str) -> Callable[..., ir.Value]:
     return lambda arithmetic, *operands: arithmetic.intrinsic(name, *operands)
 
 
-_OWN = ("add", "sub", "mul", "div", "tally", "exp", "sigmoid", "tanh", "erf", "log", "sin", "cos")
+LONG = ("exp", "sigmoid", "tanh", "erf", "log", "sin", "cos")
+_OWN = ("add", "sub", "mul", "div", "tally", *LONG)
 INSTRUCTIONS: dict[str, Callable[..., ir.Value]] = {
     **{op: getattr(Arithmetic, op) for op in _OWN},
     **{op: _library(op) for op in ("floor", "sqrt", "pow")},

@@ -1,73 +1,26 @@
-"""What a kernel's source calls, as Numba intrinsics on raw pointers and vectors.
+"""What a kernel's source calls, as LLVM instructions on raw pointers and vectors.
 
 With vectors spelled out, the speed does not depend on what LLVM's vectoriser can prove.
 """
 
 import functools
-import platform
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
 
 from rspn.engine.kernel import llvm_routines
-from rspn.engine.kernel.llvm_math import INSTRUCTIONS, Arithmetic
-from rspn.engine.kernel.llvm_routines import INDEX, Memory
+from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
+from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
+from rspn.engine.kernel.llvm_routines import Memory
 from rspn.engine.kernel.products import Product
 
 FLUSH_DENORMALS = 0x8040
-ON_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
-class Lanes(types.Type):
-    """One number for each sample of a tile."""
-
-    def __init__(self, scalar: types.Float, count: int) -> None:
-        self.scalar, self.count = scalar, count
-        super().__init__(f"Lanes({scalar}, {count})")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
-        scalar = manager.lookup(kind.scalar).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(scalar, kind.count))
-
-
-def _operation(result: Any, build: Callable[..., Any]) -> Callable[..., None]:
-    """A function for kernels to call. With no `result` type, it has its first argument's."""
-
-    def operation() -> None:
-        raise NotImplementedError("This can be called only from compiled code.")
-
-    class Typing(AbstractTemplate):
-        key = operation
-
-        def generic(self, given: Any, named: Any) -> Any:
-            return signature(result or given[0], *map(types.unliteral, given))
-
-    infer_global(operation, types.Function(Typing))
-
-    @lower_builtin(operation, types.VarArg(types.Any))
-    def lower(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
-        built = build(builder, *arguments)
-        return context.get_dummy_value() if result is types.none else built
-
-    return operation
-
-
-@functools.cache
-def operations(lanes: int, itemsize: int) -> dict[str, Any]:
-    number, scalar = (
-        (types.float32, ir.FloatType()) if itemsize == 4 else (types.float64, ir.DoubleType())
-    )
-    tile, vector = (
-        (Lanes(number, lanes), ir.VectorType(scalar, lanes)) if lanes > 1 else (number, scalar)
-    )
+def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
+    scalar = ir.FloatType() if itemsize == 4 else ir.DoubleType()
+    vector = ir.VectorType(scalar, lanes) if lanes > 1 else scalar
 
     def get(builder: ir.IRBuilder, base: Any, place: Any) -> Any:
         return builder.load(builder.gep(base, [place], inbounds=True))
@@ -87,9 +40,8 @@ def operations(lanes: int, itemsize: int) -> dict[str, Any]:
         return functools.reduce(builder.fadd, Arithmetic(builder, vector).lanes(value))
 
     def list_takers(builder: ir.IRBuilder, target: Any, condition: Any, count: Any) -> Any:
-        memory, taken = Memory(builder, scalar), cgutils.alloca_once(builder, INDEX)
-        builder.store(INDEX(0), taken)
-        with memory.loop(0, count) as (lane, _):
+        memory, taken = Memory(builder, scalar), variable(builder, INDEX(0))
+        with memory.loop(0, count) as lane:
             so_far = builder.load(taken)
             builder.store(builder.sitofp(lane, scalar), memory.at(target, so_far))
             takes = builder.fcmp_unordered("!=", get(builder, condition, lane), scalar(0))
@@ -97,63 +49,55 @@ def operations(lanes: int, itemsize: int) -> dict[str, Any]:
         return builder.load(taken)
 
     def routine(function: Any, **fixed: Any) -> Any:
-        return _operation(
-            types.none,
-            lambda builder, *given: llvm_routines.call(builder, function, list(given), **fixed),
-        )
+        return lambda builder, *given: llvm_routines.run(builder, function, list(given), **fixed)
 
-    def elementwise(instruction: Any) -> Any:
-        return _operation(None, lambda builder, *x: instruction(Arithmetic(builder, x[0].type), *x))
-
-    return {f"{op}_": elementwise(instruction) for op, instruction in INSTRUCTIONS.items()} | {
-        "entry": _operation(types.int64, get),
-        "integers": _operation(types.CPointer(types.int64), address_of(INDEX)),
-        "floats": _operation(types.CPointer(number), address_of(scalar)),
-        "shift": _operation(None, lambda builder, base, place: builder.gep(base, [place])),
-        "get": _operation(number, get),
-        "load": _operation(tile, load),
-        "splat": _operation(
-            tile, lambda builder, *at: Arithmetic(builder, vector).splat(get(builder, *at))
-        ),
-        "spread": _operation(
-            tile, lambda builder, n: Arithmetic(builder, vector).splat(builder.sitofp(n, scalar))
-        ),
-        "across": _operation(number, across),
-        "store": _operation(types.none, store),
-        "clear": _operation(
-            types.none,
-            lambda builder, base, size: cgutils.memset(
-                builder, base, builder.mul(size, INDEX(itemsize)), 0
-            ),
-        ),
+    return {f"{op}_": functools.partial(_elementwise, op) for op in INSTRUCTIONS} | {
+        "min": lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b),
+        "int": lambda builder, number: builder.fptosi(number, INDEX),
+        "entry": get,
+        "integers": address_of(INDEX),
+        "floats": address_of(scalar),
+        "shift": lambda builder, base, place: builder.gep(base, [place]),
+        "get": get,
+        "load": load,
+        "splat": lambda builder, *at: Arithmetic(builder, vector).splat(get(builder, *at)),
+        "spread": lambda builder, n: Arithmetic(builder, vector).splat(builder.sitofp(n, scalar)),
+        "across": across,
+        "store": store,
+        "clear": lambda builder, base, size: Memory(builder, scalar).clear(base, size),
         "transpose": routine(llvm_routines.transpose),
         "take": routine(llvm_routines.take, lanes=lanes),
         "give": routine(llvm_routines.give, lanes=lanes),
-        "list_takers": _operation(types.int64, list_takers),
-        "product": functools.cache(
-            lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes))
-        ),
-        "flush_denormals": _operation(types.int32, _flush_denormals),
-        "restore_denormals": _operation(
-            types.none, lambda builder, mode: _control(builder, "ld", mode)
-        ),
+        "list_takers": list_takers,
+        "product": lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes)),
+        "flush_denormals": _flush_denormals if on_x86 else lambda builder: INT32(0),
+        "restore_denormals": lambda builder, mode: on_x86 and _control(builder, "ld", mode),
     }
+
+
+def _elementwise(op: str, builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
+    """A long one is built once and inlined by LLVM, which is quicker at it than Python."""
+    kind = operands[0].type
+    if op not in LONG:
+        return INSTRUCTIONS[op](Arithmetic(builder, kind), *operands)
+
+    def define(function: ir.Function) -> None:
+        function.attributes.add("alwaysinline")
+        body = body_of(function)
+        body.ret(INSTRUCTIONS[op](Arithmetic(body, kind), *function.args))
+
+    return call(builder, f"{op} of {kind}", kind, operands, define)
 
 
 def _flush_denormals(builder: ir.IRBuilder) -> Any:
     """Faded memories and gradients become denormal, which many x86 cores handle very slowly."""
-    mode = _control(builder, "st", cgutils.int32_t(0))
-    _control(builder, "ld", builder.or_(mode, cgutils.int32_t(FLUSH_DENORMALS)))
+    mode = _control(builder, "st", INT32(0))
+    _control(builder, "ld", builder.or_(mode, INT32(FLUSH_DENORMALS)))
     return mode
 
 
 def _control(builder: ir.IRBuilder, direction: str, mode: Any) -> Any:
     """Store (`st`) or load (`ld`) the thread's floating-point mode."""
-    if not ON_X86:
-        return mode
-    slot = cgutils.alloca_once_value(builder, mode)
-    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
-    name = f"llvm.x86.sse.{direction}mxcsr"
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    builder.call(function, [builder.bitcast(slot, cgutils.voidptr_t)])
+    slot = variable(builder, mode)
+    call(builder, f"llvm.x86.sse.{direction}mxcsr", ir.VoidType(), [builder.bitcast(slot, BYTES)])
     return builder.load(slot)

@@ -5,14 +5,23 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 
 from rspn.engine.kernel.layout import VECTOR_BYTES
+from rspn.engine.kernel.llvm_blocks import (
+    BYTES,
+    INDEX,
+    INT32,
+    body_of,
+    call,
+    index,
+    is_set,
+    loop,
+    variable,
+)
 from rspn.engine.kernel.llvm_math import Arithmetic
 from rspn.engine.kernel.products import Product
-
-INDEX = ir.IntType(64)
 
 
 class Memory:
@@ -28,9 +37,7 @@ class Memory:
     def at(self, base: ir.Value, *terms: Any) -> ir.Value:
         """`base` plus each term, where a pair stands for its product."""
         for term in terms:
-            offset = (
-                self.builder.mul(*map(_index, term)) if isinstance(term, tuple) else _index(term)
-            )
+            offset = self.builder.mul(*map(index, term)) if isinstance(term, tuple) else index(term)
             base = self.builder.gep(base, [offset], inbounds=True)
         return base
 
@@ -45,16 +52,29 @@ class Memory:
         )
 
     def loop(self, start: Any, stop: Any, step: int = 1) -> Any:
-        return cgutils.for_range_slice(self.builder, _index(start), _index(stop), INDEX(step))
+        return loop(self.builder, start, stop, step)
+
+    def clear(self, target: ir.Value, size: ir.Value) -> None:
+        self._over_bytes("llvm.memset.p0.i64", target, BYTES.pointee(0), size)
+
+    def copy(self, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
+        self._over_bytes("llvm.memcpy.p0.p0.i64", target, self.builder.bitcast(source, BYTES), size)
+
+    def _over_bytes(self, name: str, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
+        builder, volatile = self.builder, ir.IntType(1)(0)
+        length = builder.mul(size, INDEX(self.itemsize))
+        call(
+            builder, name, ir.VoidType(), [builder.bitcast(target, BYTES), source, length, volatile]
+        )
 
 
 def product(memory: Memory, c: Any, a: Any, b: Any, depth: Any, *, shape: Product) -> None:
     columns = shape.block_vectors * memory.width
     for first_column, last_column, width in _blocks(shape.columns, columns):
-        with memory.loop(first_column, last_column, width) as (column, _):
+        with memory.loop(first_column, last_column, width) as column:
             for first_row, last_row, height in _blocks(shape.rows, shape.block_rows):
                 first = first_row // shape.block_rows
-                with memory.loop(first, first + (last_row - first_row) // height) as (block, _):
+                with memory.loop(first, first + (last_row - first_row) // height) as block:
                     _block(
                         memory,
                         memory.at(c, (block, shape.block_rows * shape.columns), column),
@@ -77,10 +97,8 @@ def _block(
 ) -> None:
     builder, math = memory.builder, memory.math
     rows, vectors = range(shape.block_rows), range(shape.block_vectors)
-    sums = {(row, v): cgutils.alloca_once(builder, memory.vector) for row in rows for v in vectors}
-    for total in sums.values():
-        builder.store(math.number(0), total)
-    with memory.loop(0, depth) as (k, _):
+    sums = {(row, v): variable(builder, math.number(0)) for row in rows for v in vectors}
+    with memory.loop(0, depth) as k:
         a_column, b_row = memory.at(a, (k, shape.a_depth)), memory.at(b, (k, b_depth))
         right = [memory.load(memory.at(b_row, v * memory.width)) for v in vectors]
         for row in rows:
@@ -105,8 +123,8 @@ def transpose(
     builder, width = memory.builder, memory.width
     whole_rows, whole_columns = (builder.and_(size, INDEX(-width)) for size in (rows, columns))
     with (
-        memory.loop(0, whole_rows, width) as (row, _),
-        memory.loop(0, whole_columns, width) as (column, _),
+        memory.loop(0, whole_rows, width) as row,
+        memory.loop(0, whole_columns, width) as column,
     ):
         corner = memory.at(source, (row, stride), column)
         square = [memory.load(memory.at(corner, (stride, n))) for n in range(width)]
@@ -121,20 +139,20 @@ def transpose(
 
     # Along each edge that is left, one side is still a whole vector.
     with (
-        memory.loop(whole_columns, columns) as (column, _),
-        memory.loop(0, whole_rows, width) as (row, _),
+        memory.loop(whole_columns, columns) as column,
+        memory.loop(0, whole_rows, width) as row,
     ):
         (first, into), vector = places(row, column), memory.vector(None)
         for n in range(width):
             number = builder.load(memory.at(first, (stride, n)))
-            vector = builder.insert_element(vector, number, cgutils.int32_t(n))
+            vector = builder.insert_element(vector, number, INT32(n))
         memory.store(into, vector)
-    with memory.loop(whole_rows, rows) as (row, _):
-        with memory.loop(0, whole_columns, width) as (column, _):
+    with memory.loop(whole_rows, rows) as row:
+        with memory.loop(0, whole_columns, width) as column:
             first, into = places(row, column)
             for n, number in enumerate(memory.math.lanes(memory.load(first))):
                 builder.store(number, memory.at(into, (target_stride, n)))
-        with memory.loop(whole_columns, columns) as (column, _):
+        with memory.loop(whole_columns, columns) as column:
             first, into = places(row, column)
             builder.store(builder.load(first), into)
 
@@ -165,20 +183,20 @@ def take(
     lanes: int,
 ) -> None:
     builder = memory.builder
-    count = builder.select(cgutils.is_null(builder, array), INDEX(0), count)
-    with builder.if_then(cgutils.is_not_null(builder, array)):
+    count = builder.select(is_set(builder, array), count, INDEX(0))
+    with builder.if_then(is_set(builder, array)):
         if lanes == 1:
-            cgutils.memcpy(builder, target, memory.at(array, start), size)
+            memory.copy(target, memory.at(array, start), size)
         else:
-            call(
+            run(
                 builder,
                 transpose,
                 [target, INDEX(lanes), memory.at(array, start), stride, count, size],
             )
-    with memory.loop(count, lanes) as (lane, _), memory.loop(0, size) as (number, _):
+    with memory.loop(count, lanes) as lane, memory.loop(0, size) as number:
         place = memory.at(target, (number, lanes), lane)
         builder.store(memory.scalar(0), place)
-        with builder.if_then(cgutils.is_not_null(builder, repeat)):
+        with builder.if_then(is_set(builder, repeat)):
             builder.store(builder.load(memory.at(place, -1)), place)
 
 
@@ -194,39 +212,26 @@ def give(
     lanes: int,
 ) -> None:
     builder = memory.builder
-    with builder.if_then(cgutils.is_not_null(builder, array)):
+    with builder.if_then(is_set(builder, array)):
         if lanes == 1:
-            cgutils.memcpy(builder, memory.at(array, start), source, size)
+            memory.copy(memory.at(array, start), source, size)
         else:
-            call(
+            run(
                 builder,
                 transpose,
                 [memory.at(array, start), stride, source, INDEX(lanes), size, count],
             )
 
 
-def call(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any) -> None:
+def run(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any) -> None:
     """Call `routine` as a function of its own, built once for each module."""
-    name = "_".join(
-        [
-            routine.__name__,
-            *(str(n) for v in fixed.values() for n in (v if isinstance(v, tuple) else [v])),
-        ]
-    )
-    function = builder.module.globals.get(name)
-    if function is None:
-        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        function = ir.Function(builder.module, signature, name)
-        function.linkage = "internal"
+
+    def define(function: ir.Function) -> None:
         function.attributes.add("noinline")
-        function.attributes.add(
-            "optsize"
-        )  # it is already blocked; unrolling only slows the compile
-        body = ir.IRBuilder(function.append_basic_block())
+        function.attributes.add("optsize")  # it is already blocked, and needs no more unrolling
+        body = body_of(function)
         routine(Memory(body, arguments[0].type.pointee), *function.args, **fixed)
         body.ret_void()
-    builder.call(function, arguments)
 
-
-def _index(number: Any) -> ir.Value:
-    return number if isinstance(number, ir.Value) else INDEX(int(number))
+    name = "_".join([routine.__name__, *(str(int(n)) for n in np.ravel([*fixed.values()]))])
+    call(builder, name, ir.VoidType(), arguments, define)
