@@ -13,7 +13,7 @@ from rspn.graph import delayed
 from rspn.network import Graph, Network, as_node
 
 _STREAMS = 4099
-"""A prime step between the first streams of neighbouring seeds."""
+"""The step between the seeds of neighbouring streams, so that neighbouring seeds share none."""
 
 
 def creativity_machine(
@@ -91,7 +91,7 @@ def imagine(
     `noise` broadcasts to [streams, rounds]. `situation` is one for all streams, or one for each.
     """
     streams, like = len(cues), {"dtype": machine.dtype, "device": machine.device}
-    seeds = (seed * _STREAMS % SEEDS + torch.arange(streams)) % SEEDS
+    seeds = (seed % SEEDS + _STREAMS * torch.arange(streams)) % SEEDS
     steady = {"cue": cues, "seed": seeds[:, None]}
     if situation is not None:
         steady["situation"] = situation.expand(streams, -1)
