@@ -9,4 +9,5 @@ defaults:
 
 seed: 0
 engine: auto    # auto, fused or eager
+device: auto    # auto, cpu, cuda or cuda:N
 resume: false

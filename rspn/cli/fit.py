@@ -7,6 +7,7 @@ import typer
 
 from rspn.cli.options import Overrides, Overwrite, Plugins
 from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.running import leads
 
 
 def _column(help: str) -> Any:
@@ -44,6 +45,8 @@ def fit(
     """Learn to predict a column of a table, and report how well that works.
 
     For example: rspn fit sales.xlsx --target price --out runs/price model=tiny
+
+    resume=true continues an interrupted fit in --out.
     """
     from rspn.tasks.tables import fitting
 
@@ -67,5 +70,6 @@ def fit(
         overwrite=overwrite,
         overrides=overrides or (),
     )
-    typer.echo((run.path / fitting.REPORT).read_text(encoding="utf-8"))
-    typer.echo(f"Saved {run.path}")
+    if leads():
+        typer.echo((run.path / fitting.REPORT).read_text(encoding="utf-8"))
+        typer.echo(f"Saved {run.path}")

@@ -1,5 +1,6 @@
 """`rspn predict`."""
 
+import io
 import logging
 import sys
 from pathlib import Path
@@ -54,6 +55,8 @@ def predict(
         log.info("Rows with values unlike the training rows: %d. See the column %s.", marked, MARK)
     own = None if schema.job == "forecast" else table
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same bytes as in a file
         write_csv(sys.stdout, own, new)
         return
     with atomic_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as text:

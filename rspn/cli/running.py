@@ -1,5 +1,6 @@
 """What `rspn` and `databots` share: their look, their log and their exit status."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from rspn.errors import InputError
+from rspn.ranks import place
 
 
 def new_app(purpose: str) -> typer.Typer:
@@ -24,7 +26,9 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     logger, handler = logging.getLogger(name), logging.StreamHandler()
     level = logger.level
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if leads() else logging.ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does: a console may lack σ
     try:
         app(arguments, prog_name=name)
     except SystemExit as stop:
@@ -33,6 +37,8 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
         raise
     except InputError as error:
         _fail(f"Error: {error}", 2)
+    except MemoryError as error:
+        _fail(f"Error: {str(error) or 'Out of memory.'}", 1)
     except OSError as error:
         wrong_path = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
@@ -40,6 +46,11 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def leads() -> bool:
+    """False in all but one of the processes that `torchrun` starts, so that one reports."""
+    return place()[0] == 0
 
 
 def _fail(message: str, status: int) -> None:

@@ -36,27 +36,29 @@ def train(
     resume=true continues the run in `out`.
     """
     from rspn.files import check_output
-    from rspn.runs.folder import check_folder, unused_folder
+    from rspn.runs.folder import check_folder
     from rspn.training import compose, train_task
+    from rspn.training.claim import folder_for
     from rspn.training.config import build_task, sweep
     from rspn.training.settings import Settings
+    from rspn.training.team import together
 
     out, others = _split_out(overrides or [])
-    root = out or unused_folder()
-    jobs = sweep(others) if multirun else [others]
-    folders = [root / str(number) for number in range(len(jobs))] if multirun else [root]
-    configs = [compose(job, config_dir) for job in jobs]
-    for config, folder in zip(configs, folders, strict=True):  # before any job starts
-        resume = Settings.of(config).resume
-        if resume and out is None:
-            raise InputError("resume=true needs out=RUN, the run to continue.")
-        check_folder(folder, overwrite=overwrite or resume)
-        check_output(root, overwrite=overwrite or resume)
-    for job, config, folder in zip(jobs, configs, folders, strict=True):
-        log.info("Training %s into %s", " ".join(job), folder)
-        run = train_task(build_task(config), config, folder, overwrite=overwrite)
-        typer.echo(f"Saved {run.path}")
-        print_metrics(run.metrics)
+    with together() as team:
+        jobs = sweep(others) if multirun else [others]
+        configs = [compose(job, config_dir) for job in jobs]
+        resumes = [Settings.of(config).resume for config in configs]
+        root = folder_for(out, any(resumes))
+        folders = [root / str(number) for number in range(len(jobs))] if multirun else [root]
+        for resume, folder in zip(resumes, folders, strict=True) if team.leads else ():
+            check_folder(folder, overwrite=overwrite or resume)  # before any job starts
+            check_output(root, overwrite=overwrite or resume)
+        for job, config, folder in zip(jobs, configs, folders, strict=True):
+            log.info("Training %s into %s", " ".join(job), folder)
+            run = train_task(build_task(config), config, folder, overwrite=overwrite)
+            if team.leads:
+                typer.echo(f"Saved {run.path}")
+                print_metrics(run.metrics)
 
 
 def _split_out(arguments: list[str]) -> tuple[Path | None, list[str]]:

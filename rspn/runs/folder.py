@@ -6,23 +6,24 @@ old run or the new one, whole.
 """
 
 import filecmp
+import functools
 import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from rspn.errors import InputError
-from rspn.files import PathLike, check_output
+from rspn.files import DRAFTS, PathLike, check_output, move, naming, patiently
 
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history"
-"""The folder of TensorBoard events and the checkpoint."""
-CHECKPOINT = f"{HISTORY}/checkpoint.safetensors"
+"""The folder of TensorBoard events and checkpoints, with a folder for each further stage."""
+CHECKPOINT = "checkpoint.safetensors"
 DRAFT = "unfinished"
 _COMMITTED = ".finished"
 _LOCK = ".rspn-lock"
@@ -46,27 +47,22 @@ def drafting(
     kept only if it has a new checkpoint.
     """
     folder = check_folder(path, overwrite=overwrite or resume, inputs=inputs)
-    is_new, draft = not folder.exists(), folder / DRAFT
-    # Without leave to replace it, making the folder is the claim: only one process can.
-    folder.mkdir(parents=True, exist_ok=overwrite or resume)
-    lock = filelock.FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{folder} is in use by another run. Choose another name.") from None
-    try:
-        _settle(folder)
-        _start_draft(folder, resume)
-        yield draft
-        draft.rename(folder / _COMMITTED)
-        _settle(folder)
-    finally:
-        if draft.exists() and not _has_new_checkpoint(folder):
-            shutil.rmtree(draft)
-        lock.release()
-        if is_new and _is_empty(folder):
-            (folder / _LOCK).unlink(missing_ok=True)
-            folder.rmdir()
+    draft = folder / DRAFT
+    with naming(folder, draft), _locked(folder, may_exist=overwrite or resume):
+        try:
+            _settle(folder)
+            _start_draft(folder, resume)
+            yield draft
+            move(draft, folder / _COMMITTED)
+            _settle(folder)
+        finally:
+            if draft.exists() and not _has_new_checkpoint(folder):
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Those of a run or of a draft, relative to it."""
+    return [path.relative_to(folder) for path in (folder / HISTORY).rglob(CHECKPOINT)]
 
 
 def unused_folder() -> Path:
@@ -79,11 +75,36 @@ def locate(folder: Path, name: str) -> Path:
     return committed if committed.exists() else folder / name
 
 
+@contextmanager
+def _locked(folder: Path, may_exist: bool) -> Iterator[None]:
+    """A folder that is made here is removed again if it stays empty."""
+    in_use = InputError(f"{folder} is in use by another run. Choose another name.")
+    is_new, lock = not folder.exists(), filelock.FileLock(folder / _LOCK, timeout=0)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(exist_ok=may_exist)  # if it may not, this is the claim: only one process can
+    except FileExistsError:
+        raise in_use from None
+    try:
+        with lock:
+            yield
+    except filelock.Timeout:
+        is_new = False
+        raise in_use from None
+    finally:
+        if is_new and _is_empty(folder):
+            with suppress(OSError):
+                (folder / _LOCK).unlink(missing_ok=True)
+                folder.rmdir()
+
+
 def _is_run_or_empty(folder: Path) -> bool:
     if not folder.is_dir():
         return False
     names = {entry.name for entry in folder.iterdir()}
-    return {RECORD, WEIGHTS} <= names or _LOCK in names or _is_empty(folder)
+    # The lock's file is not proof enough: on Windows it goes when the lock does.
+    is_begun = (folder / DRAFT / HISTORY).is_dir() or bool(names & {_LOCK, _COMMITTED})
+    return {RECORD, WEIGHTS} <= names or is_begun or not names
 
 
 def _is_empty(folder: Path) -> bool:
@@ -91,18 +112,21 @@ def _is_empty(folder: Path) -> bool:
 
 
 def _has_new_checkpoint(folder: Path) -> bool:
-    new, old = folder / DRAFT / CHECKPOINT, folder / CHECKPOINT
-    return new.exists() and not (old.exists() and filecmp.cmp(new, old, shallow=False))
+    new = checkpoints_in(folder / DRAFT)
+    return len(filecmp.cmpfiles(folder / DRAFT, folder, list(map(str, new)), False)[0]) < len(new)
 
 
 def _start_draft(folder: Path, resume: bool) -> None:
     draft = folder / DRAFT
-    if draft.exists() and not resume:
+    if resume and checkpoints_in(draft):
+        for stale in list(draft.rglob(DRAFTS)):
+            shutil.rmtree(stale)
+        return
+    if draft.exists():
         shutil.rmtree(draft)
-    if resume and not (draft / CHECKPOINT).exists() and (folder / CHECKPOINT).exists():
+    if resume and checkpoints_in(folder):
         # Copied aside first, so that a kill never leaves half a history to resume from.
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.copytree(folder / HISTORY, draft / "copy").rename(draft / HISTORY)
+        move(shutil.copytree(folder / HISTORY, draft / "copy"), draft / HISTORY)
     (draft / HISTORY).mkdir(parents=True, exist_ok=True)
 
 
@@ -113,9 +137,9 @@ def _settle(folder: Path) -> None:
     for entry in list(committed.iterdir()):
         target = folder / entry.name
         if target.is_dir():
-            shutil.rmtree(target)
+            patiently(functools.partial(shutil.rmtree, target))
         if entry.is_dir() and _is_empty(entry):
             entry.rmdir()
         else:
-            entry.replace(target)
+            move(entry, target)
     committed.rmdir()

@@ -41,6 +41,16 @@ class RandomState:
         np.random.set_state(self._numpy)
         random.setstate(self._python)
 
+    @contextmanager
+    def revisited(self) -> Iterator[None]:
+        """Run a block from this state, then put the generators back."""
+        now = RandomState()
+        self.restore()
+        try:
+            yield
+        finally:
+            now.restore()
+
     def is_current(self) -> bool:
         """Whether they stand there still, or again."""
         return (

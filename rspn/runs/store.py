@@ -10,7 +10,7 @@ from typing import Any
 import safetensors.torch
 
 from rspn.errors import InputError
-from rspn.files import PathLike, atomic_file
+from rspn.files import PathLike, write_bytes
 from rspn.graph import registry
 from rspn.network import Network
 from rspn.runs import snapshot
@@ -41,8 +41,9 @@ class Run:
 
     def offered(self, method: str) -> Any:
         """This method of the run's task, or None if the task has none."""
-        name = (self.config.get("task") or {}).get("type")
-        return getattr(registry.lookup("task", name), method, None) if name else None
+        task = self.config.get("task")
+        name = task.get("type") if isinstance(task, dict) else None
+        return getattr(registry.lookup("task", str(name)), method, None) if name else None
 
     def predict(self, data: Any) -> Any:
         """The answers of the run's task for new data: for a table, a DataFrame in and out."""
@@ -85,8 +86,7 @@ def write(run: Run, draft: Path) -> None:
         METRICS: as_json("The metrics", finite),
     }
     for name, content in files.items():
-        with atomic_file(draft / name) as file:
-            file.write_bytes(content)
+        write_bytes(draft / name, content)
 
 
 def load(path: PathLike, engine: str = "auto") -> Run:

@@ -21,7 +21,9 @@ from rspn.training.monitor import Monitor
 from rspn.training.optimiser import Optimiser
 from rspn.training.progress import Progress, read_checkpoint, write_checkpoint
 from rspn.training.settings import Settings
+from rspn.training.shares import Share, check_same_data, follow_leader, how_to_share
 from rspn.training.task import Batch, Stream, Task
+from rspn.training.team import current_team
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +39,17 @@ class Bptt:
     """
 
     def __init__(
-        self, net: Network, task: Task, settings: Settings, checkpoint: Path, setup: dict[str, Any]
+        self,
+        net: Network,
+        task: Task,
+        settings: Settings,
+        checkpoint: Path | None,
+        setup: dict[str, Any],
     ) -> None:
         self.net, self.task, self.settings, self.checkpoint = net, task, settings, checkpoint
+        self.team, self.sharing = current_team(), (False, False)
+        if self.team.size > 1:
+            self._plan_shares()
         self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
         if settings.settle and not set(settings.settle) < net.wiring.feeds.keys():
             raise InputError(f"trainer.settle should name some of {list(net.wiring.feeds)}.")
@@ -47,8 +57,8 @@ class Bptt:
         soft = {name: float(m.hardness) for name, m in memories.items() if not m.exact}
         self.progress = Progress(soft, setup=setup)
         self.kept: dict[str, Tensors] = {}
-        if checkpoint.exists():
-            self.progress, self.kept = read_checkpoint(checkpoint, setup)
+        if saved := read_checkpoint(checkpoint, setup):
+            self.progress, self.kept = saved
             put_values(net, self.kept.pop("current"))
             for name, tensor in self.kept.pop("optimiser", {}).items():
                 self.optimiser.state[name].copy_(tensor)
@@ -85,6 +95,14 @@ class Bptt:
         if progress.skipped:
             log.warning("%d steps were skipped as not finite.", progress.skipped)
         return progress
+
+    def _plan_shares(self) -> None:
+        settings = self.settings
+        with seeded(settings.seed, Stream.TRAINING):
+            first = next(self.task.batches(settings.batch_size, settings.seed, 0))
+        check_same_data(self.team, first)
+        if self.task.differentiable and settings.method != "evolution":
+            self.sharing = how_to_share(self.team, self.net, first)
 
     def _task_has_changed(self, best: Verdict) -> bool:
         """If so, a checkpoint's scores cannot be set against new ones."""
@@ -130,10 +148,17 @@ class Bptt:
         if not self.task.differentiable:
             raise NoGradient("The task gives no gradient, so it needs trainer.method=auto.")
         self.optimiser.drop_gradients()
-        live = Live(self.net, batch.cases, batch.steps, self.settings.replay_every)
-        live.run(**batch.inputs, lengths=batch.lengths)
-        loss = live.feedback(range(batch.steps), lambda out: checked_loss(self.task, out, batch))
-        live.sweep()
+        share = Share(self.team, batch, *self.sharing)
+        live = Live(self.net, share.batch.cases, batch.steps, self.settings.replay_every)
+        with share.drawing:
+            live.run(**share.batch.inputs, lengths=share.batch.lengths)
+        loss = live.feedback(
+            range(batch.steps),
+            lambda own: checked_loss(self.task, share.joined(batch.beside(own)), batch),
+        )
+        with share.drawing:
+            live.sweep()
+        loss = share.pool(self.optimiser.weights.values(), loss)
         if not self.optimiser.gradients():
             raise NoGradient("No gradient leads from the loss to a weight, so nothing can learn.")
         return loss
@@ -163,6 +188,7 @@ class Bptt:
         return the better scores."""
         progress, verdicts = self.progress, []
         progress.stale += 1
+        follow_leader(self.team, self.net)
         hardness = self.settings.hardness_at(progress.attempt_step)
         may_be_soft = self.soft and hardness < 1 and not self.settings.settle
         for exact in (False, True) if may_be_soft else (True,):
@@ -182,7 +208,7 @@ class Bptt:
 
     def _scores(self) -> dict[str, float]:
         with seeded(self.settings.seed, Stream.VALIDATION):
-            return validation_scores(self.net, self.task)
+            return self.team.leaders(validation_scores(self.net, self.task))
 
     def _beats(self, verdict: Verdict, other: Verdict | None) -> bool:
         rank = verdict.rank(self.settings.monitor)

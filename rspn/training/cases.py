@@ -71,7 +71,7 @@ def gathered(cases: Sequence[Parts]) -> Parts:
     )
 
 
-def as_batch(parts: Parts, net: Network, per: str | None) -> Batch:
+def as_batch(parts: Parts, net: Network, per: str | None, device: torch.device) -> Batch:
     """Pad and check a batch. Its `target` maps each target's name to a Target."""
     inputs, sizes = {}, {}
     for name, signal in net.wiring.inputs.items():
@@ -79,13 +79,13 @@ def as_batch(parts: Parts, net: Network, per: str | None) -> Batch:
         if values.ndim == 1 + len(signal.shape) and sizes[name] is None:
             values = values[:, None]  # no time axis: each case is one step
         inputs[name] = values
-    inputs = checked_inputs(net.wiring, (), inputs, net.dtype, net.device)
+    inputs = checked_inputs(net.wiring, (), inputs, net.dtype, device)
     own = next(iter(sizes.values()))
     if any(other != own for other in sizes.values()):
         raise InputError(f"The inputs {list(inputs)} of one case differ in length.")
     batch = Batch(inputs, {})
     if (lengths := own if parts.lengths is None else parts.lengths) is not None:
-        lengths = checked_lengths(lengths, batch.cases, batch.steps, net.device)
+        lengths = checked_lengths(lengths, batch.cases, batch.steps, device)
         if not lengths.all():
             raise InputError("A sequence in the data has no steps.")
         batch = batch._replace(lengths=lengths)
@@ -94,7 +94,7 @@ def as_batch(parts: Parts, net: Network, per: str | None) -> Batch:
             _check_finite(f"The input {name!r}", real_steps(values, batch.lengths))
     for name, given in parts.targets.items():
         shape = net.wiring.signals[name or net.wiring.outputs[0]].shape
-        batch.target[name] = _target(given, batch, own, shape, net, per)
+        batch.target[name] = _target(given, batch, own, shape, net.dtype, device, per)
     return batch
 
 
@@ -102,7 +102,8 @@ def real_steps(values: Tensor, lengths: Tensor | None) -> Tensor:
     """[batch, time, ...] as [steps, ...], without the padding."""
     if lengths is None:
         return values.flatten(0, 1)
-    return values[torch.arange(values.shape[1], device=values.device) < lengths[:, None]]
+    real = torch.arange(values.shape[1], device=lengths.device) < lengths[:, None]
+    return values[real]
 
 
 def last_steps(values: Tensor, lengths: Tensor | None) -> Tensor:
@@ -114,7 +115,8 @@ def _target(
     batch: Batch,
     input_sizes: list[int] | None,
     shape: tuple[int, ...],
-    net: Network,
+    dtype: torch.dtype,
+    device: torch.device,
     per: str | None,
 ) -> Target:
     values, sizes = _padded("target", given, is_text=False)
@@ -125,12 +127,12 @@ def _target(
     per_step = follows_time and not is_one_output if per is None else per == "step"
     if (per_step and not follows_time) or (sizes is not None and not per_step):
         raise InputError("A target for each step must be as long as its case's input.")
-    values = values.to(net.device)
+    values = values.to(device)
     values = real_steps(values, batch.lengths) if per_step else values
     if shape == (1,) and values.ndim == 1:
         values = values[:, None]  # or a loss would broadcast [n, 1] against [n]
     is_label = not values.is_floating_point() and values.shape[1:] != shape
-    values = values.long() if is_label else values.to(net.dtype)
+    values = values.long() if is_label else values.to(dtype)
     _check_finite("The target", values)
     return Target(values, per_step)
 

@@ -21,6 +21,8 @@ from rspn.training.task import Stream, Task
 Config = dict[str, Any]
 
 SHIPPED = "rspn.configs"
+KEYS = ("seed", "engine", "device", "resume", "task", "model", "trainer", "grow", "prune")
+"""A user's other keys are for interpolation, or start with an underscore."""
 MAX_JOBS = 10_000
 _NO_HEADER = "an experiment's first line must be `# @package _global_`."
 
@@ -34,27 +36,38 @@ def compose(overrides: Sequence[str] = (), config_dir: PathLike | None = None) -
     import hydra
     from hydra.core.config_store import ConfigStore
     from hydra.core.global_hydra import GlobalHydra
+    from hydra.core.plugins import Plugins
     from omegaconf import OmegaConf
+
+    from rspn.training.yaml_files import UsersFolder, referenced_keys
 
     if config_dir is not None and not Path(config_dir).is_dir():
         raise InputError(f"The config folder {config_dir} does not exist.")
     # The user's folder is searched first, and the shipped configs after it.
-    root = {"defaults": ["rspn", "_self_"], "hydra": {"searchpath": [f"pkg://{SHIPPED}"]}}
+    folders = [f"pkg://{SHIPPED}"]
+    if config_dir is not None:
+        Plugins.instance().register(UsersFolder)
+        folders.insert(0, f"{UsersFolder.scheme()}://{Path(config_dir)}".replace("${", r"\${"))
+    root = {"defaults": ["rspn", "_self_"], "hydra": {"searchpath": folders}}
     ConfigStore.instance().store("rspn_root", root)
     shared = GlobalHydra.instance()
     outer, shared.hydra = shared.hydra, None  # the caller may be a Hydra application itself
     try:
-        if config_dir is None:
-            hydra.initialize_config_module(SHIPPED, version_base="1.3")
-        else:
-            hydra.initialize_config_dir(str(Path(config_dir).resolve()), version_base="1.3")
+        hydra.initialize(None, job_name="rspn", version_base="1.3")
         with _as_input_error():
             composed = hydra.compose("rspn_root", list(overrides))
+            written: Any = OmegaConf.to_container(composed)
+            variables = referenced_keys(written)
             config: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     finally:
         shared.hydra = outer
-    if config.get("experiment"):  # it would have no effect there
+    if config.pop("experiment", None):  # it would have no effect there
         raise InputError(f"Bad config: {_NO_HEADER}")
+    for key in config:
+        if key not in (*KEYS, *variables) and not str(key).startswith("_"):
+            raise InputError(
+                f"Bad config: nothing reads the key {key!r}. The keys are {', '.join(KEYS)}."
+            )
     return config
 
 
@@ -84,7 +97,7 @@ def build_task(config: Config) -> Task:
         inspect.signature(kind).bind(**arguments)
     except TypeError as error:
         raise InputError(f"The task {config['task']['type']!r}: {error}.") from error
-    with seeded(config["seed"], Stream.TASK):
+    with seeded(config.get("seed", 0), Stream.TASK):
         return kind(**arguments)
 
 

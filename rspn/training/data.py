@@ -43,6 +43,8 @@ class DataTask(Task):
         if loss is not None and not callable(loss):
             raise InputError(f"loss should be a function of (prediction, target), got {loss!r}.")
         self.net, self.own_loss, self.per = net, loss, per
+        self.home = net.device
+        """A user's loss may hold tensors, so it is worked out where the network was handed in."""
         self.scoring_size = SCORING_BATCHES * settings.batch_size
         self.training, self.held_out = source_of(data, net), None
         self.final = None if test is None else source_of(test, net)
@@ -107,7 +109,8 @@ class DataTask(Task):
         return evaluate(net, self, map(self._batch, self.final.once(self.scoring_size)))
 
     def _batch(self, parts: Parts) -> Batch:
-        return as_batch(parts, self.net, self.per)
+        device = self.net.device if self.own_loss is None else self.home
+        return as_batch(parts, self.net, self.per, device)
 
     def _aligned(self, outputs: Outputs, batch: Batch) -> tuple[Outputs, Outputs]:
         """Outputs cut to the steps that have a target, and the targets, both by output name."""

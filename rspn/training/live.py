@@ -15,6 +15,7 @@ from rspn.engine.weights import weight_slots
 from rspn.errors import InputError, NoGradient
 from rspn.graph import positive
 from rspn.network import Network, arguments
+from rspn.runs.seeding import RandomState
 from rspn.training.history import Results, Stretch, cut, detached
 
 if TYPE_CHECKING:
@@ -169,11 +170,10 @@ class Live:
     ) -> Callable[[], Results] | None:
         if not self.checkpoint_every or self._weights is None:
             return None
-        net, state, weights, random = self.net, stretch.state, self._weights, torch.get_rng_state()
+        net, state, weights, random = self.net, stretch.state, self._weights, RandomState()
 
         def replay() -> Results:
-            with torch.random.fork_rng([]), torch.enable_grad(), weights.in_use(keep_changes=False):
-                torch.set_rng_state(random)
+            with random.revisited(), torch.enable_grad(), weights.in_use(keep_changes=False):
                 return net(**inputs, lengths=lengths, state=state)
 
         return replay

@@ -1,5 +1,6 @@
 """Showing a run as it goes: a progress bar on stderr, and TensorBoard events."""
 
+import io
 import struct
 import time
 from collections.abc import Iterator
@@ -52,8 +53,8 @@ class Monitor:
 
 
 @contextmanager
-def monitoring(history: Path, steps: int) -> Iterator[Monitor]:
-    """With no `steps` to show, there is no bar."""
+def monitoring(history: Path | None, steps: int) -> Iterator[Monitor]:
+    """With no `steps` to show, there is no bar. With no `history`, nothing is shown or kept."""
     bar = rich.progress.Progress(
         rich.progress.BarColumn(20),
         rich.progress.MofNCompleteColumn(),
@@ -62,7 +63,8 @@ def monitoring(history: Path, steps: int) -> Iterator[Monitor]:
         console=Console(stderr=True),
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not steps,
+        disable=not (steps and history),
     )
-    with (history / f"events.out.tfevents.{time.time_ns()}.rspn").open("xb") as events, bar:
+    name = f"events.out.tfevents.{time.time_ns()}.rspn"
+    with (history / name).open("xb") if history else io.BytesIO() as events, bar:
         yield Monitor(events, bar, steps)

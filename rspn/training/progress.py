@@ -2,22 +2,24 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors
 import safetensors.torch
 
 from rspn.errors import InputError
-from rspn.files import atomic_file
+from rspn.files import write_bytes
 from rspn.runs.snapshot import Tensors
 from rspn.training.evaluation import Verdict
+from rspn.training.team import current_team
 
 FORMAT = 1
 MAY_CHANGE = (
     "resume",
     "engine",
+    "device",
     "trainer.steps",
     "trainer.patience",
     "trainer.goal",
@@ -83,6 +85,10 @@ class Progress:
     """Batches drawn less steps taken: evolution draws one for each generation."""
     cascade: dict[str, Any] = field(default_factory=dict)
     """The graph and the kinds of recruit of a growing network's latest and best stages."""
+    pruning: list[Any] = field(default_factory=list)
+    """The share that the next cut takes, the failures in a row, and the batches drawn."""
+    work_counted: int = 0
+    """By `engine=auto`, which must turn to kernels at the same step in a resumed run."""
     setup: dict[str, Any] = field(default_factory=dict)
     """The config and the graph, which a resumed run must share."""
 
@@ -91,7 +97,9 @@ class Progress:
         return self.step - self.attempt_start
 
 
-def write_checkpoint(path: Path, progress: Progress, groups: dict[str, Tensors]) -> None:
+def write_checkpoint(path: Path | None, progress: Progress, groups: dict[str, Tensors]) -> None:
+    if path is None:
+        return
     tensors = {
         f"{group}/{name}": tensor.detach().to("cpu", copy=True).contiguous()
         for group, named in groups.items()
@@ -99,16 +107,26 @@ def write_checkpoint(path: Path, progress: Progress, groups: dict[str, Tensors])
     }
     record = json.dumps(asdict(progress))
     metadata = {"format": str(FORMAT), "progress": record, "sha256": _digest(record, tensors)}
-    with atomic_file(path) as draft:
-        draft.write_bytes(safetensors.torch.save(tensors, metadata))
+    write_bytes(path, safetensors.torch.save(tensors, metadata))
 
 
-def read_checkpoint(path: Path, setup: dict[str, Any]) -> tuple[Progress, dict[str, Tensors]]:
+def read_checkpoint(
+    path: Path | None, setup: dict[str, Any], loose: Collection[str] = ()
+) -> tuple[Progress, dict[str, Tensors]] | None:
+    """The checkpoint, if there is one. A team gets its leader's, so it needs no shared disk.
+
+    One whose setup differs in a `loose` key counts as none.
+    """
+    team, exists = current_team(), path is not None and path.exists()
+    if not team.leaders(exists):
+        return None
+    # Read whole: Windows could not replace a file that is mapped into memory.
+    content = team.exchange(path.read_bytes() if path and team.leads else b"")[0]
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata, names = file.metadata() or {}, file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-    except safetensors.SafetensorError:
+        tensors = {name: value.clone() for name, value in safetensors.torch.load(content).items()}
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        metadata = header["__metadata__"] or {}
+    except (safetensors.SafetensorError, KeyError):
         metadata, tensors = {}, {}
     record = metadata.get("progress", "")
     if (metadata.get("format"), metadata.get("sha256")) != (str(FORMAT), _digest(record, tensors)):
@@ -121,7 +139,15 @@ def read_checkpoint(path: Path, setup: dict[str, Any]) -> tuple[Progress, dict[s
         verdict and Verdict(*verdict) for verdict in (progress.best, progress.attempt_best)
     )
     progress.phase = Phase(**json.loads(record)["phase"])
-    _check_same(_dotted(progress.setup), _dotted(setup))
+    changed = differences(progress.setup, setup)
+    for key, (saved, given) in changed.items():
+        if key not in (*MAY_CHANGE, *loose):
+            raise InputError(
+                f"The run was started with {key}={saved}, "
+                f"so it cannot be resumed with {key}={given}."
+            )
+    if changed.keys() & loose:
+        return None
     groups: dict[str, Tensors] = {}
     for key, tensor in tensors.items():
         group, _, name = key.partition("/")
@@ -129,17 +155,18 @@ def read_checkpoint(path: Path, setup: dict[str, Any]) -> tuple[Progress, dict[s
     return progress, groups
 
 
+def differences(first: dict[str, Any], second: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Both values, as JSON text, of each dotted key at which two setups differ."""
+    a, b = _dotted(first), _dotted(second)
+    return {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)}
+
+
+def checksum(tensors: Tensors) -> str:
+    return _digest("", tensors)[:12]
+
+
 def _digest(record: str, tensors: Tensors) -> str:
     return hashlib.sha256(record.encode() + safetensors.torch.save(tensors)).hexdigest()
-
-
-def _check_same(saved: dict[str, str], given: dict[str, str]) -> None:
-    for key in saved | given:
-        if key not in MAY_CHANGE and saved.get(key) != given.get(key):
-            raise InputError(
-                f"The run was started with {key}={saved.get(key)}, "
-                f"so it cannot be resumed with {key}={given.get(key)}."
-            )
 
 
 def _dotted(data: Any, key: str = "") -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The checked form of a config's `seed`, `resume`, `trainer`, `grow` and `prune` keys."""
+"""The checked form of a config's keys, but for its task and its model."""
 
 import math
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 
 from rspn.errors import InputError
 from rspn.nodes.activations import ACTIVATIONS
+from rspn.training.devices import choose_device
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -39,6 +40,7 @@ class Settings:
 
     seed: int
     resume: bool
+    device: str
     grow: Growth | None
     prune: Pruning | None
     steps: int
@@ -69,8 +71,11 @@ class Settings:
 
     @staticmethod
     def of(config: dict[str, Any]) -> "Settings":
+        if (device := config.get("device", "auto")) != "auto":
+            choose_device(device)  # refuses one that is not there
         return Settings(
             **_checked(config, _ROOT, ""),
+            device=device,
             **_section(config, "trainer", _TRAINER),
             grow=Growth(**_section(config, "grow", _GROW)) if "grow" in config else None,
             prune=Pruning(**_section(config, "prune", _PRUNE)) if "prune" in config else None,

@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from torch import Tensor
 
 from rspn.errors import InputError
@@ -44,7 +45,22 @@ class Batch(NamedTuple):
         return len(next(iter(self.inputs.values()))[0])
 
     def through(self, net: Network, population: Outputs | None = None) -> Outputs:
-        return net(**self.inputs, lengths=self.lengths, population=population)[0]
+        return self.beside(net(**self.inputs, lengths=self.lengths, population=population)[0])
+
+    def beside(self, outputs: Outputs) -> Outputs:
+        """`outputs` on the device of the inputs, so that a task need not know where a net runs."""
+        homes = (value.device for value in self.inputs.values() if isinstance(value, Tensor))
+        home = next(homes, torch.device("cpu"))
+        return {n: v.to(home) if isinstance(v, Tensor) else v for n, v in outputs.items()}
+
+    def start(self, steps: int) -> "Batch":
+        """The first `steps` steps, without the target."""
+        inputs = {
+            name: [case[:steps] for case in value] if isinstance(value, list) else value[:, :steps]
+            for name, value in self.inputs.items()
+        }
+        lengths = None if self.lengths is None else torch.as_tensor(self.lengths).clamp_max(steps)
+        return Batch(inputs, None, lengths)
 
 
 class Task:

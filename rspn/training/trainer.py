@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,27 +12,31 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run, snapshot, store
-from rspn.runs.folder import CHECKPOINT, HISTORY, RECORD, drafting, locate, unused_folder
+from rspn.runs.folder import CHECKPOINT, HISTORY
 from rspn.runs.seeding import seeded
 from rspn.training.bptt import Bptt
+from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config, build_network, compose, plain, shareable
 from rspn.training.data import DataTask, Loss
+from rspn.training.devices import choose_device, placed
 from rspn.training.evaluation import evaluate
 from rspn.training.evolution.fallback import Fallback
+from rspn.training.evolution.search import POPULATION
 from rspn.training.growth import Cascade, Skeleton, gates_of
 from rspn.training.growth.pictures import draw_run
 from rspn.training.memory_picture import draw_memories
-from rspn.training.monitor import monitoring
+from rspn.training.monitor import Monitor, monitoring
 from rspn.training.picture import draw
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
-from rspn.training.task import Stream, Task
-
-log = logging.getLogger(__name__)
+from rspn.training.shares import follow_leader
+from rspn.training.task import Batch, Stream, Task
+from rspn.training.team import current_team, together
 
 TRAINING_SCORE_BATCHES = 20
 
 
+@together()
 def train(
     net: Network,
     data: Any,
@@ -48,6 +51,7 @@ def train(
     overwrite: bool = False,
     resume: bool = False,
     seed: int = 0,
+    device: str | torch.device = "auto",
     **settings: Any,
 ) -> Run:
     """Train `net` in place on `data`, and save it as the run folder `out`.
@@ -57,11 +61,12 @@ def train(
     `loss(prediction, target)` never sees padding. `per` says whether there is a target for each
     "step" or each "sequence", where shapes leave that open. `settings` are the trainer's, such as
     `steps`, `batch_size` and `learning_rate`. `grow` trains by adding nodes to `net`, and `prune`
-    removes weights afterwards; each is True or a dict of its settings.
+    removes weights afterwards; each is True or a dict of its settings. `device` is `auto`, `cpu`,
+    `cuda` or `cuda:N`; afterwards `net` is back where it was.
     """
     snapshot.check_network(net)
     config: Config = compose(["grow=cascade", "prune=skeleton"])
-    config |= {"seed": seed, "resume": resume, "engine": net.engine}
+    config |= {"seed": seed, "resume": resume, "engine": net.engine, "device": device}
     for key, given in (("grow", grow), ("prune", prune)):
         if isinstance(given, dict):
             config[key] |= given
@@ -77,6 +82,7 @@ def train(
     return train_task(data, config, out, net=net, overwrite=overwrite)
 
 
+@together()
 def train_task(
     task: Task,
     config: Config,
@@ -93,45 +99,81 @@ def train_task(
     settings = Settings.of(config)
     if net is None:
         net = build_network(config, task)
-    run = Run(net, Path(out or unused_folder()), shareable(config), encodings=task.encodings)
+    folder = folder_for(out, settings.resume)
+    run = Run(net, folder, shareable(config), encodings=task.encodings)
     setup = _setup_of(run)
     _check_methods(task, settings)
     task.meet(net)
     inputs = [*inputs, *(settings.grow.runs if settings.grow else [])]
-    claim = drafting(run.path, overwrite=overwrite, resume=settings.resume, inputs=inputs)
+    rounds = settings.grow.recruits if settings.grow else settings.steps
+    claim = claimed(folder, setup, overwrite, inputs)
     with claim as draft, seeded(settings.seed), torch.enable_grad():
-        if settings.resume and not (draft / CHECKPOINT).exists():
-            if not overwrite and locate(run.path, RECORD).exists():
-                raise InputError(f"{run.path} has no checkpoint to resume from.")
-            log.info("%s has no checkpoint yet, so training starts from the beginning.", run.path)
+        follow_leader(current_team(), net)
         first = next(task.batches(settings.batch_size, settings.seed, 0))
         net.expect_steps(settings.steps * first.steps)
-        grow, prune = settings.grow, settings.prune
-        kind = Bptt if settings.method == "bptt" or not task.evolvable else Fallback
-        loop = (Cascade if grow else kind)(net, task, settings, draft / CHECKPOINT, setup)
-        with monitoring(draft / HISTORY, grow.recruits if grow else settings.steps) as monitor:
+        device, history = device_for(net, task, settings, first), draft and draft / HISTORY
+        with monitoring(history, rounds) as monitor:
             monitor.picture("graph", draw(net, "png"), 0)
-            progress = loop.run(monitor)
-            if isinstance(loop, Fallback) and loop.structure:
-                net = run.net = loop.structure.plain()
-                monitor.picture("graph", draw(net, "png"), progress.step)
-            if prune:
-                Skeleton(net, task, settings, prune).run(monitor, progress)
-                run.gates = gates_of(net, task, settings.seed)
-            if grow or prune:
+            with placed(net, device):
+                progress = _learn(run, task, settings, setup, history, monitor)
+            with placed(run.net.to(net.device), device):
+                _finish(run, task, settings, progress, history, monitor)
+            if settings.grow or settings.prune:
                 monitor.picture("result", draw_run(run, "png"), progress.step)
-            run.engine_used = net.engine_used
-            run.metrics = training_metrics(net, task, settings, progress)
-            if memories := draw_memories(net, first):
+            if memories := draw_memories(run.net, first):
                 monitor.picture("memories", memories, progress.step)
-            with seeded(settings.seed, Stream.TEST), torch.no_grad():
-                scores = {name: float(value) for name, value in task.test(net.eval()).items()}
-            monitor.scalars("test", scores, progress.step)
-        run.metrics |= {f"test/{name}": value for name, value in scores.items()}
-        run.metrics |= task.headline(run.metrics)
         run.encodings = task.encodings
-        store.write(run, draft)
+        if draft:
+            store.write(run, draft)
     return run
+
+
+def device_for(net: Network, task: Task, settings: Settings, first: Batch) -> torch.device:
+    """Where one process's share of a batch, or of a generation, is best run."""
+    evolves = settings.method == "evolution" or not task.differentiable
+    samples = first.cases * ((settings.population or POPULATION) if evolves else 1)
+    return choose_device(settings.device, net, samples // current_team().size, first.steps)
+
+
+def _learn(
+    run: Run,
+    task: Task,
+    settings: Settings,
+    setup: dict[str, Any],
+    history: Path | None,
+    monitor: Monitor,
+) -> Progress:
+    kind = Bptt if settings.method == "bptt" or not task.evolvable else Fallback
+    checkpoint = history and history / CHECKPOINT
+    loop = (Cascade if settings.grow else kind)(run.net, task, settings, checkpoint, setup)
+    progress = loop.run(monitor)
+    if isinstance(loop, Fallback) and loop.structure:
+        run.net = loop.structure.plain()
+        monitor.picture("graph", draw(run.net, "png"), progress.step)
+    return progress
+
+
+def _finish(
+    run: Run,
+    task: Task,
+    settings: Settings,
+    progress: Progress,
+    history: Path | None,
+    monitor: Monitor,
+) -> None:
+    """Prune the network if that was asked for, and score it."""
+    net = run.net
+    if settings.prune:
+        checkpoint = history and history / "pruning" / CHECKPOINT
+        Skeleton(net, task, settings, settings.prune, checkpoint).run(monitor, progress)
+        run.gates = gates_of(net, task, settings.seed)
+    run.engine_used = net.engine_used
+    run.metrics = training_metrics(net, task, settings, progress)
+    with seeded(settings.seed, Stream.TEST), torch.no_grad():
+        scores = {name: float(value) for name, value in task.test(net.eval()).items()}
+    monitor.scalars("test", scores, progress.step)
+    run.metrics |= {f"test/{name}": value for name, value in scores.items()}
+    run.metrics |= task.headline(run.metrics)
 
 
 def _check_methods(task: Task, settings: Settings) -> None:

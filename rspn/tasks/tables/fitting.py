@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rspn.files import PathLike
+from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
-from rspn.runs.folder import HISTORY, check_folder, drafting, unused_folder
+from rspn.runs.folder import HISTORY, check_folder
 from rspn.tables import Table, read_table
 from rspn.tables.reader import checked_spelling
 from rspn.tasks.tables.assessment import Assessment, assess
@@ -26,9 +26,11 @@ from rspn.tasks.tables.rows import Rows
 from rspn.tasks.tables.sequences import Sequences
 from rspn.tasks.tables.teacher import Teacher
 from rspn.training import compose
+from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config
 from rspn.training.monitor import monitoring
 from rspn.training.picture import draw as draw_graph
+from rspn.training.team import current_team, together
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,7 @@ REPORT, PICTURE = "report.txt", "report.png"
 JOBS: dict[str, type[Job]] = {"rows": Rows, "sequences": Sequences, "forecast": Forecasts}
 
 
+@together()
 def fit(
     data: pd.DataFrame | PathLike,
     target: Names,
@@ -64,8 +67,11 @@ def fit(
     `overrides`, such as `["trainer.steps=200"]`, change the config.
     """
     files = [data] if isinstance(data, str | os.PathLike) else []
-    folder = check_folder(out or unused_folder(), overwrite=overwrite, inputs=files)
     config = table_config([*overrides, *(f"{name}={value}" for name, value in settings.items())])
+    resume = config["resume"] is True
+    folder = folder_for(out, resume)
+    if current_team().leads:
+        check_folder(folder, overwrite=overwrite or resume, inputs=files)
     request = Request(
         listed(target), task, time, horizon, series, listed(known), sequence, group, split
     )
@@ -85,8 +91,8 @@ def fit(
         "horizon": horizon and int(horizon),
     }
 
-    with drafting(folder, overwrite=overwrite, inputs=files) as draft:
-        teacher.history = draft / HISTORY
+    with claimed(folder, config, overwrite, files) as draft:
+        teacher.history, teacher.setup = draft and draft / HISTORY, config
         found = assess(job)
         log.info("Learning from all rows.")
         model = job.learn(np.ones(len(job.table), bool), ".")
@@ -94,10 +100,11 @@ def fit(
         model.schema.file_order = sorted(model.schema.columns, key=table.names.index)
         metrics = model.metrics | {f"test/{name}": v for name, v in found.metrics.items()}
         run = Run(model.net, folder, config, metrics, model.schema.to_json(), teacher.engine_used)
-        store.write(run, draft)
-        (draft / REPORT).write_text(report(job, model, found), encoding="utf-8")
-        _illustrate(model, found, draft)
-    if not found.trials:
+        if draft:
+            store.write(run, draft)
+            write_bytes(draft / REPORT, report(job, model, found).encode())
+            _illustrate(model, found, draft)
+    if draft and not found.trials:
         (folder / PICTURE).unlink(missing_ok=True)  # of a run that this one replaced
     return run
 
@@ -129,6 +136,6 @@ def _illustrate(model: Model, found: Assessment, draft: Path) -> None:
         monitor.picture("graph", draw_graph(model.net, "png"), 0)
         if found.trials:
             png = draw(found.trials, dated=clock is not None and clock.unit != "number")
-            (draft / PICTURE).write_bytes(png)
+            write_bytes(draft / PICTURE, png)
             monitor.picture("held_out", png, step)
             monitor.scalars("test", found.metrics, step)

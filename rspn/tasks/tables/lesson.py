@@ -1,5 +1,6 @@
 """Encoded cases as a Task. Each member of the ensemble is validated on a fold of its own."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -48,6 +49,12 @@ class Cases:
     @property
     def outputs(self) -> int:
         return self.amounts.shape[1] + sum(self.counts)
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        for part in (self.x, self.amounts, self.classes, self.folds):
+            digest.update(np.ascontiguousarray(part, np.float32).ravel())
+        return digest.hexdigest()[:12]
 
 
 class Recipe(NamedTuple):
@@ -105,7 +112,7 @@ class TableTask(Task):
         loss = (losses * shares).sum()
         if not training:
             return loss
-        first_layer = self.ensemble.weights[0].abs().sum() / len(self.members)
+        first_layer = self.ensemble.weights[0].abs().sum().cpu() / len(self.members)
         pull = self.recipe.sparsity / len(self.cases) ** 0.5 * loss.detach() * first_layer
         extra = pull + (self._doubt_loss(outputs, batch, misses) * shares).sum()
         return loss + extra - extra.detach()  # the curves show the error alone

@@ -1,6 +1,5 @@
 """Training one ensemble through the project's trainer, and finishing it for use."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from rspn.graph import Node
 from rspn.network import Graph, Network
 from rspn.nodes.history import Surprise
 from rspn.nodes.tabular import Consensus
+from rspn.runs.folder import CHECKPOINT
 from rspn.runs.seeding import seeded
 from rspn.tables.encodings import Array
 from rspn.tables.schema import INPUT, OUTPUT
@@ -23,10 +23,11 @@ from rspn.tasks.tables.lesson import Cases, Recipe, TableTask
 from rspn.tasks.tables.linear import Lines, ridge
 from rspn.training.bptt import Bptt
 from rspn.training.config import Config
+from rspn.training.devices import placed
 from rspn.training.monitor import monitoring
 from rspn.training.settings import Settings
 from rspn.training.task import Stream
-from rspn.training.trainer import training_metrics
+from rspn.training.trainer import device_for, training_metrics
 
 _VALIDATIONS = 25
 _EXACT = 1e-4
@@ -83,20 +84,22 @@ class Pupil:
 class Teacher:
     """`history` is where TensorBoard events go. `quiet` hides the progress bars.
 
+    With `setup`, each stage keeps a checkpoint there too, and goes on from one that it finds.
     Once a recipe has won, only that one is used.
     """
 
     config: Config
-    history: Path
+    history: Path | None
     quiet: bool = False
     recipe: Recipe | None = None
     engines: set[str] = field(default_factory=set)
+    setup: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         self.budget = Budget.of(self.config.get("model"))
         settings = self._settings(Pace(1, 1, 1.0))
-        if settings.resume or self.config.get("grow") or self.config.get("prune"):
-            raise InputError("A table's model cannot use resume, grow or prune.")
+        if self.config.get("grow") or self.config.get("prune"):
+            raise InputError("A table's model cannot use grow or prune.")
         self.seed, self.engine = settings.seed, self.config["engine"]
 
     @property
@@ -134,7 +137,8 @@ class Teacher:
             with seeded(self.seed, Stream.WEIGHTS):
                 net = design.for_training(self.engine)
             task = TableTask(cases, net, lines, recipe)
-            folder = self.history / (f"{stage}_{recipe.name}" if len(recipes) > 1 else stage)
+            name = f"{stage}_{recipe.name}" if len(recipes) > 1 else stage
+            folder = self.history and self.history / name
             trials.append((*self._train(task, self._settings(pace), folder), task))
         _, metrics, task = min(trials, key=lambda trial: trial[0])
         self.recipe = task.recipe
@@ -152,18 +156,26 @@ class Teacher:
         return Settings.of(self.config | {"trainer": given | chosen})
 
     def _train(
-        self, task: TableTask, settings: Settings, folder: Path
+        self, task: TableTask, settings: Settings, folder: Path | None
     ) -> tuple[float, dict[str, Any]]:
-        folder.mkdir(parents=True, exist_ok=True)
+        checkpoint, setup = None, {}
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        if self.setup is not None:
+            checkpoint = folder and folder / CHECKPOINT
+            # As the rate falls over `steps`, even that may not change.
+            setup = self.setup | {"table_checksum": task.cases.checksum(), "steps": settings.steps}
+        with seeded(self.seed):
+            first = next(task.batches(settings.batch_size, settings.seed, 0))
         longest = 1 if task.cases.lengths is None else int(task.cases.lengths.max())
         task.net.expect_steps(settings.steps * longest)
         with (
-            tempfile.TemporaryDirectory() as scratch,
+            placed(task.net, device_for(task.net, task, settings, first)),
             monitoring(folder, 0 if self.quiet else settings.steps) as monitor,
             seeded(self.seed),
             torch.enable_grad(),
         ):
-            progress = Bptt(task.net, task, settings, Path(scratch, "checkpoint"), {}).run(monitor)
+            progress = Bptt(task.net, task, settings, checkpoint, setup).run(monitor)
             self.engines.add(task.net.engine_used)
             metrics = training_metrics(task.net, task, settings, progress)
         assert progress.best is not None

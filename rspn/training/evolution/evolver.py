@@ -1,5 +1,6 @@
 """One search over a network's genes, which can be put down and taken up again."""
 
+import logging
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 
 from rspn.errors import InputError
 from rspn.network import Network
+from rspn.runs.seeding import RandomState
 from rspn.runs.snapshot import Tensors
 from rspn.training.evolution.fitness import Fitness
 from rspn.training.evolution.genome import Genome, put_values
@@ -14,6 +16,9 @@ from rspn.training.evolution.search import Cma, Genetic, Search
 from rspn.training.progress import Phase
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Task
+from rspn.training.team import current_team
+
+log = logging.getLogger(__name__)
 
 WIDENING = 2
 """How much wider a search starts than a fruitless one before it."""
@@ -33,7 +38,8 @@ class Evolver:
         self, net: Network, task: Task, genome: Genome, record: Tensors, search: Search
     ) -> None:
         self.net, self.genome, self.record, self.search = net, genome, record, search
-        self.fitness = Fitness(net, task, genome.attributes)
+        self.fitness, self.team = Fitness(net, task, genome.attributes), current_team()
+        self.divides = 1 < self.team.size <= search.size
         for losses in record.setdefault("losses", torch.empty(0, search.size).double()):
             search.ask()
             search.tell(losses.numpy())
@@ -48,12 +54,31 @@ class Evolver:
 
     def _generation(self, batch: Batch) -> np.ndarray:
         members = self.genome.decode(self.search.ask())
-        losses = self.fitness.losses(members, batch)
+        if self.team.size > 1:  # another machine's CMA-ES may turn its axes another way
+            members = self.team.leaders_tensors(members)
+        losses = self._losses(members, batch)
         if structure := self.genome.structure:
             losses += [structure.cost(_member(members, row)) for row in range(len(losses))]
         self.search.tell(losses)
         put_values(self.net, _member(members, int(losses.argmin())))
         return losses
+
+    def _losses(self, members: Tensors, batch: Batch) -> np.ndarray:
+        """Each process scores its share of the members.
+
+        If that draws random numbers, a member's would depend on the share, so each scores all.
+        """
+        team = self.team
+        if self.divides:
+            rows, before = team.share(self.search.size), RandomState()
+            own = self.fitness.losses({name: each[rows] for name, each in members.items()}, batch)
+            shares = team.everyones(own.tolist() if before.is_current() else None)
+            if None not in shares:
+                return np.concatenate(shares)
+            log.info("Scoring draws random numbers, so every process scores every member.")
+            self.divides = False
+            before.restore()
+        return np.array(team.leaders(self.fitness.losses(members, batch).tolist()))
 
 
 def search_for(genome: Genome, start: np.ndarray, settings: Settings, phase: Phase) -> Search:

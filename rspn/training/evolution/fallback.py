@@ -42,7 +42,12 @@ class Fallback(Bptt):
     """BPTT in which a round may be evolution's. A Policy decides after each validation."""
 
     def __init__(
-        self, net: Network, task: Task, settings: Settings, checkpoint: Path, setup: dict[str, Any]
+        self,
+        net: Network,
+        task: Task,
+        settings: Settings,
+        checkpoint: Path | None,
+        setup: dict[str, Any],
     ) -> None:
         self.structure, self.unreached = None, []
         with seeded(settings.seed, Stream.EVOLUTION):  # before a checkpoint changes the weights
@@ -138,7 +143,7 @@ class Fallback(Bptt):
         with seeded(settings.seed, Stream.EVOLUTION):
             batches = self.task.batches(settings.batch_size, settings.seed, 0)
             scores = evaluate(self.net, self.task, itertools.islice(batches, PROBE_BATCHES))
-        return 0 <= scores["loss"] < best.scores["loss"] / 2
+        return self.team.leaders(0 <= scores["loss"] < best.scores["loss"] / 2)
 
     def _begin(self, monitor: Monitor) -> None:
         if self.settings.method == "evolution" or self.structure:

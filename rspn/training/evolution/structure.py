@@ -181,10 +181,7 @@ def _probe(net: Network, batch: Batch) -> Batch:
     if batch.inputs.keys() != net.wiring.inputs.keys():
         signals = net.wiring.inputs.items()
         return Batch({name: torch.randn(8, PROBE_STEPS, *s.shape) for name, s in signals}, None)
-    inputs = {name: value[:, :PROBE_STEPS] for name, value in batch.inputs.items()}
-    return Batch(
-        inputs, None, None if batch.lengths is None else batch.lengths.clamp_max(PROBE_STEPS)
-    )
+    return batch.start(PROBE_STEPS)
 
 
 def _columns(weight: Tensor, link: Link) -> Tensor:

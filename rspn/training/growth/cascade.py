@@ -54,7 +54,12 @@ class Cascade:
     """Grows `net` in place, and leaves it at the size that did best on validation."""
 
     def __init__(
-        self, net: Network, task: Task, settings: Settings, checkpoint: Path, setup: dict[str, Any]
+        self,
+        net: Network,
+        task: Task,
+        settings: Settings,
+        checkpoint: Path | None,
+        setup: dict[str, Any],
     ) -> None:
         assert settings.grow
         self.net, self.task, self.settings, self.growth = net, task, settings, settings.grow
@@ -70,7 +75,8 @@ class Cascade:
 
     def run(self, monitor: Monitor) -> Progress:
         """A step is one epoch of a set of rivals or of the output layer."""
-        stage, best = self._resumed() if self.checkpoint.exists() else (self._first(),) * 2
+        saved = read_checkpoint(self.checkpoint, self.progress.setup)
+        stage, best = self._resumed(*saved) if saved else (self._first(),) * 2
         settings, progress = self.settings, self.progress
         checkpoint_due = time.monotonic() + settings.checkpoint_seconds
         while True:
@@ -111,9 +117,11 @@ class Cascade:
         tensors = {name: snapshot.tensors_of(stage.net) for name, stage in stages.items()}
         write_checkpoint(self.checkpoint, self.progress, tensors)
 
-    def _resumed(self) -> tuple[Stage, Stage]:
+    def _resumed(
+        self, progress: Progress, tensors: dict[str, snapshot.Tensors]
+    ) -> tuple[Stage, Stage]:
         """The latest stage and the best, scored afresh."""
-        self.progress, tensors = read_checkpoint(self.checkpoint, self.progress.setup)
+        self.progress = progress
         log.info("Resuming from step %d.", self.progress.step)
         stages = []
         for name, (description, kinds) in self.progress.cascade.items():

@@ -64,7 +64,7 @@ def _signals(net: Network, rows: Rows) -> dict[str, Tensor]:
     if not edges:
         return {}
     watched = rewired(net, {}, list(dict.fromkeys(edge.source for edge in edges))).eval()
-    outputs = [batch.through(watched) for batch in rows.batches]
+    outputs = [watched(**batch.inputs, lengths=batch.lengths)[0] for batch in rows.batches]
     values: dict[str, Tensor] = {}
     for edge in edges:
         carried = rows.joined(_delayed(each[edge.source], edge) for each in outputs)

@@ -38,14 +38,17 @@ class Rows:
     @torch.no_grad()
     def through(self, net: Network) -> Tensor:
         """The network's first output."""
-        return self.joined(
-            batch.through(net.eval())[net.wiring.outputs[0]] for batch in self.batches
-        )
+        outputs = (net.eval()(**b.inputs, lengths=b.lengths)[0] for b in self.batches)
+        return self.joined(each[net.wiring.outputs[0]] for each in outputs)
 
     def loss(self, output: str, rows: Tensor) -> Tensor:
         """The task's loss if the network's only output were `rows`."""
         parts = zip(self.sequences(rows), self.batches, self.shares, strict=True)
-        losses = [share * checked_loss(self.task, {output: v}, b) for v, b, share in parts if share]
+        losses = [
+            share * checked_loss(self.task, b.beside({output: v}), b)
+            for v, b, share in parts
+            if share
+        ]
         return sum(losses[1:], losses[0])
 
 
@@ -87,5 +90,5 @@ def _padded(rows: Tensor, batch: Batch) -> Tensor:
     shape = (batch.cases, batch.steps, *rows.shape[1:])
     if batch.lengths is None:
         return rows.reshape(shape)
-    real = torch.arange(batch.steps, device=rows.device) < batch.lengths[:, None]
+    real = torch.arange(batch.steps, device=rows.device) < batch.lengths[:, None].to(rows.device)
     return rows.new_zeros(shape).index_put((real,), rows)

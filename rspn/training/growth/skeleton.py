@@ -3,6 +3,9 @@
 import itertools
 import logging
 import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -17,25 +20,34 @@ from rspn.training.evaluation import Verdict, checked_loss, evaluate, merit, val
 from rspn.training.growth.units import layers_of
 from rspn.training.monitor import Monitor
 from rspn.training.optimiser import Optimiser
-from rspn.training.progress import Progress
+from rspn.training.progress import Progress, checksum, read_checkpoint, write_checkpoint
 from rspn.training.settings import Pruning, Settings
-from rspn.training.task import Stream, Task
+from rspn.training.task import Batch, Stream, Task
 
 log = logging.getLogger(__name__)
 
 FIRST_SHARE, LEAST_SHARE = 0.25, 0.02
 """Of the remaining weights, the share that a cut takes. It halves whenever a cut fails."""
 PROBES = 16
+_SEARCH = ("alive", "needed", "relevance")
 
 
 class Skeleton:
     """Prunes a trained `net` in place. Biases and frozen weights stay."""
 
-    def __init__(self, net: Network, task: Task, settings: Settings, pruning: Pruning) -> None:
+    def __init__(
+        self,
+        net: Network,
+        task: Task,
+        settings: Settings,
+        pruning: Pruning,
+        checkpoint: Path | None = None,
+    ) -> None:
+        self.checkpoint = checkpoint
         self.net, self.task, self.settings, self.pruning = net, task, settings, pruning
         self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
         self.weights: list[Tensor] = [w for w in self.optimiser.weights.values() if w.ndim > 1]
-        self.batches = task.batches(settings.batch_size, settings.seed, 0)
+        self.batches = self._batches(0)
 
     def run(self, monitor: Monitor, progress: Progress) -> None:
         """Brings `progress` up to date with the pruned network's score and size."""
@@ -44,10 +56,42 @@ class Skeleton:
         self.watched = list(itertools.islice(self.batches, WATCHED_BATCHES))
         self.weights = self._reached()
         floors = self._floors()
+        self._cut(floors, monitor, progress)
+        before = tensors_of(self.net)
+        _fold_constants(self.net)
+        if not self._holds(floors):  # by rounding, or through tied weights
+            assign(self.net, before)
+        self.optimiser.drop_gradients()
         alive = self._flat() != 0
-        needed, share, failures = torch.zeros_like(alive), FIRST_SHARE, 0
-        relevance = self._relevance()
-        while failures < self.pruning.patience and (free := int((alive & ~needed).sum())):
+        log.info("Pruning kept %d of %d weights.", alive.sum(), len(alive))
+        progress.best = progress.best and progress.best._replace(scores=self._verdict().scores)
+        progress.counts |= {"weights_before_pruning": len(alive), "weights_kept": int(alive.sum())}
+
+    def _cut(self, floors: tuple[float, float], monitor: Monitor, progress: Progress) -> None:
+        """Each trial is seeded by the batches drawn before it, so a checkpoint can follow any."""
+        # A run that was given more steps has other weights to prune, and starts again.
+        setup = progress.setup | {"trained": checksum(tensors_of(self.net)), "floors": floors}
+        if saved := read_checkpoint(self.checkpoint, setup, loose=("trained", "floors")):
+            assign(self.net, saved[1]["current"])
+            alive, needed, relevance = (saved[1]["search"][n].to(self.net.device) for n in _SEARCH)
+            share, failures, drawn = saved[0].pruning
+            self.batches, self.drawn = self._batches(drawn), drawn
+            log.info("Resuming from %d weights.", alive.sum())
+        else:
+            alive, relevance = self._flat() != 0, self._relevance()
+            needed, share, failures = torch.zeros_like(alive), FIRST_SHARE, 0
+        checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
+        while True:
+            free = int((alive & ~needed).sum()) if failures < self.pruning.patience else 0
+            if not free or time.monotonic() >= checkpoint_due:
+                search = dict(zip(_SEARCH, (alive, needed, relevance), strict=True))
+                standing = Progress({}, pruning=[share, failures, self.drawn], setup=setup)
+                groups = {"current": tensors_of(self.net), "search": search}
+                write_checkpoint(self.checkpoint, standing, groups)
+                checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
+            if not free:
+                return
+            reseed(self.settings.seed, Stream.TRAINING, 0, self.drawn)
             relevance = relevance.masked_fill(needed | ~alive, math.inf)
             cut = relevance.argsort(stable=True)[: math.ceil(share * free)]
             before, left = tensors_of(self.net), alive.index_fill(0, cut, False)
@@ -61,15 +105,12 @@ class Skeleton:
             if len(cut) == 1 or share == LEAST_SHARE:
                 needed[cut], failures = True, failures + 1
             share = max(share / 2, LEAST_SHARE)
-        before = tensors_of(self.net)
-        _fold_constants(self.net)
-        if not self._holds(floors):  # by rounding, or through tied weights
-            assign(self.net, before)
-        self.optimiser.drop_gradients()
-        alive = self._flat() != 0
-        log.info("Pruning kept %d of %d weights.", alive.sum(), len(alive))
-        progress.best = progress.best and progress.best._replace(scores=self._verdict().scores)
-        progress.counts |= {"weights_before_pruning": len(alive), "weights_kept": int(alive.sum())}
+
+    def _batches(self, start: int) -> Iterator[Batch]:
+        batches = self.task.batches(self.settings.batch_size, self.settings.seed, start)
+        for drawn, batch in enumerate(batches, start + 1):
+            self.drawn = drawn
+            yield batch
 
     def _floors(self) -> tuple[float, float]:
         """The least merit to accept on validation and on training cases.
@@ -107,10 +148,10 @@ class Skeleton:
         """A gradient with a random sign on each case; at a minimum the plain sum would cancel."""
         batch = next(self.batches)
         outputs = batch.through(self.net.train())
-        signs = torch.randint(2, (batch.cases,), device=self.net.device) * 2 - 1
+        signs = torch.randint(2, (batch.cases,)) * 2 - 1
         for values in outputs.values():
             if isinstance(values, Tensor) and values.requires_grad:
-                values.register_hook(lambda g: (g.transpose(0, -1) * signs).transpose(0, -1))
+                values.register_hook(lambda g: (g.transpose(0, -1) * signs.to(g)).transpose(0, -1))
         loss = checked_loss(self.task, outputs, batch)
         if not loss.requires_grad:
             raise InputError("There is nothing to prune: no gradient leads from the loss.")

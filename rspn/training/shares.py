@@ -1,0 +1,176 @@
+"""Data-parallel BPTT: each process runs some of a batch's cases through the network.
+
+All then hold all the outputs and work out the one loss, so it need not be a mean over cases.
+"""
+
+import logging
+import math
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from rspn.errors import InputError
+from rspn.network import Network
+from rspn.runs.seeding import RandomState, seeded
+from rspn.training.evolution.genome import put_values, values_of
+from rspn.training.task import Batch, Outputs
+from rspn.training.team import Team
+
+log = logging.getLogger(__name__)
+
+PROBE_STEPS = 8
+COMPARED = 4096
+"""Numbers of each input that the processes compare, to see that they have the same data."""
+_OTHER_DATA = (
+    "The processes do not have the same data and loss. Give each of them all the cases, in one "
+    "order: seed whatever makes them, and use no DistributedSampler."
+)
+
+
+class Share:
+    """One process's cases of a batch. Unless `divides`, that is all of them."""
+
+    def __init__(self, team: Team, whole: Batch, divides: bool, draws: bool) -> None:
+        self.team, self.whole = team, whole
+        self.divides = divides and whole.cases >= team.size
+        self.rows = team.share(whole.cases) if self.divides else slice(None)
+        self.batch = _cut(whole, self.rows) if self.divides else whole
+        self.drawing: AbstractContextManager[Any] = nullcontext()
+        """Run the network inside this."""
+        if self.divides and draws:
+            self.drawing = _WholeDraws(self.rows, whole.cases)
+
+    def joined(self, outputs: Outputs) -> Outputs:
+        """The whole batch's outputs, given this share's."""
+        if not self.divides:
+            return outputs
+        team, joined = self.team, {}
+        everyones = team.everyones_tensors(outputs)
+        for name, own in outputs.items():
+            parts = [theirs[name] for theirs in everyones]
+            if len({p.shape[1:] for p in parts}) > 1 or sum(map(len, parts)) != self.whole.cases:
+                raise InputError(_OTHER_DATA)
+            parts[team.rank] = own.view_as(own)
+            if own.requires_grad:  # so that in a mean, a weight in the loss itself counts once
+                parts[team.rank].register_hook(lambda gradient: team.size * gradient)
+            joined[name] = torch.cat([part.to(own.device) for part in parts])
+        return joined
+
+    def pool(self, weights: Collection[Tensor], loss: float) -> float:
+        """Turn each `.grad` into the whole batch's, and return a loss that all agree on."""
+        if self.team.size == 1 or not weights:
+            return loss
+        slopes = [(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights]
+        facts = slopes[0].new_tensor([loss, *(weight.grad is not None for weight in weights)])
+        means = self.team.mean(torch.cat([*slopes, facts]))
+        *pooled, facts = means.split([*map(len, slopes), len(facts)])
+        agreed, *reached = facts.tolist()
+        for weight, slope, is_reached in zip(weights, pooled, reached, strict=True):
+            weight.grad = slope.view_as(weight).to(weight) if is_reached else None
+        is_close = math.isclose(loss, agreed, rel_tol=1e-4, abs_tol=1e-5)
+        if self.divides and math.isfinite(agreed) and not is_close:
+            raise InputError(_OTHER_DATA)
+        return agreed
+
+
+def follow_leader(team: Team, net: Network) -> None:
+    """Give `net` the leader's values, since a script may build each process's net unseeded."""
+    if team.size > 1:
+        put_values(net, team.leaders_tensors(values_of(net)))
+
+
+def check_same_data(team: Team, batch: Batch) -> None:
+    starts = {
+        name: value.flatten()[:COMPARED].cpu().double()
+        for name, value in batch.inputs.items()
+        if isinstance(value, Tensor)
+    }
+    if not _alike(starts, team.leaders_tensors(starts)):
+        raise InputError(_OTHER_DATA)
+
+
+def how_to_share(team: Team, net: Network, batch: Batch) -> tuple[bool, bool]:
+    """Whether a share alone gives what it gives within the batch, and whether the net draws."""
+    probe = batch.start(PROBE_STEPS)
+    share = Share(team, probe, divides=True, draws=True)
+    given, engine, net.engine = values_of(net), net.engine, "eager"
+    try:
+        with seeded(0), torch.no_grad():
+            start = RandomState()
+            whole, changes = _trial(net, probe, nullcontext())
+            end, draws = RandomState(), not start.is_current()
+            start.restore()
+            put_values(net, given)
+            own, own_changes = _trial(net, share.batch, share.drawing)
+            is_same = (
+                share.divides
+                and end.is_current()
+                and all(isinstance(whole[name], Tensor) for name in net.wiring.outputs)
+                and _alike(own, {name: value[share.rows] for name, value in whole.items()})
+                and _alike(own_changes, changes)
+            )
+    finally:
+        net.engine = engine
+        put_values(net, given)
+    if not (divides := all(team.everyones(is_same))) and team.leads:
+        log.warning(
+            "Every process runs the whole batch, so more of them are no faster. It has too few "
+            "cases, or the network gives text, mixes cases or draws random numbers its own way."
+        )
+    return divides, draws
+
+
+def _trial(net: Network, batch: Batch, drawing: Any) -> tuple[Outputs, Outputs]:
+    """The outputs and the state, and the network's buffers afterwards."""
+    for weight in net.parameters():
+        weight.add_(torch.randn_like(weight) / 20)  # a weight of 0 would hide a difference
+    with drawing:
+        outputs, state = net.train()(**batch.inputs, lengths=batch.lengths)
+    return outputs | {f"state/{name}": part for name, part in state.items()}, values_of(net)
+
+
+def _alike(ours: Outputs, theirs: Outputs) -> bool:
+    return ours.keys() == theirs.keys() and all(
+        value.shape == theirs[name].shape and torch.allclose(value, theirs[name], 1e-3, 1e-5, True)
+        for name, value in ours.items()
+        if isinstance(value, Tensor)
+    )
+
+
+def _cut(batch: Batch, rows: slice) -> Batch:
+    inputs = {name: value[rows] for name, value in batch.inputs.items()}
+    return Batch(inputs, None, None if batch.lengths is None else batch.lengths[rows])
+
+
+class _WholeDraws(TorchFunctionMode):
+    """Draws random numbers for all `cases`, and gives `rows` the ones that they would have had."""
+
+    def __init__(self, rows: slice, cases: int) -> None:
+        super().__init__()
+        self.rows, self.cases = rows, cases
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if args and func in (torch.rand, torch.randn) and not kwargs.get("generator"):
+            shape = args if isinstance(args[0], int) else args[0]
+            return self._drawn(shape, lambda whole: func(whole, **kwargs))
+        if args and func in (torch.rand_like, torch.randn_like):
+            like = args[0]
+            return self._drawn(like.shape, lambda whole: func(like.new_empty(whole), **kwargs))
+        if func is functional.dropout:
+            x = args[0]
+            return x * self._drawn(x.shape, lambda whole: func(x.new_ones(whole), **kwargs))
+        return func(*args, **kwargs)
+
+    def _drawn(self, shape: Any, draw: Any) -> Tensor:
+        """The first axis is cases, or cases × time."""
+        start, stop = self.rows.start, self.rows.stop
+        each, rest = divmod(shape[0], stop - start) if shape else (0, 1)
+        if rest:
+            return draw(shape)
+        return draw((each * self.cases, *shape[1:]))[each * start : each * stop]
