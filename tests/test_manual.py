@@ -12,18 +12,19 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def python_in(page):
-    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+def code_in(page, language="python"):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
-@pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
+# test_install.py runs the README's.
+@pytest.mark.parametrize("page", list(filter(code_in, PAGES[1:])), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for kind in ("node", "task"):
         registry.names(kind)
     # What a page registers must not reach the tests that list every node.
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
-    (tmp_path / "page.py").write_text(python_in(page), "utf-8")
+    (tmp_path / "page.py").write_text(code_in(page), "utf-8")
     runpy.run_path("page.py", run_name="__main__")
 
 
