@@ -2,7 +2,7 @@
 
 from databots.creativity.critic import Keeper, Pessimist, Steering
 from databots.creativity.draws import SEEDS, Draws
-from databots.creativity.imaginer import Imaginer
+from databots.creativity.imaginer import Imaginer, noiseless
 from databots.creativity.machine import Thoughts, creativity_machine, imagine
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "Thoughts",
     "creativity_machine",
     "imagine",
+    "noiseless",
 ]

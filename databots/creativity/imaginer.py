@@ -1,6 +1,8 @@
 """Noise on the weights of any network that rebuilds its input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -19,6 +21,17 @@ _PRODUCTS: dict[Any, tuple[int, int]] = {
     **dict.fromkeys([torch.bmm, torch.matmul, Tensor.matmul, Tensor.__matmul__], (0, -2)),
 }
 """For each product: the place of its activations, and the input axis of the weights after them."""
+_is_spared = ContextVar("_is_spared", default=False)
+
+
+@contextmanager
+def noiseless() -> Iterator[None]:
+    """Within an imaginer's body, spare a block's weights, such as those of a model of the world."""
+    before = _is_spared.set(True)
+    try:
+        yield
+    finally:
+        _is_spared.reset(before)
 
 
 @register("databots.imaginer")
@@ -80,7 +93,7 @@ class _WeightNoise(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        if func not in _PRODUCTS or args[_PRODUCTS[func][0] + 1].ndim < 2:
+        if func not in _PRODUCTS or _is_spared.get() or args[_PRODUCTS[func][0] + 1].ndim < 2:
             return result
         place, axis = _PRODUCTS[func]
         h, weights = args[place : place + 2]
