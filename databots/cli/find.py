@@ -1,5 +1,68 @@
 """`databots find`."""
 
+from typing import Annotated
 
-def find() -> None:
-    raise NotImplementedError
+import typer
+
+from databots.cli.options import Hidden
+from rspn.cli.options import Overwrite
+from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+
+_LISTED = 20
+
+
+def find(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, xlsm, xls or ods.")],
+    like: Annotated[
+        list[str],
+        typer.Option(metavar="RANGE", help="Examples, such as A5:F6 or Sales!5:6. Repeatable."),
+    ],
+    out: Annotated[
+        str | None, typer.Option(metavar="OUT.xlsx", help="Gather the matches on one sheet.")
+    ] = None,
+    match: Annotated[
+        str | None, typer.Option(metavar="rows|blocks", help="Instead of the automatic choice.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option(metavar="N", help="The N nearest, instead of a cut from the data.")
+    ] = None,
+    sheet: Sheet = None,
+    range: Range = None,
+    ignore: Ignore = None,
+    hidden: Hidden = False,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the rows or blocks of cells that resemble some examples, anywhere in a workbook.
+
+    For example: databots find orders.xlsx --like A5:F6 --out alike.xlsx
+    """
+    from databots import finding
+
+    matches = finding.find(
+        file,
+        like,
+        out=out,
+        match=match,
+        count=count,
+        sheet=sheet,
+        range=range,
+        ignore=ignore or (),
+        hidden=hidden,
+        decimal=decimal,
+        dates=dates,
+        overwrite=overwrite,
+    )
+    if matches.empty:
+        typer.echo("Nothing resembles the examples. --count N gives the nearest anyway.")
+    else:
+        typer.echo(
+            f"{len(matches):,} {'match' if len(matches) == 1 else 'matches'}, nearest first:"
+        )
+    for rank, (name, cells, similarity, *_) in enumerate(matches.head(_LISTED).to_numpy(), 1):
+        typer.echo(f"{rank:2}. {name}!{cells}  similarity {similarity:.2f}")
+    if len(matches) > _LISTED:
+        typer.echo(f"… and {len(matches) - _LISTED:,} more")
+    if out:
+        typer.echo(f"Saved {out}")

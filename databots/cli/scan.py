@@ -1,5 +1,66 @@
 """`databots scan`."""
 
+from typing import Annotated, Any
 
-def scan() -> None:
-    raise NotImplementedError
+import typer
+
+from databots.cli.options import Hidden, Seed, Source, TableName
+from rspn.cli.options import Overwrite
+from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+
+
+def _path(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def scan(
+    source: Source,
+    out: Annotated[str | None, _path("REPORT.xlsx", "Write a report workbook.")] = None,
+    json: Annotated[str | None, _path("OUT.json", "Write every row's score.")] = None,
+    archive: Annotated[
+        bool, typer.Option("--archive", help="Add sheets of the ordinary and the odd rows.")
+    ] = False,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Draw the bot's path in the report.")
+    ] = False,
+    save: Annotated[
+        str | None, _path("RUN", "Save the largest table's detector, for rspn export.")
+    ] = None,
+    bot: Annotated[str | None, _path("RUN", "A nervous system from databots colony.")] = None,
+    table: TableName = None,
+    sheet: Sheet = None,
+    range: Range = None,
+    ignore: Ignore = None,
+    hidden: Hidden = False,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the tables in a workbook or database, and say what in them looks wrong.
+
+    For example: databots scan sales.xlsx --out report.xlsx --json scores.json
+    """
+    from databots import scanning
+
+    result = scanning.scan(
+        source,
+        out=out,
+        json=json,
+        save=save,
+        archive=archive,
+        replay=replay,
+        bot=bot,
+        table=table,
+        sheet=sheet,
+        range=range,
+        ignore=ignore or (),
+        hidden=hidden,
+        decimal=decimal,
+        dates=dates,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    typer.echo(scanning.summary(result))
+    for path in filter(None, (out, json, save)):
+        typer.echo(f"Saved {path}")

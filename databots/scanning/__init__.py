@@ -1,1 +1,9 @@
-"""The findings in a workbook or database, and their report."""
+"""Scanning a source's tables for what is odd, and reporting it."""
+
+from databots.scanning.exploring import scan
+from databots.scanning.findings import Fault, Finding, TableScan
+from databots.scanning.outputs import Outputs
+from databots.scanning.result import Scan
+from databots.scanning.summary import summary
+
+__all__ = ["Fault", "Finding", "Outputs", "Scan", "TableScan", "scan", "summary"]

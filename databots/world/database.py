@@ -119,6 +119,11 @@ class DatabaseTable:
             for (name, column), kind in zip(self._columns.items(), found, strict=True)
         }
 
+    @property
+    def heading(self) -> Table:
+        """The columns, with no rows."""
+        return to_table([], self.names, self.spelling)
+
     def count(self) -> int:
         with self._connector.connect() as connection:
             return connection.scalar(sql.select(sql.func.count()).select_from(self._table)) or 0
@@ -163,7 +168,7 @@ class DatabaseTable:
             )
         column = self._order[0]
         if key is not None:
-            column = self._columns[to_table([], self.names, self.spelling)[key].name]
+            column = self._columns[self.heading[key].name]
         shown = column.cast(sql.Text) if self._connector.backend == "postgresql" else column
         query = self._select().add_columns(shown.label(None)).where(column.is_not(None))
         if bookmark is not None:

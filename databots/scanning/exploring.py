@@ -1,0 +1,107 @@
+"""`databots.scan`: a bot walks to each table, and learns, marks and archives as it chooses."""
+
+import itertools
+import logging
+from collections.abc import Iterable
+
+import pandas as pd
+
+from databots.bot import Cell, Crew, Region, Site
+from databots.scanning.examining import scan_table
+from databots.scanning.findings import TableScan
+from databots.scanning.outputs import Outputs
+from databots.scanning.result import LooseRange, Scan
+from databots.scanning.sources import Source, open_source
+from databots.world.database_source import source_files
+from rspn.files import PathLike
+
+log = logging.getLogger(__name__)
+
+REPORT_CELLS = 6_000_000
+"""The values that a scan holds for its report. A table past that keeps only its flagged rows."""
+_MOST_ROWS = 1_048_576
+_SLOW_CELLS = 500_000
+
+
+def scan(
+    source: pd.DataFrame | PathLike,
+    *,
+    out: PathLike | None = None,
+    json: PathLike | None = None,
+    save: PathLike | None = None,
+    archive: bool = False,
+    replay: bool = False,
+    bot: PathLike | Crew | None = None,
+    table: str | None = None,
+    sheet: str | None = None,
+    range: str | None = None,
+    ignore: str | Iterable[str] = (),
+    hidden: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Scan:
+    """Find the tables of a DataFrame, a file or a database, and what is odd in them.
+
+    The arguments are the options of `databots scan`. With no output, nothing is written.
+    """
+    is_frame = isinstance(source, pd.DataFrame)
+    inputs = [] if is_frame else source_files(source)
+    inputs += [] if bot is None or isinstance(bot, Crew) else [bot]
+    outputs = Outputs(out, json, save, archive, replay, overwrite, inputs)
+    crew = bot if isinstance(bot, Crew) else Crew(bot, seed=seed)
+    opened = open_source(
+        source,
+        table=table,
+        sheet=sheet,
+        range=range,
+        ignore=[ignore] if isinstance(ignore, str) else list(ignore),
+        hidden=hidden,
+        decimal=decimal,
+        dates=dates,
+        seed=seed,
+    )
+    result = _explore(opened, crew, archive=archive, seed=seed)
+    result.index = source.index if is_frame else None
+    outputs.write(result)
+    return result
+
+
+def _explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0) -> Scan:
+    """Let a crew work on a source. Nothing is written."""
+    tables: dict[int, TableScan] = {}
+    whole = _held_whole(source)
+
+    def examine(number: int) -> list[Cell]:
+        subject = source.subjects[number]
+        if subject.cells > _SLOW_CELLS:
+            log.info("Scanning %s!%s", subject.sheet, subject.area)
+        tables[number] = table = scan_table(source.file, subject, seed, number in whole)
+        if not table.is_whole:
+            table.notes.append("It is too large for the report, which holds only flagged rows.")
+        ranked = sorted(table.findings, key=lambda finding: -finding.score)
+        return [(f.row - 1, table.columns.get(f.column or "", table.area.left)) for f in ranked]
+
+    walk = crew.explore(_site(source), examine, archive)
+    for number, table in tables.items():
+        table.actions = walk.actions[number]
+    loose = [LooseRange(source.file, x.sheet, x.range, x.role) for x in source.loose]
+    ordered = [tables[number] for number in sorted(tables)]
+    return Scan(ordered, loose, source.hidden_sheets, source.hidden_columns, source.notes, walk)
+
+
+def _site(source: Source) -> Site:
+    sheets = list(dict.fromkeys(x.sheet for x in itertools.chain(source.subjects, source.loose)))
+    tables = [Region(sheets.index(x.sheet), x.area) for x in source.subjects]
+    return Site(sheets, tables, [Region(sheets.index(x.sheet), x.area) for x in source.loose])
+
+
+def _held_whole(source: Source) -> set[int]:
+    """The tables whose every value fits in the report, smallest first."""
+    room, held = REPORT_CELLS, set()
+    for number, subject in sorted(enumerate(source.subjects), key=lambda pair: pair[1].cells):
+        if subject.cells <= room and subject.area.bottom - subject.area.top <= _MOST_ROWS:
+            room -= subject.cells
+            held.add(number)
+    return held

@@ -1,0 +1,98 @@
+"""What a scan learns about one table."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from databots.novelty import Detector
+from databots.world import Area
+from rspn.tables.cell_names import cell_name
+
+
+class Fault(enum.StrEnum):
+    """In the order of the ranking."""
+
+    ERROR = "error"
+    STRAY_TEXT = "stray text"
+    WRONG_TOTAL = "wrong total"
+    ODD_VALUE = "odd value"
+    NUMBER_AS_TEXT = "number as text"
+    REPEAT = "repeated row"
+
+
+class Finding(NamedTuple):
+    """`row` is numbered as a spreadsheet shows it. `column` is None for a whole row."""
+
+    row: int
+    column: str | None
+    kind: Fault
+    why: str
+    value: Any = None
+    expected: Any = None
+    score: float = 0.0
+
+
+class Verdicts(NamedTuple):
+    """Some data rows, and each one's oddest cell: its place among the names, and two JSON texts.
+
+    As text a value takes 16 bytes, so that millions of rows fit in memory.
+    """
+
+    rows: NDArray[np.intp]
+    scores: NDArray[np.float64]
+    flagged: NDArray[np.bool_]
+    places: NDArray[np.int16]
+    values: NDArray[Any]
+    expected: NDArray[Any]
+
+
+@dataclass
+class TableScan:
+    """`columns` has the sheet's column, from 0, for each name. `totals` are row numbers.
+
+    `values` is indexed by row number. It has every row if `is_whole`, and else the flagged ones.
+    `keys` are the columns of a database's primary key. `actions` are what the bot chose to do.
+    """
+
+    file: str
+    sheet: str
+    area: Area
+    columns: dict[str, int]
+    detector: Detector
+    values: pd.DataFrame
+    is_whole: bool
+    verdicts: list[Verdicts]
+    findings: list[Finding]
+    totals: list[int]
+    notes: list[str]
+    keys: list[str] = field(default_factory=list)
+    actions: tuple[str, ...] = ()
+
+    @property
+    def range(self) -> str:
+        return str(self.area)
+
+    @property
+    def row_count(self) -> int:
+        return sum(len(part.rows) for part in self.verdicts)
+
+    @property
+    def flag_count(self) -> int:
+        return sum(int(part.flagged.sum()) for part in self.verdicts)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """`score` and `flagged` for every data row, by row number."""
+        parts = zip(*(part[:3] for part in self.verdicts), strict=True)
+        rows, scores, flagged = map(np.concatenate, parts)
+        return pd.DataFrame({"score": scores, "flagged": flagged}, pd.Index(rows, name="row"))
+
+    def cell(self, row: int, column: str | None) -> str:
+        """The A1 name of a cell, or of the whole row."""
+        if column is None:
+            return f"{cell_name(row - 1, self.area.left)}:{cell_name(row - 1, self.area.right - 1)}"
+        return cell_name(row - 1, self.columns[column])

@@ -1,0 +1,91 @@
+"""Rows that repeat an earlier one, and whether that is worth a flag."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from databots.scanning.values import quantities
+from rspn.tables import Table
+from rspn.tables.column import Column
+
+Hashes = NDArray[np.uint64]
+_FEW, _COMMON = 10, 0.05
+
+
+class Repeats(NamedTuple):
+    """Row numbers of the copies and of their originals, and a note if none is to be flagged."""
+
+    rows: NDArray[np.intp]
+    originals: NDArray[np.intp]
+    note: str | None = None
+
+
+def cell_hashes(table: Table) -> Hashes:
+    """[rows, columns]. Equal values hash alike, so 1.50 repeats 1.5. Rows sum to their own hash."""
+    columns = [_hashes(column, table.rows) for column in table.columns.values()]
+    return np.stack(
+        [pd.util.hash_array(x + np.uint64(place)) for place, x in enumerate(columns)], 1
+    )
+
+
+def find_repeats(hashes: Hashes, rows: NDArray[np.intp], sample: Table) -> Repeats:
+    """`hashes` and `rows` cover every data row. `sample` has all of them, or an even draw."""
+    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+    copies = np.flatnonzero(first[group] != np.arange(len(hashes)))
+    repeats = Repeats(rows[copies], rows[first[group[copies]]])
+    if not len(copies):
+        return repeats
+    cells = cell_hashes(sample)
+    distinct = np.unique(cells.sum(1), return_index=True)[1]
+    count = f"{len(copies):,} of the rows repeat an earlier one"
+    if _has_identifier(sample.take(distinct), cells[distinct]):
+        return repeats
+    by_chance = _chance_pairs(cells, distinct) * (len(hashes) / len(sample)) ** 2
+    if by_chance >= max(1, len(copies) / 4) or (cells.shape[1] == 1 and len(copies) > 1):
+        return Repeats(rows[:0], rows[:0], f"{count}, as chance would among so few values.")
+    if len(copies) > max(_FEW, _COMMON * len(hashes)):
+        return repeats._replace(note=f"{count}. That is usual here, so they are listed unflagged.")
+    return repeats
+
+
+def _hashes(column: Column, rows: NDArray[np.intp]) -> Hashes:
+    amounts = quantities(column)
+    if amounts is None:
+        return pd.util.hash_array(column.labels[rows])
+    hashes = pd.util.hash_array(amounts[rows] + 0.0)
+    blank = column.lacking[rows]
+    inexact = ~(np.abs(amounts[rows]) < 2**53) & ~blank
+    if inexact.any():
+        hashes[inexact] = pd.util.hash_array(column.text[rows[inexact]].astype(object))
+    return np.where(blank, np.uint64(0), hashes)
+
+
+def _has_identifier(distinct: Table, cells: Hashes) -> bool:
+    """Whether a name, date or whole number tells the rows apart, so that a repeat is a copy."""
+    for column, hashes in zip(distinct.columns.values(), cells.T, strict=True):
+        is_measured = column.kind == "number" and bool((column.numbers % 1 > 0).any())
+        is_unique = len(pd.unique(hashes)) >= 0.99 * len(hashes) >= _FEW
+        if is_unique and not is_measured and len(distinct.names) > 1:
+            return True
+    return False
+
+
+def _chance_pairs(cells: Hashes, distinct: NDArray[np.intp]) -> float:
+    """How many equal pairs chance would give, going by the pairs that differ in one column.
+
+    This needs only one column that is free of the others, where a product of frequencies would
+    need them all to be.
+    """
+    sums, most = cells[distinct].sum(1), 0.0
+    for column in cells[distinct].T:
+        agreeing = _pairs(column) / max(1, len(column) * (len(column) - 1) / 2)
+        if agreeing < 1:
+            most = max(most, _pairs(sums - column) * agreeing / (1 - agreeing))
+    return most
+
+
+def _pairs(hashes: Hashes) -> float:
+    counts = np.bincount(pd.factorize(hashes)[0])
+    return float(counts @ (counts - 1) / 2)

@@ -1,0 +1,112 @@
+"""The report workbook."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from databots.scanning.findings import TableScan
+from databots.scanning.result import Scan
+from databots.scanning.summary import counted, headline, remarks
+from databots.scanning.table_sheets import archive_parts, place_in_report, write_values
+from databots.scanning.workbook import Worksheet, open_workbook
+
+MOST_LISTED = 50_000
+"""Excel allows a sheet 65,530 links."""
+MOST_COMMENTS = 5000
+"""Spreadsheet programs are slow to open more."""
+_WIDTHS = {
+    "Rank": 8,
+    "File": 22,
+    "Sheet": 16,
+    "Cell": 11,
+    "Key": 16,
+    "Column": 20,
+    "Value": 19,
+    "Expected": 19,
+    "Why": 62,
+    "Kind": 15,
+    "Score": 9,
+}
+
+
+def write_report(scan: Scan, path: Path, picture: Path | None = None) -> None:
+    """`picture` is the bot's path."""
+    archived = sum("archive" in table.actions for table in scan.tables)
+    with open_workbook(path, len(scan.tables) + 2 * archived) as book:
+        listing, contents = book.add_sheet("Findings"), book.add_sheet("Tables")
+        if picture:
+            replay = book.add_sheet("Replay")
+            replay.page.hide_gridlines(2)
+            replay.page.fit_to_pages(1, 1)
+            replay.write(0, 0, "The bot's path", "title")
+            replay.page.insert_image(2, 0, str(picture), {"description": "The bot's path"})
+        annotated = {id(finding) for _, finding in scan.ranked[:MOST_COMMENTS]}
+        sheets = {}
+        for table in scan.tables:
+            marks = table.findings if "mark" in table.actions else []
+            sheets[id(table)] = sheet = book.add_sheet(table.sheet)
+            write_values(sheet, table, table.values, marks, annotated)
+            for name, rows in archive_parts(table).items() if "archive" in table.actions else ():
+                part = book.add_sheet(sheet.page.name, f" {name}")
+                write_values(part, table, rows, marks if name == "odd" else [], annotated)
+        _write_findings(listing, scan, sheets)
+        _write_contents(contents, scan, sheets)
+
+
+def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) -> None:
+    unused = {"File": len(scan.files) < 2, "Key": not any(table.keys for table in scan.tables)}
+    names = [name for name in _WIDTHS if not unused.get(name)]
+    source = scan.files[0] if len(scan.files) == 1 else counted(len(scan.files), "file")
+    lines = [headline(scan), *remarks(scan)]
+    if len(scan.ranked) > MOST_LISTED:
+        lines.append(f"The first {MOST_LISTED:,} findings are listed.")
+    if len(scan.ranked) > MOST_COMMENTS:
+        lines.append(f"The first {MOST_COMMENTS:,} findings have a comment on their cell.")
+    top = _write_top(sheet, f"Findings in {source}", lines, [_WIDTHS[name] for name in names])
+    sheet.write_row(top, names, "heading")
+    sheet.page.autofilter(top, 0, top + min(len(scan.ranked), MOST_LISTED), len(names) - 1)
+    for rank, (table, finding) in enumerate(scan.ranked[:MOST_LISTED], 1):
+        cell = table.cell(finding.row, finding.column)
+        entries = [rank, table.file, table.sheet, cell, table.keys and scan.key(table, finding.row)]
+        entries += [finding.column, finding.value, finding.expected, finding.why]
+        entries += [str(finding.kind), round(finding.score, 2)]
+        named = dict(zip(_WIDTHS, entries, strict=True))
+        for column, name in enumerate(names):
+            style = "wrapped" if name == "Why" else "listed"
+            sheet.write(top + rank, column, None if named[name] == [] else named[name], style)
+        if target := place_in_report(table, finding):
+            sheet.link(top + rank, names.index("Cell"), cell, sheets[id(table)], target)
+
+
+def _write_contents(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) -> None:
+    row = _write_top(sheet, "Tables", [], [24, 20, 14, 11, 11, 9, 24, 80])
+    names = ["File", "Sheet", "Range", "Rows", "Flagged", "Totals", "In this report", "Notes"]
+    sheet.write_row(row, names, "heading")
+    for table in scan.tables:
+        row, target = row + 1, sheets[id(table)]
+        counts = table.row_count, table.flag_count, len(table.totals)
+        sheet.write_row(row, [table.file, table.sheet, table.range, *counts], "listed")
+        sheet.link(row, 6, target.page.name, target, "A1")
+        sheet.write(row, 7, "\n".join(_notes(table)) or None, "wrapped")
+    if scan.loose:
+        sheet.write(row + 2, 0, "Filled ranges outside any table", "subtitle")
+        sheet.write_row(row + 3, ["File", "Sheet", "Range", "Looks like"], "heading")
+        for place, loose in enumerate(scan.loose, row + 4):
+            sheet.write_row(place, loose, "listed")
+
+
+def _notes(table: TableScan) -> list[str]:
+    left_out = {} if table.detector.too_small_ else table.detector.left_out_
+    return table.notes + [f"{name!r} is not learned: {why}." for name, why in left_out.items()]
+
+
+def _write_top(sheet: Worksheet, title: str, lines: Sequence[Any], widths: list[int]) -> int:
+    """Returns the row for the headings."""
+    sheet.page.hide_gridlines(2)
+    sheet.page.fit_to_pages(1, 0)
+    for column, width in enumerate(widths):
+        sheet.page.set_column(column, column, width)
+    sheet.write(0, 0, title, "title")
+    for row, line in enumerate(lines, 1):
+        sheet.write(row, 0, line, "note")
+    return len(lines) + 2

@@ -1,0 +1,100 @@
+"""What a scan found, in one source or in several."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import pandas as pd
+
+from databots.scanning.findings import Fault, Finding, TableScan
+from databots.scanning.values import plain
+
+if TYPE_CHECKING:
+    from databots.bot import Walk
+
+_COLUMNS = ["file", "sheet", "cell", "row", "key", "column", "kind", "why", "value", "expected"]
+_ENOUGH_ALIKE = 5
+"""Further faults of one kind in one column rank last, so that they do not bury the rest."""
+
+
+class LooseRange(NamedTuple):
+    """Filled cells outside any table. `role` is title, header, data, total or note."""
+
+    file: str
+    sheet: str
+    range: str
+    role: str
+
+
+@dataclass
+class Scan:
+    """`hidden_sheets` and `hidden_columns` count what was left out. `index` is a DataFrame's."""
+
+    tables: list[TableScan]
+    loose: list[LooseRange] = field(default_factory=list)
+    hidden_sheets: int = 0
+    hidden_columns: int = 0
+    notes: list[str] = field(default_factory=list)
+    walk: "Walk | None" = None
+    index: pd.Index | None = None
+
+    @classmethod
+    def merged(cls, scans: Mapping[str, "Scan"]) -> Self:
+        """Several scans as one. Each one's key becomes the name of its file."""
+        return cls(
+            [replace(table, file=file) for file, scan in scans.items() for table in scan.tables],
+            [loose._replace(file=file) for file, scan in scans.items() for loose in scan.loose],
+            sum(scan.hidden_sheets for scan in scans.values()),
+            sum(scan.hidden_columns for scan in scans.values()),
+            [f"{file}: {note}" for file, scan in scans.items() for note in scan.notes],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Scan of {len(self.tables)} tables, with {len(self.ranked)} findings>"
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys([t.file for t in self.tables] + [x.file for x in self.loose]))
+
+    @cached_property
+    def ranked(self) -> list[tuple[TableScan, Finding]]:
+        """By kind, and within a kind by the row's score."""
+        entries, kinds = [], list(Fault)
+        for table in self.tables:
+            alike: Counter[Any] = Counter()
+            for finding in table.findings:
+                alike[finding.kind, finding.column] += finding.kind != Fault.ODD_VALUE
+                is_more = alike[finding.kind, finding.column] > _ENOUGH_ALIKE
+                entries.append(
+                    ((is_more, kinds.index(finding.kind), -finding.score), table, finding)
+                )
+        return [entry[1:] for entry in sorted(entries, key=lambda entry: entry[0])]
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """One row a finding, ranked. `key` is a DataFrame's own label, or a primary key."""
+        records = []
+        for table, (row, column, kind, why, value, expected, score) in self.ranked:
+            place = table.file, table.sheet, table.cell(row, column), row, self.key(table, row)
+            records.append((*place, column, str(kind), why, value, expected, score))
+        frame = pd.DataFrame(records, columns=[*_COLUMNS, "score"], dtype=object)
+        return frame.astype({"row": int, "score": float})
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """`score` and `flagged` for every data row. A DataFrame's rows keep their index."""
+        if self.index is not None:
+            rows = self.tables[0].rows
+            return rows.set_axis(self.index[rows.index - 2])
+        parts = [t.rows.reset_index().assign(file=t.file, sheet=t.sheet) for t in self.tables]
+        names = ["file", "sheet", "row", "score", "flagged"]
+        return pd.concat(parts, ignore_index=True)[names] if parts else pd.DataFrame(columns=names)
+
+    def key(self, table: TableScan, row: int) -> Any:
+        if self.index is not None:
+            return self.index[row - 2]
+        if not table.keys or row not in table.values.index:
+            return None
+        return ", ".join(f"{name} = {plain(table.values.at[row, name])}" for name in table.keys)

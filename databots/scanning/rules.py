@@ -1,0 +1,118 @@
+"""Cells that are wrong on their face, which takes no learning to see."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from databots.perception import FoundTable
+from databots.scanning.findings import Fault, Finding
+from databots.scanning.values import quantities
+from rspn.tables import Table
+from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array, Column
+
+_ERROR_CAUSES = {
+    "#DIV/0!": "A formula divides by zero.",
+    "#N/A": "A formula found no match.",
+    "#REF!": "A formula refers to a cell that was deleted.",
+    "#NAME?": "A formula has a name that is not known.",
+    "#VALUE!": "A formula got the wrong kind of value.",
+    "#NUM!": "A formula gives an impossible number.",
+}
+_BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
+"""How programs write a blank. What people write, such as n/a, is text among numbers."""
+_FEW = 3
+_HABIT, _MOST_STRAYS = 0.02, 0.2
+"""A word in this share of the rows is the column's habit. With this much text it is mixed."""
+
+
+def look_past_strays(table: Table) -> None:
+    """Let a column count as numbers if its only text is what the rules will report."""
+    for column in table.columns.values():
+        if column.kind != "text" or not _may_hold_numbers(column):
+            continue
+        strays = _strays(column, column.numbers, table.rows)
+        unread = np.isnan(column.numbers) & ~column.lacking
+        if strays.any() and not (unread[table.rows] & ~strays).any():
+            column.kind = "number"
+
+
+def cell_faults(found: FoundTable) -> Iterator[Finding]:
+    """Errors anywhere, and text among numbers or dates outside the totals."""
+    table = found.table
+    for name, column in table.columns.items():
+        amounts = quantities(column)
+        if amounts is not None and not np.isnan(amounts).any():
+            continue
+        text = column.text[table.rows]
+        for at in np.flatnonzero(np.strings.startswith(text, "#")):
+            if text[at] in ERRORS:
+                why = _ERROR_CAUSES.get(text[at], "A formula gives an error.")
+                yield Finding(int(found.rows[at]), name, Fault.ERROR, why, text[at])
+        if amounts is not None:
+            data = np.flatnonzero(~found.totals)
+            why = f"Text among {column.kind}s."
+            for at in data[_strays(column, amounts, table.rows[data])]:
+                yield Finding(int(found.rows[at]), name, Fault.STRAY_TEXT, why, text[at])
+
+
+def numbers_as_text(found: FoundTable) -> tuple[list[Finding], list[str]]:
+    """Findings where they are the exception in a column, and a note where they are the rule."""
+    findings, notes, table = [], [], found.table
+    why = "A number stored as text, which SUM and sorting pass over."
+    for (name, column), marked in zip(table.columns.items(), found.numbers_as_text.T, strict=True):
+        if not marked.any() or column.kind not in ("number", "text"):
+            continue
+        numbers = column.numbers[table.rows]
+        if column.kind == "text" and np.isnan(numbers).mean() > _MOST_STRAYS:
+            continue
+        places = np.flatnonzero(marked)
+        texts = column.text[table.rows[places]].tolist()
+        stored = np.isfinite(numbers).sum() - len(places)
+        if stored <= 0 or len(places) > max(_FEW, stored):
+            if column.kind == "number":
+                notes.append(f"The numbers in {name!r} are mostly or all stored as text.")
+            continue
+        findings += [
+            Finding(int(found.rows[at]), name, Fault.NUMBER_AS_TEXT, why, text, float(numbers[at]))
+            for at, text in zip(places, texts, strict=True)
+            if len(places) <= _FEW or not _is_code(text)
+        ]
+    return findings, notes
+
+
+def uncomputed(table: Table) -> list[str]:
+    """A note on formulas that were saved without their values."""
+    gapped = (c for c in table.columns.values() if c.kind != "number" or np.isnan(c.numbers).any())
+    count = sum(int((column.text == UNCOMPUTED).sum()) for column in gapped)
+    advice = "Open the file in a spreadsheet program and save it, to have them checked."
+    return [f"{count:,} formulas have no stored value and count as blank. {advice}"] * (count > 0)
+
+
+def _is_code(text: str) -> bool:
+    """01062 is text on purpose."""
+    return bool(re.fullmatch(r"0\d+", text))
+
+
+def _may_hold_numbers(column: Column) -> bool:
+    glimpse = column.text[:: 1 + len(column.text) // 200].tolist()
+    filled = [text for text in glimpse if text.strip().lower() not in NO_NUMBER]
+    figures = sum(bool(re.match(r"\W{0,2}\d", text)) for text in filled)
+    return 2 * figures > len(filled) and not any(map(_is_code, filled))
+
+
+def _strays(column: Column, amounts: Array, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    unread = np.isnan(amounts[rows])
+    places, words = pd.factorize(np.strings.strip(column.text[rows[unread]]).astype(object))
+    counts = Counter(places.tolist())
+    rare = [
+        word not in _BLANKS and word not in ERRORS and counts[at] <= max(_FEW, _HABIT * len(rows))
+        for at, word in enumerate(words)
+    ]
+    strays = np.zeros(len(rows), bool)
+    strays[unread] = np.array(rare, bool)[places]
+    is_mixed = strays.sum() > min(max(_FEW, _MOST_STRAYS * len(rows)), (~unread).sum())
+    return strays & (not is_mixed)

@@ -1,0 +1,78 @@
+"""A scan in words."""
+
+import textwrap
+from collections import Counter
+from typing import Any
+
+from databots.scanning.findings import Fault, TableScan
+from databots.scanning.result import Scan
+from databots.scanning.values import plain
+
+_LISTED_TABLES, _LISTED_FINDINGS, _LISTED_LOOSE = 30, 15, 8
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def shown(value: Any) -> str:
+    value = plain(value)
+    if isinstance(value, str):
+        return textwrap.shorten(value, 60, placeholder="…") if len(value) > 60 else value
+    return "blank" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def headline(scan: Scan) -> str:
+    rows = sum(table.row_count for table in scan.tables)
+    flags = sum(table.flag_count for table in scan.tables)
+    kinds = Counter(finding.kind for _, finding in scan.ranked)
+    listed = ", ".join(f"{kind} {kinds[kind]:,}" for kind in Fault if kinds[kind])
+    found = f"{counted(kinds.total(), 'finding')}: {listed}" if kinds else "No findings"
+    return (
+        f"{counted(len(scan.tables), 'table')}, {counted(rows, 'row')}, {flags:,} flagged. {found}."
+    )
+
+
+def remarks(scan: Scan) -> list[str]:
+    """What was left out."""
+    if not scan.hidden_sheets and not scan.hidden_columns:
+        return scan.notes
+    sheets = counted(scan.hidden_sheets, "hidden sheet")
+    columns = counted(scan.hidden_columns, "hidden column")
+    return [f"Left out {sheets} and {columns}. Pass --hidden to scan them.", *scan.notes]
+
+
+def summary(scan: Scan) -> str:
+    """The tables, the highest findings and what lies outside the tables, for a terminal."""
+    lines = [headline(scan), ""]
+    for table in scan.tables[:_LISTED_TABLES]:
+        sizes = f"{counted(table.row_count, 'row')}, {table.flag_count:,} flagged"
+        lines += [f"{_sheet(scan, table)}!{table.range}: {sizes}", *(f"  {n}" for n in table.notes)]
+    lines += [*_more(len(scan.tables) - _LISTED_TABLES), ""]
+    for rank, (table, finding) in enumerate(scan.ranked[:_LISTED_FINDINGS], 1):
+        line = f"{rank:2}. {_sheet(scan, table)}!{table.cell(finding.row, finding.column)}"
+        if table.keys and (key := scan.key(table, finding.row)):
+            line += f" ({key})"
+        if finding.column is not None:
+            is_text = finding.kind == Fault.NUMBER_AS_TEXT
+            line += (
+                f" {finding.column} is {repr(finding.value) if is_text else shown(finding.value)}"
+            )
+        expected = "" if finding.expected is None else f", expected {shown(finding.expected)}"
+        lines.append(f"{line}{expected}. {finding.why}")
+    lines += [*_more(len(scan.ranked) - _LISTED_FINDINGS), ""]
+    if scan.loose:
+        ranges = [f"{x.sheet}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
+        ranges += _more(len(scan.loose) - _LISTED_LOOSE)
+        lines.append(f"Outside any table: {', '.join(ranges)}")
+    # A cell's text must not move the terminal's cursor.
+    safe = ("".join(x if x.isprintable() else " " for x in line) for line in lines + remarks(scan))
+    return "\n".join(safe).replace("\n\n\n", "\n\n").strip()
+
+
+def _sheet(scan: Scan, table: TableScan) -> str:
+    return f"[{table.file}]{table.sheet}" if len(scan.files) > 1 else table.sheet
+
+
+def _more(count: int) -> list[str]:
+    return [f"… and {count:,} more"] if count > 0 else []
