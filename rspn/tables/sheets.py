@@ -21,7 +21,7 @@ from rspn.tables.table import typed_cells
 from rspn.tables.xlsx import MAX_CELLS, hidden_faults
 
 MAX_COLUMNS = 16_384
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATORS = "\t;|, "
 _CHUNK_CELLS = 500_000
 
@@ -44,7 +44,7 @@ def read_sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if data.startswith(_WORKBOOK_MARKS):
+    if data.startswith(WORKBOOK_MARKS):
         yield from _workbook_sheets(path, data, name)
     elif name is not None:
         raise InputError(f"{path} is a text file, so it has no sheet {name!r}.")
@@ -79,14 +79,19 @@ def _workbook_sheets(path: Path, data: bytes, wanted: str | None) -> Iterator[Sh
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
 
 
-def _text_sheet(path: Path, data: bytes) -> Sheet:
+def find_encoding(data: bytes, source: object) -> str:
     decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
-        raise InputError(f"{path} is neither a workbook nor text in UTF-8, UTF-16 or Windows-1252.")
-    lines = io.TextIOWrapper(io.BytesIO(data), decoded.encoding, newline="")
-    del decoded
+        raise InputError(
+            f"{source} is neither a workbook nor text in UTF-8, UTF-16 or Windows-1252."
+        )
+    return decoded.encoding
+
+
+def _text_sheet(path: Path, data: bytes) -> Sheet:
+    lines = io.TextIOWrapper(io.BytesIO(data), find_encoding(data, path), newline="")
     head = [line.removeprefix("\ufeff") for line in itertools.islice(lines, 200)]
-    separator = _separator(head)
+    separator = find_separator(head)
     reader = csv.reader(
         itertools.chain(head, lines), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -110,7 +115,7 @@ def _text_sheet(path: Path, data: bytes) -> Sheet:
     return Sheet("", text, separator=separator)
 
 
-def _separator(lines: list[str]) -> str:
+def find_separator(lines: list[str]) -> str:
     """The one that splits the most lines into the same number of fields."""
     lines = [line[:100_000] for line in lines if line.strip()]
 

@@ -1,0 +1,91 @@
+"""Limits from the stream's own history, and one alarm for each event."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from databots.watching.nodes import EVIDENCE, SIGNS
+from rspn.tables.column import Array
+
+MOST_SCORE = 1000.0
+PEAK_ROWS = 32
+"""History is the highest evidence in each run of this many rows."""
+_PEAKS = 256
+_STRETCHES = 16
+_FLOOR = 0.03
+"""A departure below this share of a column's reach is no event, however exact the forecasts."""
+_CALM, _CALM_ROWS = 0.7, 24
+"""An event is over once its scores have stayed this low for this long."""
+_SHARP, _SHARP_ROWS = 3, 12
+
+_SIGN = np.array(EVIDENCE)
+_SUDDEN = _SIGN == "sudden"
+_IS_QUICK = np.isin(_SIGN, ["sudden", "run", "swing", "loud", "mismatch"])
+_MARGINS = np.where(_IS_QUICK, 1.45, 1.2)
+_FIRST_ROWS = np.where(_IS_QUICK, 64, 320)
+_OPPOSITE = np.arange(len(EVIDENCE))
+_OPPOSITE[: 2 * len(SIGNS)] = np.roll(_OPPOSITE[: 2 * len(SIGNS)], len(SIGNS))
+
+
+class Alarm(NamedTuple):
+    place: int
+    scores: Array
+    """[columns, len(EVIDENCE)]: the evidence as a multiple of its limit."""
+
+
+class Alarms:
+    """Judges evidence, [rows, columns, len(EVIDENCE)]. Limits change only in `learn`."""
+
+    def __init__(self, columns: int) -> None:
+        shape = columns, len(EVIDENCE)
+        self.arrays: dict[str, NDArray] = {
+            "limits": np.full(shape, np.inf),
+            "peaks": np.zeros((_PEAKS, *shape)),
+            "habits": np.zeros((_PEAKS, *shape)),
+            "jumps": np.zeros((_SHARP_ROWS, columns, 2)),
+            "busy_until": np.zeros(columns, np.int64),
+            "last_alarm": np.array([-_CALM_ROWS]),
+        }
+
+    def judge(self, evidence: Array, rows_before: int) -> Iterator[Alarm]:
+        """The rows at which an event starts."""
+        kept = self.arrays
+        scores = (evidence / kept["limits"]).clip(max=MOST_SCORE)
+        jumps = np.dstack([scores[..., _SUDDEN].max(-1), scores[..., _SIGN == "mismatch"]])
+        jumps = np.concatenate([kept["jumps"], jumps])
+        kept["jumps"][:] = jumps[-_SHARP_ROWS:]
+        highest, busy_until = scores.max(-1), kept["busy_until"]
+        for place in np.flatnonzero(highest.max(1) > _CALM).tolist():
+            now, over = rows_before + place, highest[place] > 1
+            busy, since = busy_until > now, now - kept["last_alarm"][0]
+            busy_until[over | (busy & (highest[place] > _CALM))] = now + _CALM_ROWS
+            # A sharp jump is news even while slower evidence of an earlier event lingers.
+            *before, jump = jumps[place : place + _SHARP_ROWS + 1]
+            sharp = over.any() and ((jump > 1) & (jump > _SHARP * np.max(before, 0))).any()
+            if (sharp and since > 3) or ((over & ~busy).any() and since >= _CALM_ROWS):
+                kept["last_alarm"][0] = now
+                yield Alarm(place, scores[place])
+
+    def learn(self, evidence: Array, reach: Array, rows_seen: int) -> None:
+        """Set each limit from the highest evidence in 16 stretches of the past.
+
+        It is the third highest, times that one's ratio to the median, which grows with a heavy
+        tail. It need not be above the record. A margin goes on top, wider while history is short.
+        """
+        kept = self.arrays
+        new = evidence.reshape(-1, PEAK_ROWS, *evidence.shape[1:]).max(1)
+        # An event counts as just reaching the limit, so only repetition makes it ordinary.
+        for name, peaks in ("peaks", new), ("habits", np.minimum(new, kept["limits"])):
+            kept[name][:] = np.concatenate([kept[name][len(new) :], peaks])
+        # The earliest misses tell of an untrained predictor, and not of the stream.
+        count = min(_PEAKS, max(1, rows_seen * 7 // 8 // PEAK_ROWS))
+        edges = np.unique(np.arange(_STRETCHES) * count // _STRETCHES)
+        tops = np.sort(np.maximum.reduceat(kept["habits"][-count:], edges), 0)
+        floor = np.where(_SIGN == "quiet", 1.0, _FLOOR * reach[:, None])
+        middle, high = np.maximum(tops[[len(tops) // 2, max(-3, -len(tops) // 4)]], floor)
+        record = np.maximum(kept["peaks"][-count:].max(0), floor)
+        limits = np.minimum(high * (high / middle), record)
+        limits = np.maximum(limits, 0.6 * limits[:, _OPPOSITE]) * _MARGINS * (1 + 10 / count)
+        kept["limits"][:] = np.where(rows_seen >= _FIRST_ROWS, limits, np.inf)

@@ -1,0 +1,48 @@
+"""What a watcher reports."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+_SHORT_HOLD, _LONG_HOLD = 5, 50
+
+
+@dataclass
+class Cell:
+    cell: str
+    """Its name in a spreadsheet, such as B17."""
+    column: str
+    value: Any
+    expected: Any
+
+
+@dataclass
+class Alert:
+    row: int
+    """As a spreadsheet numbers it."""
+    time: str | None
+    """As the time column has it."""
+    score: float
+    """The evidence as a multiple of its limit: above 1, and at most 1,000."""
+    reason: str
+    cells: list[Cell]
+    """The oddest first."""
+
+    def json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+
+class Runs:
+    """Tells the first of a run of like faults from the rest."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, list[int]] = {}
+        """By kind, the place of the latest fault and the length of its run."""
+
+    def starts(self, kind: str, place: int, hold: int | None = None) -> bool:
+        before, length = self.latest.get(kind, (0, 0))
+        # Once faults keep coming, a longer pause is needed to call the run over.
+        if place - before > (hold or (_LONG_HOLD if length > 2 else _SHORT_HOLD)):
+            length = 0
+        self.latest[kind] = [place, length + 1]
+        return not length

@@ -1,0 +1,56 @@
+"""A database's table as a stream: the rows whose key is past the last one read."""
+
+import logging
+import time
+from typing import Any
+
+from databots.watching.text import Piece, Rows
+from databots.world.database import Bookmark, DatabaseTable
+from rspn.errors import InputError
+
+log = logging.getLogger("databots")
+
+_SECONDS_BETWEEN_QUERIES = 0.5
+
+
+class GrowingTable:
+    """While `patient`, a database that stops answering is asked again until it does."""
+
+    ended = False
+
+    def __init__(
+        self, table: DatabaseTable, key: str | None, patient: bool, saved: dict[str, Any] | None
+    ) -> None:
+        self._table, self._key, self._patient = table, key, patient
+        self._bookmark = Bookmark(*saved["bookmark"]) if saved and saved["bookmark"] else None
+        self._has_answered = self._is_down = False
+        self._next_query = 0.0
+
+    def poll(self) -> list[Piece] | None:
+        if time.monotonic() < self._next_query:
+            return None
+        try:
+            rows, self._bookmark = self._table.rows_after(self._bookmark, self._key)
+        except InputError as error:
+            if not (self._patient and self._has_answered):
+                raise
+            if not self._is_down:
+                log.info("%s Waiting for the database.", error)
+            self._is_down, rows = True, None
+        else:
+            self._has_answered, self._is_down = True, False
+        if not rows:
+            self._next_query = time.monotonic() + _SECONDS_BETWEEN_QUERIES
+            return None
+        if self._key is None and any(rows[name].kind == "text" for name in self._table.keys):
+            raise InputError(
+                f"The primary key of {self._table.name!r} is text, so new rows may sort before "
+                "old ones. Name a column that rises with each new row with --key."
+            )
+        return [Rows(rows, None)]
+
+    def close(self, complete: bool) -> list[Piece]:
+        return []
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"bookmark": self._bookmark}

@@ -1,0 +1,124 @@
+"""Deciding from a stream's first rows what each column is, and whether it is a time series."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from databots.watching.cells import DAY, Clock, numbers_in
+from rspn.errors import InputError
+from rspn.tables import Table
+from rspn.tables.column import Array, Column, Spelling
+
+MOST_SERIES = 64
+_TIME_NAME = re.compile(
+    r"(t|ts|epoch|step|tick|year|day|hour|minute|seconds?|.*time(stamp)?)([ _(].*)?", re.IGNORECASE
+)
+_ID_NAME = re.compile(r"(.*[ _])?(id|index|no|seq|row)|unnamed.*", re.IGNORECASE)
+_UNNAMED = re.compile(r"column [A-Z]+")
+
+
+@dataclass
+class Layout:
+    time: str | None
+    dated: bool
+    step: float
+    """The usual gap between rows, in the clock's unit."""
+    day: float
+    """The steps in a day, or 0 if that is not known."""
+    is_series: bool
+    numbers: list[str]
+    unsure: list[str]
+    """Those of `numbers` that have been blank so far, and may turn out to hold text."""
+    labels: list[str]
+    """Watched only in a stream of rows."""
+
+
+def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
+    kinds = {name: _kind(column) for name, column in table.columns.items()}
+    clock = _clock(table, kinds, time, spelling)
+    gaps = clock.gaps(table)[1:] if clock else np.ones(1)
+    gaps = gaps[~np.isnan(gaps)]
+    step = float(np.median(np.abs(gaps[gaps != 0]))) if gaps.any() else 1.0
+
+    values = {
+        name: numbers_in(table, name, spelling.decimal)
+        for name, kind in kinds.items()
+        if kind == "number" and not (clock and name == clock.name)
+    }
+    values = {n: v for n, v in values.items() if not _counts_rows(n, v)} or values
+    unsure = [n for n, kind in kinds.items() if kind == "empty" and not _UNNAMED.fullmatch(n)]
+    labels = [name for name, kind in kinds.items() if kind in ("text", "boolean")]
+    varied = any(len(set(table.labels(name)) - {""}) > 1 for name in labels)
+    if clock:
+        is_series = (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7 if varied else True
+        is_series = time is not None or (is_series and _keeps_order(gaps))
+    else:
+        is_series = not varied and (len(values) == 1 or _are_smooth(list(values.values())))
+    numbers = [name for name in kinds if name in values or name in unsure]
+    if not numbers and not labels:
+        raise InputError(f"No column is left to watch among {table.names}.")
+    return Layout(
+        time=clock.name if clock else None,
+        dated=bool(clock and clock.dated),
+        step=step,
+        day=_day(table, clock) / step if clock else 0,
+        is_series=bool(is_series and 0 < len(numbers) <= MOST_SERIES),
+        numbers=numbers,
+        unsure=unsure,
+        labels=labels,
+    )
+
+
+def _kind(column: Column) -> str:
+    """The first rows are few, so a larger share of them may be bad than in a whole table."""
+    if column.kind == "text":
+        for kind, values in ("number", column.numbers), ("date", column.days):
+            if 0.75 <= np.isfinite(values).sum() / (~column.lacking).sum() < 1:
+                return kind
+    return column.kind
+
+
+def _clock(
+    table: Table, kinds: dict[str, str], time: str | None, spelling: Spelling
+) -> Clock | None:
+    """The column named, or else the one in order whose times differ most often."""
+    if time is not None:
+        name = table[time].name
+        if kinds[name] not in ("date", "number"):
+            raise InputError(f"The time column {name!r} should hold dates, times or numbers.")
+        return Clock(name, kinds[name] == "date", spelling)
+    found = []
+    for name, kind in kinds.items():
+        if kind == "date" or (kind == "number" and _TIME_NAME.fullmatch(name)):
+            clock = Clock(name, kind == "date", spelling)
+            gaps = replace(clock).gaps(table)
+            rises = np.nansum(gaps > 0) > 2 and np.nansum(gaps < 0) < 2
+            if kind == "date" or rises:
+                found.append(((_keeps_order(gaps), kind == "date", np.count_nonzero(gaps)), clock))
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _keeps_order(gaps: Array) -> bool:
+    """Newest first is an order too."""
+    return bool(min((gaps < 0).sum(), (gaps > 0).sum()) <= len(gaps) / 8)
+
+
+def _day(table: Table, clock: Clock) -> float:
+    """A day in the clock's unit. Plain numbers tell it only as Unix times."""
+    if clock.dated:
+        return DAY
+    now = np.nanmedian(table[clock.name].numbers)
+    return next((86_400 * unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 < now / unit < 4e9), 0)
+
+
+def _counts_rows(name: str, values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(((steps > 0) if _ID_NAME.fullmatch(name) else (steps == 1)).all())
+
+
+def _are_smooth(columns: list[Array]) -> bool:
+    """Whether most columns stay near their last value, as independent rows do not."""
+    filled = [values[~np.isnan(values)] for values in columns]
+    smooth = [len(v) > 2 and 0 < np.square(np.diff(v)).mean() < 0.8 * v.var() for v in filled]
+    return 2 * sum(smooth) > len(columns)

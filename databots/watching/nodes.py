@@ -1,0 +1,144 @@
+"""The predictor's own nodes. Each works on all value columns at once, in their own units."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rspn import Grid, Node, Vector, register
+
+State = dict[str, Tensor]
+
+SEASONS = 3
+LEVEL_SPAN = 256
+BASE_SPAN = 2048
+_TINY = 1e-100
+
+SIGNS = ("sudden", "run", "swing", "drift", "drift", "extreme", "extreme")
+EVIDENCE = (*SIGNS, *SIGNS, "loud", "quiet", "mismatch")
+"""What each place in `Evidence`'s output stands for. Upward signs come first, then downward."""
+
+
+@register("databots.trends")
+class Trends(Node):
+    """What the past says of each column, before its present value is seen.
+
+    `level` is a running mean, and `reach` a slowly fading maximum of the distance from it. A value
+    counts as `held` within twice the reach, so one wild number does no lasting harm. Features are
+    in units of the reach: `far` has the seasons and the long-run mean, and `near` adds the latest
+    rows. `peers` has the other columns' present values. A `trust` of 0 marks a blank.
+    """
+
+    def setup(self, value: Vector, trust: Vector, seasons: Grid) -> None:
+        columns, each = value.size, Vector(value.size)
+        self.state = dict.fromkeys(("level", "base", "reach", "seen"), each) | {
+            "lags": Grid(columns, 2),
+            "means": Grid(columns, 3, 1 + SEASONS),
+        }
+        self.output = dict.fromkeys(("level", "base", "scale", "held"), each) | {
+            "far": Grid(columns, SEASONS + 1),
+            "near": Grid(columns, 4 * (SEASONS + 1) + 2),
+            "peers": Grid(columns, columns),
+            "latest": Vector(3 * columns),
+        }
+        self.register_buffer("rates", torch.tensor([[1], [1 / 4], [1 / 16]]))
+        self.register_buffer("others", 1 - torch.eye(columns))
+
+    def step(self, inputs: Any, state: State) -> tuple[State, State]:
+        value, trust, seasons = inputs
+        filled = trust > 0
+        level, base = (torch.where(state["seen"] > 0, state[n], value) for n in ("level", "base"))
+        reach, means = state["reach"], state["means"]
+        limit = torch.where(reach > 0, 2 * reach, (value - level).abs())
+        away = (value - level).minimum(limit).maximum(-limit)
+        away = torch.where(filled, away, means[:, :, 1, 0])
+        scale = reach + _TINY
+
+        far = torch.cat([seasons, (base - level)[..., None]], -1) / scale[..., None]
+        past = torch.cat([state["lags"], means.flatten(2)], -1) / scale[..., None]
+        output = {
+            "level": level,
+            "base": base,
+            "scale": scale,
+            "held": level + away,
+            "far": far,
+            "near": torch.cat([past, far], -1),
+            "peers": (away / (scale.maximum(limit / 2)))[:, None] * self.others,
+            "latest": past[:, :, :3].flatten(1),
+        }
+        seen = state["seen"] + filled
+        first = 1 / seen.clamp(min=1)
+        present = torch.cat([away[..., None], seasons], -1)[:, :, None]
+        return output, {
+            "level": level + filled * first.clamp(min=1 / LEVEL_SPAN) * away,
+            "base": base + filled * first.clamp(min=1 / BASE_SPAN) * (level + away - base),
+            "reach": away.abs().maximum(reach * (1 - 1 / BASE_SPAN)),
+            "seen": seen,
+            "lags": torch.cat([means[:, :, 0, :1], state["lags"][:, :, :1]], -1),
+            "means": means + self.rates * (present - means),
+        }
+
+
+@register("databots.readout")
+class Readout(Node):
+    """Each column's own linear forecast: level + scale × weight · [own, shared, 1]."""
+
+    def setup(self, own: Grid, level: Vector, scale: Vector, shared: Vector = None) -> None:  # type: ignore[assignment]
+        shape = level.size, own.shape[1] + (shared.size if shared else 0) + 1
+        self.weight = torch.nn.Parameter(torch.zeros(shape))
+        self.output = {"expected": level, "features": Grid(*shape)}
+
+    def step(self, inputs: Any, state: None) -> tuple[State, None]:
+        own, level, scale, shared = inputs
+        parts = [own] if shared is None else [own, shared[:, None].expand(-1, own.shape[1], -1)]
+        features = torch.cat([*parts, torch.ones_like(level)[..., None]], -1)
+        expected = level + scale * (features * self.weight).sum(-1)
+        return {"expected": expected, "features": features}, None
+
+
+@register("databots.evidence")
+class Evidence(Node):
+    """Signs that a column has left its forecasts, [batch, columns, len(EVIDENCE)].
+
+    - sudden: this value misses both forecasts on one side. A return to normal misses only one.
+    - run: the same for the mean misses of about 8 rows.
+    - swing, drift: the mean miss of the far forecast, over about 4, and 16 or 64 rows.
+    - extreme: the mean distance from the long-run mean, over about 2 and 16 rows.
+    - loud, quiet: misses have grown, or the column moves less than it did, over about 24 rows.
+    - mismatch: this value misses what the other columns imply.
+    """
+
+    def setup(
+        self,
+        value: Vector,
+        trust: Vector,
+        held: Vector,
+        base: Vector,
+        near: Vector,
+        far: Vector,
+        peers: Vector,
+    ) -> None:
+        spans = torch.tensor([8, 8, 4, 16, 64, 2, 16, 24, LEVEL_SPAN, 24, LEVEL_SPAN])
+        self.register_buffer("rates", 1 / spans)
+        self.state = {"means": Grid(value.size, len(spans)), "before": value, "seen": value}
+        self.output = Grid(value.size, len(EVIDENCE))
+
+    def step(self, inputs: Any, state: State) -> tuple[Tensor, State]:
+        value, trust, held, base, near, far, peers = inputs
+        miss, drift, height = trust * (held - near), held - far, held - base
+        move = torch.where(state["seen"] > 0, (held - state["before"]).abs(), 0.0)
+        signs = [miss, *[drift] * 4, height, height, miss.abs(), miss.abs(), move, move]
+        filled = trust > 0
+        seen = state["seen"] + filled
+        rates = filled[..., None] * self.rates.maximum(1 / seen.clamp(min=1)[..., None])
+        means = state["means"] + rates * (torch.stack(signs, -1) - state["means"])
+
+        quick = torch.stack([trust * (value - near), means[..., 0]], -1)
+        slow = torch.stack([value - far, means[..., 1]], -1)
+        up = torch.cat([quick.minimum(slow), means[..., 2:7]], -1)
+        down = -torch.cat([quick.maximum(slow), means[..., 2:7]], -1)
+        loud = means[..., 7] - means[..., 8]
+        quiet = ((means[..., 10] + _TINY) / (means[..., 9] + means[..., 10] / 100 + _TINY)).log()
+        rest = torch.stack([loud, quiet, (value - peers).abs()], -1)
+        evidence = filled[..., None] * torch.cat([up, down, rest], -1).relu()
+        return evidence, {"means": means, "before": held, "seen": seen}

@@ -1,0 +1,158 @@
+"""The recurrent predictor, and how it learns from a block of rows once they have passed."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from databots.watching.nodes import SEASONS, Evidence, Readout, Trends
+from rspn import Graph, Grid, Live, Network
+from rspn.nodes import GRU
+from rspn.runs.seeding import seeded
+from rspn.tables.column import Array
+from rspn.training.optimiser import Optimiser
+
+Tensors = dict[str, Tensor]
+
+HEADS = ("near", "far", "peers")
+_LEARNING_RATE = 0.01
+_LONGEST_MEMORY = 4096
+_NEW = 1.05
+_RIDGE = 10
+"""Times the squared usual error: a prior that weights are about a third in size."""
+_OUTLYING = 3
+"""A row that misses by more than this many usual errors counts for less."""
+
+
+def predictor_graph(columns: int) -> Graph:
+    """From each row's `value`, `trust` and `seasons` to three forecasts and the `evidence`."""
+    graph = Graph(value=columns, trust=columns, seasons=Grid(columns, SEASONS))
+    graph.add("trends", Trends(), value="value", trust="trust", seasons="seasons")
+    graph.add("memory", GRU(12), "trends.latest")
+    units = {"level": "trends.level", "scale": "trends.scale"}
+    graph.add("near", Readout(), own="trends.near", shared="memory", **units)
+    graph.add("far", Readout(), own="trends.far", **units)
+    graph.add("peers", Readout(), own="trends.peers", **units)
+    graph.add(
+        "evidence",
+        Evidence(),
+        value="value",
+        trust="trust",
+        held="trends.held",
+        base="trends.base",
+        **{head: f"{head}.expected" for head in HEADS},
+    )
+    return graph
+
+
+class Predictor:
+    """Weights change only in `learn`, so forecasts do not depend on how the rows arrived."""
+
+    def __init__(self, first: Array) -> None:
+        """`first` is the stream's first values, [rows, columns], with NaN for a blank."""
+        outputs = [f"{head}.{part}" for head in HEADS for part in ("expected", "features")]
+        outputs += ["evidence", "trends.level", "trends.scale", "trends.held"]
+        with seeded(0), torch.inference_mode(False):
+            self.net: Network = predictor_graph(first.shape[1]).build(outputs, engine="fused")
+            self.net.double()
+        self._optimiser = Optimiser(self.net, clip=1.0, weight_decay=0.0)
+        self._state = self._block_start = self._first_state(first)
+        self._sums: Tensors = {"rows": torch.zeros(()).double(), "sweeps": torch.zeros(()).double()}
+        for head in HEADS:
+            weight = self.net[head].weight.detach()
+            self._sums[f"{head}/products"] = weight.new_zeros(*weight.shape, weight.shape[1] + 1)
+            self._sums[f"{head}/error"] = weight.new_zeros(len(weight))
+
+    @property
+    def sweeps(self) -> int:
+        """How many blocks were new enough to train the memory."""
+        return int(self._sums["sweeps"])
+
+    def parts(self) -> dict[str, Tensors]:
+        """What `learn` last left. Copying into a new predictor's parts restores it."""
+        return {
+            "weights": self.net.state_dict(),
+            "optimiser": self._optimiser.state,
+            "block_start": self._block_start,
+            "sums": self._sums,
+        }
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()  # so that forecasts and sweeps share one kernel
+    def run(self, inputs: dict[str, Array]) -> dict[str, Array]:
+        """The outputs for the next rows. Everything is [rows, columns, ...]."""
+        outputs, state = self.net(**_batched(inputs), state=self._state)
+        self._state = {name: part.detach() for name, part in state.items()}
+        return {name: value.detach()[0].numpy() for name, value in outputs.items()}
+
+    @torch.inference_mode(False)
+    def learn(self, block: dict[str, Array]) -> None:
+        """Learn from the inputs and outputs of all the rows that have run since the last call."""
+        seen = {name: torch.from_numpy(value) for name, value in block.items()}
+        # With no reach yet, a column has no unit for its errors.
+        counts = (seen["trust"] > 0) & (seen["trends.scale"] > 1e-90)
+        misses = {
+            head: counts * (seen["trends.held"] - seen[f"{head}.expected"]) / seen["trends.scale"]
+            for head in HEADS
+        }
+        # The gate: a block that was forecast as well as usual has nothing to teach the memory.
+        if (misses["near"].abs().mean(0) / self._sums["near/error"]).nanmean() > _NEW:
+            self._sweep({name: block[name] for name in self.net.wiring.inputs}, counts)
+        self._sums["rows"] += len(counts)
+        for head in HEADS:
+            self._refit(head, seen, counts, misses[head].abs())
+        self._block_start = self._state
+
+    def _sweep(self, inputs: dict[str, Array], counts: Tensor) -> None:
+        """One gradient step for the memory, by retrospective BPTT through the block."""
+        usual = self._sums["near/error"] + 1e-6
+
+        def loss(outputs: Tensors) -> Tensor:
+            miss = (outputs["near.expected"] - outputs["trends.held"]) / outputs["trends.scale"]
+            return torch.hypot(counts * miss / usual, torch.ones(())).mean()
+
+        live = Live(self.net, history=len(counts))
+        live.reset(self._block_start)
+        live.run(**_batched(inputs))
+        live.feedback(range(len(counts)), loss)
+        self._optimiser.drop_gradients()
+        live.sweep()
+        for head in HEADS:
+            self.net[head].weight.grad = None
+        self._optimiser.update(_LEARNING_RATE)
+        self._sums["sweeps"] += 1
+
+    @torch.no_grad()
+    def _refit(self, head: str, seen: Tensors, counts: Tensor, misses: Tensor) -> None:
+        """Least squares over a fading past, in which outlying rows count for less."""
+        products, error = self._sums[f"{head}/products"], self._sums[f"{head}/error"]
+        memory = min(float(self._sums["rows"]) / 2, _LONGEST_MEMORY)
+        kept = math.exp(-len(counts) / memory)
+        error.lerp_(misses.mean(0), 1 - kept)
+        usual = error.maximum(misses.mean(0)) + 1e-6
+        shares = counts * (_OUTLYING * usual / misses).clamp(max=1)
+        target = counts * (seen["trends.held"] - seen["trends.level"]) / seen["trends.scale"]
+        rows = torch.cat([seen[f"{head}.features"], target[..., None]], -1).transpose(0, 1)
+        products.baddbmm_((rows[..., :-1] * shares.T[..., None]).mT, rows, beta=kept)
+        ridge = (_RIDGE * usual**2 + 1e-8)[:, None, None] * torch.eye(products.shape[1])
+        self.net[head].weight.copy_(
+            torch.linalg.solve(products[..., :-1] + ridge, products[..., -1])
+        )
+
+    def _first_state(self, first: Array) -> Tensors:
+        """Start from the median, since the very first value may be a wild one."""
+        state = {name: part.clone() for name, part in self.net.initial_state(1).items()}
+        for column, values in enumerate(first.T):
+            if len(values := values[~np.isnan(values)]):
+                middle = np.median(values)
+                state["trends.level"][0, column] = state["trends.base"][0, column] = middle
+                state["trends.reach"][0, column] = np.quantile(
+                    np.abs(values - middle), 0.9, method="lower"
+                )
+                state["trends.seen"][0, column] = 1
+        return state
+
+
+def _batched(inputs: dict[str, Array]) -> Tensors:
+    return {name: torch.from_numpy(value)[None] for name, value in inputs.items()}

@@ -1,0 +1,131 @@
+"""Watching a time series: forecast each row as it comes, and learn after each block."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from databots.watching.alarms import PEAK_ROWS, Alarm, Alarms
+from databots.watching.nodes import EVIDENCE, SIGNS
+from databots.watching.predictor import Predictor
+from databots.watching.seasons import Seasons
+from rspn.tables.column import Array
+
+_LONGEST_BLOCK = 256
+_LONG_GAP = 4
+_REASONS = {
+    "sudden": ("near", "jumped up", "jumped down"),
+    "run": ("far", "rose above its forecast", "fell below its forecast"),
+    "swing": ("far", "rose above its forecast", "fell below its forecast"),
+    "drift": ("far", "stays above its forecast", "stays below its forecast"),
+    "extreme": ("far", "is higher than it has been", "is lower than it has been"),
+    "loud": ("near", "varies more than it did"),
+    "quiet": ("far", "varies less than it did"),
+    "mismatch": ("peers", "does not fit its row"),
+}
+"""For each kind of evidence, the forecast to show beside it, and its wording."""
+
+
+class Oddity(NamedTuple):
+    place: int
+    score: float
+    reason: str
+    expected: dict[str, Any]
+    """By column, the oddest first."""
+
+
+class Series:
+    """Blocks end at fixed row counts, so nothing depends on how the rows arrive."""
+
+    def __init__(self, names: list[str], first: Array, day: float) -> None:
+        self.names = names
+        self.predictor = Predictor(first)
+        self._seasons, self._alarms = Seasons(len(names), day), Alarms(len(names))
+        self._learned, self._time = 0, 0.0
+        self._block: list[dict[str, Array]] = []
+        self._waiting = 0
+
+    def examine(self, values: Array, gaps: Array) -> tuple[list[Oddity], Array]:
+        """The events that start in these rows, and every cell's forecast. `gaps` is in steps."""
+        usable = ~np.isnan(values) & ~np.isnan(gaps)[:, None]
+        gaps = np.nan_to_num(gaps)
+        times = np.cumsum(np.r_[self._time, gaps])[1:]
+        self._time = float(times[-1])
+        # Over a long gap a value may have moved further, as a random walk would.
+        trust = usable * np.where(np.abs(gaps) > _LONG_GAP, np.abs(gaps), 1)[:, None] ** -0.5
+        values = np.where(usable, values, 0.0)
+        found, forecasts, start = [], [], 0
+        while start < len(values):
+            rows = slice(start, start + self._block_rows() - self._waiting)
+            before = self._learned + self._waiting
+            outputs = self._run(times[rows], values[rows], trust[rows])
+            alarms = self._alarms.judge(outputs["evidence"], before)
+            found += [self._explained(alarm, outputs, start) for alarm in alarms]
+            forecasts.append(outputs["near.expected"])
+            if self._waiting == self._block_rows():
+                self._learn()
+            start = rows.stop
+        return found, np.concatenate(forecasts)
+
+    def snapshot(self) -> dict[str, Any]:
+        block = {name: self._joined(name) for name in ("times", "value", "trust") if self._block}
+        return {"learned": self._learned, "time": self._time, "block": block} | self._arrays()
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        for part, arrays in self._arrays().items():
+            for name, array in arrays.items():
+                array[...] = saved[part][name]
+        self._learned, self._time = saved["learned"], saved["time"]
+        if block := saved["block"]:
+            self._run(block["times"], block["value"], block["trust"])
+
+    def _arrays(self) -> dict[str, dict[str, NDArray]]:
+        learned = {
+            part: {name: tensor.numpy() for name, tensor in tensors.items()}
+            for part, tensors in self.predictor.parts().items()
+        }
+        return learned | {"seasons": self._seasons.arrays, "alarms": self._alarms.arrays}
+
+    def _block_rows(self) -> int:
+        """Short while there is much to learn: a power of two, near an eighth of the past."""
+        return min(max(PEAK_ROWS, 1 << (self._learned // 16).bit_length()), _LONGEST_BLOCK)
+
+    def _run(self, times: Array, values: Array, trust: Array) -> dict[str, Array]:
+        seasons = self._seasons.usual(times, self._waiting)
+        inputs = {"value": values, "trust": trust, "seasons": seasons}
+        outputs = self.predictor.run(inputs)
+        self._block.append({"times": times} | inputs | outputs)
+        self._waiting += len(times)
+        return outputs
+
+    def _joined(self, name: str) -> Array:
+        return np.concatenate([piece[name] for piece in self._block])
+
+    def _learn(self) -> None:
+        block = {name: self._joined(name) for name in self._block[0]}
+        self._learned += self._waiting
+        self._block, self._waiting = [], 0
+        self.predictor.learn(block)
+        level = block["trends.level"]
+        departures = np.where(block["trust"] > 0, block["trends.held"] - level, np.nan)
+        self._seasons.learn(block["times"], departures, self._learned)
+        reach = block["trends.scale"][-1] + 1e-9 * np.abs(level[-1])  # rounding is no event
+        self._alarms.learn(block["evidence"], reach, self._learned)
+
+    def _explained(self, alarm: Alarm, outputs: dict[str, Array], offset: int) -> Oddity:
+        scores = alarm.scores.copy()
+        if scores[:, :-1].max() > 1:
+            scores[:, -1] = 0  # one wrong value makes all its partners mismatch
+            columns = [c for c in np.argsort(-scores.max(1)) if scores[c].max() > 1]
+        else:
+            # Each side of a broken sum mismatches alike, so its own past must decide.
+            suspects = np.flatnonzero(scores[:, -1] > 1)
+            columns = sorted(suspects, key=lambda c: -scores[c, -1] * (0.5 + scores[c, :-1].max()))
+        signs = [int(scores[column].argmax()) for column in columns]
+        expected = {
+            self.names[c]: float(outputs[f"{_REASONS[EVIDENCE[s]][0]}.expected"][alarm.place, c])
+            for c, s in zip(columns, signs, strict=True)
+        }
+        wording = _REASONS[EVIDENCE[signs[0]]][1 if signs[0] < len(SIGNS) else -1]
+        reason = f"{self.names[columns[0]]} {wording}"
+        return Oddity(offset + alarm.place, float(alarm.scores.max()), reason, expected)

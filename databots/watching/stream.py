@@ -1,0 +1,155 @@
+"""A stream whose columns are known: its bad cells, and its odd rows or events."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+
+from databots.novelty import StreamDetector
+from databots.watching.alarms import MOST_SCORE
+from databots.watching.alert import Alert, Cell, Runs
+from databots.watching.cells import Clock, is_blank, numbers_in
+from databots.watching.layout import Layout
+from databots.watching.series import Oddity, Series
+from rspn.tables import Table
+from rspn.tables.cell_names import cell_name
+from rspn.tables.column import Array, Column, Spelling
+
+_BLANK_HOLD = 1000
+"""A blank is news if its column has had none for this many rows."""
+_LONGEST_TEXT = 200
+
+
+class Stream:
+    """A time series goes to the recurrent predictor, and other rows to the novelty detector."""
+
+    def __init__(self, layout: Layout, spelling: Spelling, first: Table | None) -> None:
+        self.layout, self.spelling = layout, spelling
+        self._clock = Clock(layout.time, layout.dated, spelling) if layout.time else None
+        self._runs, self._seen = Runs(), 0
+        self._detector = StreamDetector()
+        self.series = None
+        if layout.is_series:
+            values = self._values(first) if first else np.empty((0, len(layout.numbers)))
+            self.series = Series(layout.numbers, values, layout.day)
+
+    def summary(self, names: list[str]) -> str:
+        layout = self.layout
+        watched = layout.numbers + ([] if self.series else layout.labels)
+        how = f"over {layout.time or 'the rows'}" if self.series else "row by row"
+        left_out = [name for name in names if name not in watched and name != layout.time]
+        rest = f" Left out: {', '.join(left_out)}." if left_out else ""
+        return f"Watching {', '.join(watched)} {how}.{rest}"
+
+    def examine(self, table: Table, numbers: Sequence[int]) -> list[Alert]:
+        values = self._values(table)
+        gaps = self._clock.gaps(table) if self._clock else np.ones(len(table))
+        if self.series:
+            found, forecasts = self.series.examine(values, gaps / self.layout.step)
+        else:
+            found, forecasts = list(self._odd_rows(table, values)), np.full(values.shape, np.nan)
+        # A row has one alert, in which a bad cell comes first.
+        by_place = {oddity.place: oddity for oddity in found}
+        for fault in self._faults(table, np.c_[gaps, values], forecasts):
+            if also := by_place.get(fault.place):
+                fault.expected.update(also.expected)
+            by_place[fault.place] = fault
+        self._seen += len(table)
+        return [
+            self._alert(by_place[at], table, int(numbers[at]), values[at])
+            for at in sorted(by_place)
+        ]
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "layout": asdict(self.layout),
+            "spelling": asdict(self.spelling),
+            "latest": self._clock and self._clock.latest,
+            "runs": self._runs.latest,
+            "seen": self._seen,
+            "model": self.series.snapshot() if self.series else self._detector.state(),
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        stream = cls(Layout(**saved["layout"]), Spelling(**saved["spelling"]), None)
+        stream._runs.latest, stream._seen = saved["runs"], saved["seen"]
+        if stream._clock:
+            stream._clock.latest = saved["latest"]
+        if stream.series:
+            stream.series.restore(saved["model"])
+        else:
+            stream._detector = StreamDetector.from_state(saved["model"])
+        return stream
+
+    def _values(self, table: Table) -> Array:
+        columns = [numbers_in(table, name, self.spelling.decimal) for name in self.layout.numbers]
+        return np.reshape(columns, (-1, len(table))).T
+
+    def _odd_rows(self, table: Table, values: Array) -> Iterator[Oddity]:
+        columns = [
+            Column(name, str, Spelling(), stored=own)
+            for name, own in zip(self.layout.numbers, values.T, strict=True)
+        ]
+        columns += [
+            Column(name, str, Spelling(dates="dmy"), table[name].text[table.rows])
+            for name in self.layout.labels
+        ]
+        start = 0
+        for found in self._detector.update(Table(columns, np.arange(len(table)))):
+            for row in np.flatnonzero(found.flagged).tolist():
+                expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
+                name = next(iter(expected), None)
+                if name and self._runs.starts(f"odd {name}", self._seen + start + row):
+                    score = min(float(found.score[row]), MOST_SCORE)
+                    yield Oddity(start + row, score, f"{name} does not fit its row", expected)
+            start += len(found)
+
+    def _faults(self, table: Table, read: Array, forecasts: Array) -> Iterator[Oddity]:
+        """Rows whose cells could not be `read`: the time, then each column of numbers."""
+        names = [self.layout.time or "", *self.layout.numbers]
+        lacking = np.isnan(read) & ~np.isin(names, self.layout.unsure)
+        for place in np.flatnonzero(lacking.any(1)).tolist():
+            reasons, expected, now = [], {}, self._seen + place
+            for column in np.flatnonzero(lacking[place]):
+                name = names[column]
+                blank = is_blank(table[name].text[table.rows[place]])
+                reason = (
+                    f"{name} is {'blank' if blank else 'not a number' if column else 'not a time'}"
+                )
+                # Blanks among the first rows show that this stream has them.
+                is_new = self._runs.starts(reason, now, _BLANK_HOLD if blank else None)
+                if is_new and (self._seen or not blank):
+                    reasons.append(reason)
+                    expected[name] = forecasts[place, column - 1] if column else None
+            if reasons:
+                yield Oddity(place, MOST_SCORE, reasons[0], expected)
+
+    def _alert(self, oddity: Oddity, table: Table, row: int, values: Array) -> Alert:
+        def written(name: str) -> str | None:
+            return table[name].text[table.rows[oddity.place]].strip()[:_LONGEST_TEXT] or None
+
+        pairs = zip(self.layout.numbers, values.tolist(), strict=True)
+        read = {name: value for name, value in pairs if not np.isnan(value)}
+        cells = [
+            Cell(
+                cell_name(row - 1, table.names.index(name)),
+                name,
+                read[name] if name in read else written(name),
+                _rounded(expected, read.get(name, 0)),
+            )
+            for name, expected in oddity.expected.items()
+        ]
+        time = written(self.layout.time) if self.layout.time else None
+        return Alert(row, time, round(oddity.score, 3), oddity.reason, cells)
+
+
+def _rounded(expected: Any, value: float) -> Any:
+    """Six digits, or as many as it takes to show how it differs from the value."""
+    if not isinstance(expected, float):
+        return expected
+    if not np.isfinite(expected):
+        return None
+    digits = 6 if abs(expected - value) > 1e-4 * abs(value) else 12
+    return float(f"{expected:.{digits}g}")

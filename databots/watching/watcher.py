@@ -1,0 +1,164 @@
+"""`Watcher`: rows go in, in chunks of any size, and alerts come out."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from databots.watching.alarms import MOST_SCORE
+from databots.watching.alert import Alert, Cell, Runs
+from databots.watching.layout import choose_layout
+from databots.watching.saving import read_state, write_state
+from databots.watching.stream import Stream
+from rspn import Network
+from rspn.errors import InputError
+from rspn.files import PathLike
+from rspn.tables import Table
+from rspn.tables.column import Column, Spelling
+from rspn.tables.numerals import decimal_mark
+from rspn.tables.reader import checked_spelling
+from rspn.tables.table import typed_cells
+
+log = logging.getLogger("databots")
+
+FIRST_ROWS = 32
+"""The columns are sorted out once this many rows have come."""
+
+
+class Watcher:
+    """Learns a stream as it passes, and reports each odd event once.
+
+    `time` names the time column, which is otherwise found. Columns in `ignore` are left out.
+    `decimal` and `dates` settle what text cells leave open. Rows with other columns than those
+    before start a new stream.
+    """
+
+    def __init__(
+        self,
+        time: str | None = None,
+        ignore: Iterable[str] = (),
+        decimal: str | None = None,
+        dates: str | None = None,
+    ) -> None:
+        ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        self.options: dict[str, Any] = dict(time=time, ignore=ignore, decimal=decimal, dates=dates)  # noqa: C408
+        self.rows_seen = 0
+        self._spelling = checked_spelling(decimal, dates)
+        self._names: list[str] = []
+        self._first: list[list[Any]] = []  # each row's number, then its cells
+        self._stream: Stream | None = None
+        self._broken = Runs()
+
+    @property
+    def net(self) -> Network | None:
+        """A time series' predictor, once there is one."""
+        series = self._stream and self._stream.series
+        return series.predictor.net if series else None
+
+    def feed(self, rows: pd.DataFrame | Table, numbers: Sequence[int] | None = None) -> list[Alert]:
+        """The alerts that these rows raise.
+
+        Without `numbers`, the stream's first row is row 2, as under a header in a spreadsheet.
+        """
+        table = rows if isinstance(rows, Table) else Table.from_frame(rows, self._spelling)
+        numbers = (
+            range(self.rows_seen + 2, self.rows_seen + 2 + len(table))
+            if numbers is None
+            else numbers
+        )
+        if len(numbers) != len(table):
+            raise InputError(f"There are {len(table)} rows, but {len(numbers)} row numbers.")
+        if not len(table):
+            return []
+        alerts = [] if set(table.names) == set(self._names) else self._start_again(table)
+        self.rows_seen += len(table)
+        if self._stream is None:
+            count = FIRST_ROWS - len(self._first)
+            cells = [_cells(table[name], table.rows[:count]) for name in self._names]
+            self._first += map(list, zip(map(int, numbers[:count]), *cells, strict=True))
+            if len(self._first) == FIRST_ROWS:
+                alerts += self.finish()
+            table, numbers = table.take(slice(count, None)), numbers[count:]
+        return alerts + (self._stream.examine(table, numbers) if self._stream and table else [])
+
+    def reject(self, row: int, reason: str, text: str) -> list[Alert]:
+        """Report a row that cannot be split into its columns, unless it continues a run of them."""
+        if not self._broken.starts("row", self.rows_seen):
+            return []
+        return [Alert(row, None, MOST_SCORE, reason, [Cell(f"A{row}", "", text, None)])]
+
+    def finish(self) -> list[Alert]:
+        """Examine the rows of a stream that ended before its columns were sorted out."""
+        if not self._first:
+            return []
+        numbers, *cells = zip(*self._first, strict=True)
+        written = [cell for column in cells for cell in column if isinstance(cell, str)]
+        given = self._spelling
+        spelling = replace(
+            given, decimal=decimal_mark(written) or given.decimal or given.usual_decimal
+        )
+        either_order = replace(spelling, dates=spelling.dates or "dmy")
+        columns = [
+            Column(name, lambda at: f"A cell of row {numbers[at]}", either_order, *typed_cells(own))
+            for name, own in zip(self._names, cells, strict=True)
+        ]
+        table = Table(columns, np.arange(len(numbers)))
+        time = self.options["time"]
+        kept = table.without(filter(table.find, self.options["ignore"]))
+        layout = choose_layout(kept, time if time and kept.find(time) else None, spelling)
+        self._first, self._stream = [], Stream(layout, spelling, table)
+        log.info(self._stream.summary(kept.names))
+        return self._stream.examine(table, numbers)
+
+    def save(self, folder: PathLike) -> None:
+        """Keep all that has been learned, in place of any earlier state in `folder`."""
+        write_state(folder, {"watcher": self.snapshot()})
+
+    @classmethod
+    def load(cls, folder: PathLike) -> Self:
+        """A watcher that goes on exactly as the saved one would have."""
+        return cls.restored(read_state(folder)["watcher"])
+
+    def snapshot(self) -> dict[str, Any]:
+        """Nested dicts of JSON data and arrays, for `restored`."""
+        return {
+            "options": self.options,
+            "rows_seen": self.rows_seen,
+            "spelling": asdict(self._spelling),
+            "names": self._names,
+            "first": self._first,
+            "broken": self._broken.latest,
+            "stream": self._stream and self._stream.snapshot(),
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        watcher = cls(**saved["options"])
+        watcher.rows_seen, watcher._spelling = saved["rows_seen"], Spelling(**saved["spelling"])
+        watcher._names, watcher._first = saved["names"], saved["first"]
+        watcher._broken.latest = saved["broken"]
+        watcher._stream = saved["stream"] and Stream.restored(saved["stream"])
+        return watcher
+
+    def _start_again(self, table: Table) -> list[Alert]:
+        if self._names:
+            log.info("The columns have changed, so learning starts again.")
+        else:  # later, a missing column is no reason to stop
+            for name in filter(None, [self.options["time"], *self.options["ignore"]]):
+                if not table.find(name):
+                    raise InputError(table.lacks(name))
+        alerts = self.finish()
+        self._names, self._stream = table.names, None
+        self._spelling = table[table.names[0]].spelling
+        return alerts
+
+
+def _cells(column: Column, rows: np.ndarray) -> list[float | str]:
+    stored = np.full(len(rows), np.nan) if column.stored is None else column.stored[rows]
+    return [
+        number if np.isfinite(number) else str(column.text[row])
+        for number, row in zip(stored.tolist(), rows, strict=True)
+    ]
