@@ -15,7 +15,7 @@ from rspn.tables.column import ERRORS, UNCOMPUTED, Array, Column, fold, loose_pl
 from rspn.tables.learning import AN_ID, why_unusable
 from rspn.tables.numerals import number_text
 
-MAX_PLACES = 400
+MAX_PLACES = 256
 """Labels in all the columns together. Past that, the rarest count as one "other" label."""
 FARTHEST = 1e9
 """In spreads from the centre. A number further out is read as being this far."""

@@ -1,49 +1,166 @@
 """The detector, with PyOD's methods."""
 
+import numbers
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from databots.novelty.columns import Quantity, as_table, learn_columns
-from databots.novelty.examination import Examination
+import rspn
+from databots.novelty.columns import Array, Label, Quantity, as_table, learn_columns
+from databots.novelty.examination import Causes, Examination
+from databots.novelty.inputs import Inputs
+from databots.novelty.network import chunks, run
+from databots.novelty.training import MIN_ROWS, train
+from databots.novelty.verdict import THRESHOLD
+from rspn.errors import InputError
+from rspn.files import PathLike
+from rspn.runs.seeding import seeded
 
-MIN_ROWS = 20
+TASK = "databots.novelty"
+MAX_COLUMNS = 2000
+_MOST_CAUSES = 3
 
 
 class Detector:
     """Learns a table's ordinary rows. `X` is an array, a DataFrame or an `rspn.tables.Table`.
 
-    After `fit`, `left_out_` says why each unlearned column is so, and `too_small_` whether there
-    were too few rows to learn from, in which case no row is flagged.
+    After `fit`, `examination_` covers the rows given, `net_` is the network, and `left_out_` says
+    why each unlearned column is so. If `too_small_`, there was too little to learn from, and no
+    row is flagged.
     """
+
+    threshold_ = THRESHOLD
+    net_: rspn.Network | None
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
+            raise InputError(f"The seed should be a whole number, 0 or more, got {self.seed!r}.")
         table = as_table(X)
+        if len(table.names) > MAX_COLUMNS:
+            raise InputError(
+                f"The table has {len(table.names):,} columns, and {MAX_COLUMNS:,} can be learned."
+            )
         self.names_ = table.names
         self.columns_, self.left_out_ = learn_columns(table)
-        self.too_small_ = len(table) < MIN_ROWS
-        self.threshold_ = 8.0
-        self.examination_ = self.examine(table)
+        self.too_small_ = len(table) < MIN_ROWS or not self.columns_
+        inputs = Inputs(self.columns_)
+        cells = inputs.read(table)
+        with seeded(self.seed):
+            self.net_ = train(inputs, cells) if self.columns_ else None
+        self.examination_ = self._examine(inputs, cells)
         self.decision_scores_ = self.examination_.score
         self.labels_ = self.examination_.flagged.astype(int)
         return self
 
     def examine(self, X: Any) -> Examination:
-        table = as_table(X, self.names_)
-        oddness = np.zeros((len(table), len(self.columns_)))
-        for place, column in enumerate(self.columns_):
-            if isinstance(column, Quantity):
-                oddness[:, place] = np.abs(np.nan_to_num(column.read(table)))
-        score = oddness.max(1, initial=0)
-        flagged = (score > self.threshold_) & (not self.too_small_)
-        return Examination(self.columns_, score, flagged, oddness, 0 * oddness)
+        """Each row is judged on its own, so a large table may come in chunks."""
+        self._check_fitted()
+        inputs = Inputs(self.columns_)
+        return self._examine(inputs, inputs.read(as_table(X, self.names_)))
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any) -> Array:
+        """Higher is odder, and a row is flagged above `threshold_`."""
         return self.examine(X).score
 
     def predict(self, X: Any) -> NDArray[np.int_]:
+        """1 for a flagged row, and 0 for an ordinary one."""
         return self.examine(X).flagged.astype(int)
+
+    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int_]:
+        return self.fit(X).labels_
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {"seed": self.seed}
+
+    def set_params(self, **params: Any) -> Self:
+        vars(self).update(vars(type(self)(**self.get_params() | params)))
+        return self
+
+    def __repr__(self) -> str:
+        return f"Detector(seed={self.seed})"
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> rspn.Run:
+        """Write a run folder for `load` and `rspn export`. It holds no training row."""
+        self._check_fitted()
+        if self.net_ is None or self.too_small_:
+            raise InputError(
+                f"There is no bot to save: it takes {MIN_ROWS} rows, with some column that is not "
+                "an ID or free text."
+            )
+        encodings = {
+            "own_columns": True,
+            "names": self.names_,
+            "left_out": self.left_out_,
+            "columns": list(map(asdict, self.columns_)),
+        }
+        config = {"task": {"type": TASK}, "seed": int(self.seed)}
+        return rspn.save(self.net_, path, overwrite=overwrite, config=config, encodings=encodings)
+
+    @classmethod
+    def load(cls, source: PathLike | rspn.Run) -> Self:
+        saved = source if isinstance(source, rspn.Run) else rspn.load(source)
+        if saved.config.get("task") != {"type": TASK} or not saved.encodings:
+            raise InputError(f"{saved.path} is not a run from databots scan or Detector.save.")
+        detector, encodings = cls(saved.config["seed"]), saved.encodings
+        detector.net_, detector.too_small_ = saved.net, False
+        detector.names_, detector.left_out_ = encodings["names"], encodings["left_out"]
+        detector.columns_ = [
+            (Label if "labels" in column else Quantity)(**column) for column in encodings["columns"]
+        ]
+        return detector
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "net_"):
+            raise InputError("This detector has learned nothing yet. Call fit first.")
+
+    def _examine(self, inputs: Inputs, cells: Array) -> Examination:
+        score, oddness, outputs, _ = self._outputs(inputs, cells)
+        flagged = score > THRESHOLD
+        place_of = {column.name: place for place, column in enumerate(inputs.columns)}
+        order = [place_of[column.name] for column in self.columns_]
+        odd = np.flatnonzero(flagged)
+        causes = self._further_causes(inputs, cells[odd], oddness[odd], outputs[odd])
+        further = {
+            int(odd[row]): [(order.index(place), *rest) for place, *rest in found]
+            for row, found in causes.items()
+        }
+        return Examination(
+            self.columns_, score, flagged, oddness[:, order], outputs[:, order], further
+        )
+
+    def _outputs(self, inputs: Inputs, cells: Array) -> tuple[Array, Array, Array, Array]:
+        """The score, then by cell the oddness, the expected output and the evidence."""
+        score, by_cell = np.zeros(len(cells)), np.zeros((3, *cells.shape))
+        if self.net_ is not None:
+            for chunk in chunks(self.net_, len(cells)):
+                scores, *rest = run(self.net_, inputs.rows(cells[chunk])).values()
+                score[chunk], by_cell[:, chunk] = scores[:, 0].numpy(), np.stack(rest)
+        return score, by_cell[0], by_cell[1], by_cell[2]
+
+    def _further_causes(
+        self, inputs: Inputs, cells: Array, oddness: Array, outputs: Array
+    ) -> Causes:
+        """Put each row's oddest cell right and look again, since one slip hides another."""
+        causes: Causes = {}
+        rows, mended = np.arange(len(cells)), np.zeros(cells.shape, bool)
+        places = oddness.argmax(1) if len(rows) else rows
+        fixes = outputs[rows, places]
+        for _ in range(_MOST_CAUSES - 1):
+            if self.net_ is None or not len(rows):
+                break
+            cells[rows, places], mended[rows, places] = fixes, True
+            _, oddness, outputs, evidence = self._outputs(inputs, cells[rows])
+            each, places = np.arange(len(rows)), oddness.argmax(1)
+            limits = self.net_["score"].limit.detach().cpu().numpy()
+            is_odd = (evidence[each, places] > limits[places]) & ~mended[rows, places]
+            each, rows, places = each[is_odd], rows[is_odd], places[is_odd]
+            fixes = outputs[each, places]
+            for row, *cause in zip(rows, places, oddness[each, places], fixes, strict=True):
+                causes.setdefault(row, []).append(tuple(cause))
+        return causes

@@ -1,6 +1,6 @@
 """What a detector makes of some rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from databots.novelty.columns import Label, Quantity
 
-MOST_CELLS = 3
+Causes = dict[int, list[tuple[int, float, float]]]
+"""By row, some cells: each one's column, oddness and output."""
 
 
 class OddCell(NamedTuple):
@@ -31,6 +32,7 @@ class Examination:
     flagged: NDArray[np.bool_]
     oddness: NDArray[np.float64]
     outputs: NDArray[np.float64]
+    further: Causes = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -41,8 +43,8 @@ class Examination:
         return [column.name for column in self.columns]
 
     def first(self, count: int) -> "Examination":
-        parts = self.score, self.flagged, self.oddness, self.outputs
-        return Examination(self.columns, *(part[:count] for part in parts))  # type: ignore[arg-type]
+        arrays = {name: getattr(self, name) for name in ("score", "flagged", "oddness", "outputs")}
+        return replace(self, **{name: array[:count] for name, array in arrays.items()})
 
     def expected(self, row: int, name: str) -> Any:
         """What the rest of the row suggests for one cell."""
@@ -50,11 +52,12 @@ class Examination:
         return self.columns[place].decode(float(self.outputs[row, place]))
 
     def odd_cells(self, row: int) -> list[OddCell]:
-        """The row's oddest cell, then any that are nearly as likely to be the cause."""
-        oddness = self.oddness[row].tolist()
-        places = sorted(range(len(oddness)), key=oddness.__getitem__, reverse=True)[:MOST_CELLS]
+        """The row's oddest cell, then any that are still odd once those before are put right."""
+        if not self.columns:
+            return []
+        first = int(self.oddness[row].argmax())
+        causes = [(first, self.oddness[row, first], self.outputs[row, first])]
         return [
-            OddCell(column.name, oddness[at], column.decode(float(self.outputs[row, at])))
-            for at, column in ((at, self.columns[at]) for at in places)
-            if at == places[0] or oddness[at] > max(3, 0.7 * oddness[places[0]])
+            OddCell(self.columns[at].name, float(oddness), self.columns[at].decode(float(output)))
+            for at, oddness, output in causes + self.further.get(row, [])
         ]

@@ -1,0 +1,101 @@
+"""Training a Mixture by expectation-maximisation, whose every step has a closed form."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from databots.novelty.inputs import Rows
+from databots.novelty.mixture import FREEDOM, Mixture
+from databots.novelty.prototypes import clusters
+
+_ROUNDS = 10
+_PRIOR_ROWS = 5.0
+"""A part's labels and shifts start as the whole table's, with the weight of this many rows."""
+_FEWEST_ROWS = 4.0
+_WILD = 30.0
+"""A row is left out while one of its squared errors is this many times the usual."""
+
+
+class Shape(NamedTuple):
+    """Each part's regression on [1, labels], [parts, 1 + places, numbers], and its covariance."""
+
+    lines: Tensor
+    covariance: Tensor
+
+
+@torch.no_grad()
+def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
+    """`steps` is how finely each number is written. The node's bends must be set already."""
+    z = node.bent(rows.x) * rows.given
+    rounding = (node.bent(rows.x + steps / 2) - node.bent(rows.x - steps / 2)).median(0).values
+    floor = (rounding.square() / 12).clamp(1e-9, 0.1) + min(1, z.shape[1] / len(z)) ** 4
+    design = torch.cat([z.new_ones(len(z), 1), rows.labels], 1)
+    overall = _overall_shape(z, design, floor, rows.given)
+    # Far values count as near ones at first, so that none of them gets a part to itself.
+    chances = clusters(z.clamp(-3, 3), node.parts, rounds=4)
+    weights = 1 / (1 + z.square().mean(1, keepdim=True) / 9)
+    filled = z[:, None].expand(-1, node.parts, -1)
+    labels = rows.labels if node.sizes else None
+    for done in range(_ROUNDS):
+        shape = _shapes(filled, design, chances, weights, overall)
+        _load(node, shape, floor, chances, rows.labels)
+        if done == _ROUNDS - 1:
+            break
+        code = node.code(z, rows.given, labels)
+        chances, count = code.fit.softmax(1), rows.given.sum(1, keepdim=True)
+        weights = (FREEDOM + count) / (FREEDOM + code.distance)
+        own = node.whiten.square().sum(1)
+        if done >= _ROUNDS // 3:
+            worst = (code.pull.square() / own).amax(2)
+            is_wild = worst > _WILD * (FREEDOM + code.distance - worst) / (FREEDOM + count)
+            weights = weights * ~is_wild
+        if node.fills:
+            # A filled cell gets its share of noise, or the columns would seem to agree too well.
+            noise = torch.randn_like(z)[:, None] / own.sqrt() * (1 - rows.given[:, None])
+            filled = (design @ shape.lines).transpose(0, 1) + code.error + noise
+
+
+def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> Shape:
+    """One robust regression for the whole table, which small parts fall back on."""
+    is_full = given.amin(1, keepdim=True)
+    usable = is_full if is_full.sum() > 10 * z.shape[1] else torch.ones_like(is_full)
+    weights = usable / (1 + z.square().mean(1, keepdim=True) / 9)
+    ridge = 0.02 * torch.eye(design.shape[1], dtype=z.dtype)
+    for _ in range(5):
+        lines = torch.linalg.solve((design * weights).T @ design + ridge, (design * weights).T @ z)
+        error = z - design @ lines
+        covariance = (error * weights).T @ error / weights.sum()
+        distance = (error @ torch.linalg.inv(covariance + floor.diag()) * error).sum(1, True)
+        weights = (FREEDOM + z.shape[1]) / (FREEDOM + distance)
+        weights = weights * usable * (distance <= 2 * distance[usable > 0].quantile(0.95))
+    return Shape(lines, covariance)
+
+
+def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall: Shape) -> Shape:
+    """`z` is [rows, parts, numbers], since each part fills blanks in its own way."""
+    weights = (chances * weights).T[..., None]
+    error = (z - (design @ overall.lines)[:, None]).transpose(0, 1)
+    ridge = design.new_tensor([1e-3] + [_PRIOR_ROWS] * (design.shape[1] - 1)).diag()
+    weighted = (design * weights).mT
+    lines = torch.linalg.solve(weighted @ design + ridge, weighted @ error)
+    error = error - design @ lines
+    prior = (2 + z.shape[2]) / 2
+    scatter = (error * weights).mT @ error + prior * overall.covariance
+    return Shape(overall.lines + lines, scatter / (weights.sum(1, keepdim=True) + prior))
+
+
+def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: Tensor) -> None:
+    rows = chances.sum(0)
+    # Reversed twice, so that the inverse of Cholesky's factor is an upper triangle.
+    factor = torch.linalg.cholesky((shape.covariance + floor.diag()).flip(1, 2))
+    eye = torch.eye(len(floor), dtype=floor.dtype)
+    node.whiten.copy_(torch.linalg.solve_triangular(factor, eye, upper=False).flip(1, 2))
+    node.centre.copy_(shape.lines[:, 0])
+    # A part with hardly a row would only shelter odd ones.
+    node.share.copy_(torch.where(rows > _FEWEST_ROWS, (rows + 1).log(), -100))
+    if node.sizes:
+        node.shift.copy_(shape.lines[:, 1:].mT)
+        usual = (labels.sum(0) + 1) / len(labels)
+        within = (chances.T @ labels + _PRIOR_ROWS * usual) / (rows[:, None] + _PRIOR_ROWS)
+        node.gate.copy_((within / usual).log())

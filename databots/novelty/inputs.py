@@ -1,0 +1,56 @@
+"""A table's rows as the network's inputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from databots.novelty.columns import Array, Label, Quantity
+from rspn.tables import Table
+from rspn.tables.column import fold
+
+BLANK_MARKS = 3
+"""A quantity that has blanks also has labels: given, blank, and the other that every group has."""
+
+
+class Rows(NamedTuple):
+    """A blank is 0 in both `x` and `given`. `labels` is one-hot in each group."""
+
+    x: Tensor
+    given: Tensor
+    labels: Tensor
+
+    def take(self, rows: Tensor | slice) -> "Rows":
+        return Rows(*(part[rows] for part in self))
+
+    def sample(self, count: int) -> "Rows":
+        return self.take(torch.randperm(len(self.x))[:count])
+
+
+class Inputs:
+    """The network reads `quantities` and then `categories`, by name whatever the table's order."""
+
+    def __init__(self, columns: list[Quantity | Label]) -> None:
+        by_name = sorted(columns, key=lambda column: fold(column.name))
+        self.quantities = [column for column in by_name if isinstance(column, Quantity)]
+        self.categories = [column for column in by_name if isinstance(column, Label)]
+        self.columns: list[Quantity | Label] = [*self.quantities, *self.categories]
+        self.marked = [place for place, column in enumerate(self.quantities) if column.has_blanks]
+        self.sizes = [len(column.labels) + 1 for column in self.categories]
+        self.sizes += [BLANK_MARKS] * len(self.marked)
+
+    def read(self, table: Table) -> Array:
+        """[rows, columns]: each quantity, or NaN, and each label's place."""
+        cells = np.empty((len(table), len(self.columns)))
+        for place, column in enumerate(self.columns):
+            cells[:, place] = column.read(table)
+        return cells
+
+    def rows(self, cells: Array) -> Rows:
+        x, places = np.hsplit(cells, [len(self.quantities)])
+        blank = np.isnan(x)
+        places = np.hstack([places, blank[:, self.marked]]) + np.cumsum([0, *self.sizes])[:-1]
+        labels = np.zeros((len(cells), sum(self.sizes)))
+        np.put_along_axis(labels, places.astype(np.intp), 1, 1)
+        return Rows(*map(torch.from_numpy, (np.where(blank, 0, x), 1.0 - blank, labels)))

@@ -1,0 +1,41 @@
+"""How odd is too odd, judged from each column's own tail."""
+
+import math
+
+import numpy as np
+
+from databots.novelty.columns import Array
+from databots.novelty.mixture import FREEDOM
+
+_ROWS_PER_FLAG = 300
+_LEAST = 3.0
+"""However tame the table, a cell's evidence must reach this plus log(columns)."""
+
+
+def cell_limits(evidence: Array, oddness: Array) -> Array:
+    """A limit for each column of `evidence`, which about 1 ordinary row in 300 should pass."""
+    columns = evidence.shape[1]
+    least, blamed = _LEAST + math.log(columns), oddness.argmax(1)
+    is_odd = oddness.max(1) > least + 3
+    # A spoiled cell makes its neighbours look odd too, which says nothing about their tails.
+    own = (evidence[~is_odd | (blamed == place), place] for place in range(columns))
+    return np.array([_limit(cells, least, 1 / _ROWS_PER_FLAG / columns) for cells in own])
+
+
+def row_limit(errors: Array, numbers: int) -> float:
+    """For a mixture's whole-row error: at least, every number is 3 spreads out."""
+    return _limit(errors, math.log(1 + (9 * numbers + 40) / FREEDOM), 0.1 / _ROWS_PER_FLAG)
+
+
+def _limit(values: Array, least: float, chance: float) -> float:
+    """Values far beyond the body are slips, and the tail is fitted again without them."""
+    if not len(values):
+        return least
+    far = max(least + 3, _tail(values, 0.2, 0.05, chance, 2.5))
+    return max(least, _tail(values[values <= far], 0.1, 0.02, chance, 1.15))
+
+
+def _tail(values: Array, inner: float, outer: float, chance: float, caution: float) -> float:
+    """Where an exponential tail through two quantiles falls to `chance`."""
+    near, far = np.quantile(values, [1 - inner, 1 - outer])
+    return float(far + caution * (far - near) * math.log(outer / chance) / math.log(inner / outer))

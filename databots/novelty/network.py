@@ -1,0 +1,97 @@
+"""The detector's graph, and running it on rows."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import torch
+from torch import Tensor
+
+from databots.novelty.bends import BELL, LOGARITHM, STRAIGHT
+from databots.novelty.inputs import Inputs, Rows
+from databots.novelty.labels import Labels
+from databots.novelty.mixture import Mixture
+from databots.novelty.prototypes import Prototypes
+from databots.novelty.verdict import Blame, Verdict
+from rspn import Graph, Network
+
+MIXTURES = {
+    "sums": (STRAIGHT, 1),
+    "products": (LOGARITHM, 1),
+    "coarse": (BELL, 3),
+    "medium": (BELL, 5),
+    "fine": (BELL, 10),
+}
+"""Each mixture's name, how it bends numbers, and the most parts that it has."""
+_WORK = 360
+"""The most parts × inputs in one mixture, which bounds the time and the workbook's width."""
+_CHUNK = 150_000
+"""Parts × inputs × rows that run together, few enough to stay in the processor's cache."""
+
+
+def build(inputs: Inputs, rows: int, fills: int) -> Network:
+    """An untrained network, sized to learn from so many rows."""
+    numbers, places = len(inputs.quantities), sum(inputs.sizes)
+    widths = {"x": numbers, "given": numbers, "labels": places}
+    graph = Graph(**{name: width for name, width in widths.items() if width})
+    labelled = {"labels": "labels"} if places else {}
+    mixtures = _mixtures(numbers, places, rows)
+    for name, parts in mixtures.items():
+        graph.add(name, Mixture(parts, inputs.sizes, fills), x="x", given="given", **labelled)
+
+    sources: dict[str, str | list[str]] = {}
+    if places:
+        graph.add("logits", Labels(inputs.sizes), "labels")
+        sources |= {"labels": "labels", "logits": "logits"}
+    if numbers:
+        ports = ["surprise", "rebuilt", *["gain"] * bool(places)]
+        sources |= {"given": "given"} | {p: [f"{m}.{p}" for m in mixtures] for p in ports}
+    graph.add("cells", Blame(len(mixtures) or 1, inputs.sizes, inputs.marked), **sources)
+
+    row, width = [name for name in ("x", "labels") if widths[name]], numbers + places
+    patch = min(max(2, round(0.3 * width)), width, 24)
+    graph.add("patches", Prototypes(12, patch, _within(rows // 16, 8)), *row)
+    graph.add("clusters", Prototypes(2, width, _within(rows // 16, 24), floor=0.1), *row)
+    errors = [f"{name}.error" for name in mixtures]
+    graph.add(
+        "score",
+        Verdict(),
+        evidence=["cells.evidence", *errors[-1:]],
+        errors=["clusters", "patches", *errors[:1]],
+    )
+    return graph.build(
+        outputs=["score", "cells.oddness", "cells.expected", "cells.evidence"]
+    ).double()
+
+
+def mixtures_of(net: Network) -> dict[str, Mixture]:
+    return {name: node for name, node in net.named_children() if isinstance(node, Mixture)}
+
+
+def chunks(net: Network, count: int) -> Sequence[slice]:
+    parts = max((node.parts for node in mixtures_of(net).values()), default=1)
+    size = max(256, _CHUNK // (parts * net["clusters"].size))
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+@torch.no_grad()
+def run(net: Network, rows: Rows) -> dict[str, Tensor]:
+    """The outputs by name, [rows, size]."""
+    named = {name: getattr(rows, name)[:, None].to(net.device) for name in net.wiring.inputs}
+    with ExitStack() as stack:
+        for node in mixtures_of(net).values():
+            stack.enter_context(node.sparing(rows.given))
+        return {name: output[:, 0].cpu() for name, output in net(**named)[0].items()}
+
+
+def _mixtures(numbers: int, places: int, rows: int) -> dict[str, int]:
+    """The parts of each. One that could be no finer than the one before it is left out."""
+    most = min(rows // (4 * numbers + 20), _WORK // (numbers + places))
+    chosen: dict[str, int] = {}
+    for name, (bend, parts) in MIXTURES.items():
+        if not any(MIXTURES[other][0] == bend and k >= most for other, k in chosen.items()):
+            chosen[name] = _within(most, parts)
+    return chosen if numbers else {}
+
+
+def _within(count: int, most: int) -> int:
+    return max(1, min(count, most))
