@@ -1,1 +1,34 @@
 """A DataBot's nervous system: where it looks, and what it does there."""
+
+from databots.bot.crew import Crew, share_out
+from databots.bot.ground import WINDOW, Ground, beacon, beacons
+from databots.bot.maze import Maze, maze_planner, situation_of
+from databots.bot.nerves import Gaze, Quadrants, fovea, nervous_system
+from databots.bot.planner import Planner
+from databots.bot.replay import check_replay, draw_replay
+from databots.bot.shipped import shipped
+from databots.bot.site import Cell, Region, Site, Walk
+
+__all__ = [
+    "WINDOW",
+    "Cell",
+    "Crew",
+    "Gaze",
+    "Ground",
+    "Maze",
+    "Planner",
+    "Quadrants",
+    "Region",
+    "Site",
+    "Walk",
+    "beacon",
+    "beacons",
+    "check_replay",
+    "draw_replay",
+    "fovea",
+    "maze_planner",
+    "nervous_system",
+    "share_out",
+    "shipped",
+    "situation_of",
+]

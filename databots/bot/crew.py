@@ -1,0 +1,170 @@
+"""Bots at work: plain code that carries out the looks, moves and actions that they choose."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from databots.bot.chores import ACTIONS, HEAVIEST, chore_planner
+from databots.bot.ground import Ground, beacon, beacons, window_at
+from databots.bot.nerves import Gaze
+from databots.bot.routes import Router
+from databots.bot.shipped import shipped
+from databots.bot.site import Cell, Look, Region, Site, Visit, Walk
+from rspn.errors import InputError
+from rspn.files import PathLike
+from rspn.network import Network
+from rspn.runs import load
+
+Examine = Callable[[int], Sequence[Cell]]
+"""Learns and scores the table of this number, and gives its odd cells, oddest first."""
+
+MAX_BOTS = 64
+LOOKS = 400
+"""For each bot in a workbook. Tables that it has not reached by then are taken in order."""
+ODD_IN_SIGHT = 5
+CAPACITY = 20_000
+"""The cells that one bot should carry."""
+
+
+class Crew:
+    """`bots` bots with the nervous system of a `run` or network. They may clone up to `most`."""
+
+    def __init__(
+        self, run: PathLike | Network | None = None, bots: int = 1, most: int = 1, seed: int = 0
+    ) -> None:
+        if not 1 <= bots <= MAX_BOTS:
+            raise InputError(f"There may be 1 to {MAX_BOTS} bots, not {bots}.")
+        self.nerves = shipped("nerves") if run is None else _nerves_of(run)
+        self.nerves.engine = "eager"  # a walk is over before a kernel would have loaded
+        self.loads, self.most, self.seed = [0.0] * bots, most, seed
+        self._planner = chore_planner(shipped("habits"))
+        self._choices: dict[tuple[float, ...], str] = {}
+
+    def explore(self, site: Site, examine: Examine, archive: bool = False) -> Walk:
+        """Share out the tables, and let each bot see to its own. Each is examined once."""
+        shares = share_out(site.tables, self.loads)
+        shift = _Shift(self, Walk(site), examine, archive)
+        for number, share in enumerate(shares):
+            shift.bots.append(
+                _Bot(number, share, Gaze(self.nerves, np.array([self.seed + number])))
+            )
+        for bot in shift.bots:  # clones join the end
+            if bot.tables:
+                shift.work(bot)
+        return shift.walk
+
+    @torch.no_grad()
+    def choose(self, due: Sequence[bool], bot: int) -> str:
+        """The planner's next action. It is asked once about each situation."""
+        load = self.loads[bot] / CAPACITY if len(self.loads) < self.most else 0
+        situation = (*map(float, due), min(round(load, 1), HEAVIEST))
+        if situation not in self._choices:
+            signals, _ = self._planner(torch.tensor([[situation]]))
+            self._choices[situation] = ACTIONS[signals["planner.action"].argmax()]
+        return self._choices[situation]
+
+
+def share_out(tables: Sequence[Region], loads: list[float]) -> list[list[int]]:
+    """Each table goes to the bot with the least load, largest first. Adds to `loads`."""
+    shares: list[list[int]] = [[] for _ in loads]
+    for table in sorted(range(len(tables)), key=lambda table: -tables[table].cells):
+        bot = loads.index(min(loads))
+        shares[bot].append(table)
+        loads[bot] += tables[table].cells
+    return shares
+
+
+def _nerves_of(run: PathLike | Network) -> Network:
+    net = copy.deepcopy(run) if isinstance(run, Network) else load(run).net
+    usual = shipped("nerves").wiring
+    if (
+        net.wiring.inputs != usual.inputs
+        or net.wiring.signals.get("fovea") != usual.signals["fovea"]
+    ):
+        name = "This network" if isinstance(run, Network) else run
+        raise InputError(f"{name} is not a nervous system. databots colony --evolve RUN saves one.")
+    return net.eval()
+
+
+@dataclass
+class _Bot:
+    number: int
+    tables: list[int]
+    """Those that it has yet to visit."""
+    gaze: Gaze
+    sheet: int = 0
+    cell: Cell = (0, 0)
+
+
+@dataclass
+class _Shift:
+    """A crew's work on one site."""
+
+    crew: Crew
+    walk: Walk
+    examine: Examine
+    archive: bool
+    bots: list[_Bot] = field(default_factory=list)
+    router: Router = field(default_factory=Router)
+
+    def work(self, bot: _Bot) -> None:
+        site, own = self.walk.site, list(bot.tables)
+        ground = Ground(np.array([beacons([site.tables[table] for table in own], site.loose)]))
+        for _ in range(LOOKS):
+            window = window_at(bot.gaze.places[0])
+            self.walk.path.append(Look(bot.number, window))
+            met = ground.look(bot.gaze.places)
+            for table in np.array(own)[met[0, : len(own)]].tolist():
+                if table not in bot.tables:
+                    continue  # a clone has just taken it
+                self.visit(bot, table, window.area[:2])
+                region = site.tables[table]
+                odd = self.walk.odd[table][:ODD_IN_SIGHT]
+                ground.add(
+                    [beacon(Region.of_cell(region.sheet, c), region.cells, True) for c in odd]
+                )
+                ground.met[0, : len(own)] = ~np.isin(own, bot.tables)
+                ground.look(bot.gaze.places)
+            if not ground.left.any():
+                break
+            bot.gaze.move(ground, met.any(1))
+        while bot.tables:
+            self.visit(bot, min(bot.tables), (0, 0))
+
+    def visit(self, bot: _Bot, table: int, near: Cell) -> None:
+        bot.tables.remove(table)
+        self.go(bot, table, near)
+        due, done = {"learn": True, "mark": False, "archive": self.archive}, []
+        while (action := self.crew.choose(list(due.values()), bot.number)) != "leave":
+            done.append(action)
+            if action == "clone":
+                self.clone(bot)
+                continue
+            due[action] = False
+            if action == "learn":
+                self.walk.odd[table] = self.examine(table)
+                due["mark"] = len(self.walk.odd[table]) > 0
+        self.walk.actions[table] = tuple(done)
+
+    def go(self, bot: _Bot, table: int, near: Cell) -> None:
+        """Finished tables, other bots' tables and hidden ranges are in the way."""
+        site = self.walk.site
+        region, own = site.tables[table], {table, *bot.tables}
+        route = [region.nearest(near)]
+        if region.sheet == bot.sheet:
+            closed = [each for number, each in enumerate(site.tables) if number not in own]
+            route = self.router.route(bot.sheet, bot.cell, route[0], [*closed, *site.hidden])
+        bot.sheet, bot.cell = region.sheet, route[-1]
+        self.walk.visits.append(Visit(bot.number, table, route))
+
+    def clone(self, bot: _Bot) -> None:
+        """The clone starts where its parent is, with half its load and every other table."""
+        loads = self.crew.loads
+        loads[bot.number] /= 2
+        loads.append(loads[bot.number])
+        number, given = len(loads) - 1, bot.tables[::2]
+        del bot.tables[::2]
+        self.bots.append(_Bot(number, given, copy.copy(bot.gaze), bot.sheet, bot.cell))

@@ -1,0 +1,173 @@
+"""A picture of a walk, with a panel for each sheet."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from databots.bot.ground import WINDOW
+from databots.bot.site import Region, Walk
+from rspn.errors import InputError
+from rspn.files import PathLike, atomic_file
+from rspn.tables.cell_names import column_letters
+
+ENDINGS = (".png", ".svg", ".pdf")
+SHEETS_DRAWN, LABELS, CELLS_DRAWN = 9, 12, 300
+_BOTS = ("#1f6fb2", "#e08214", "#2a9d6a", "#8e5bb5", "#a6761d", "#d1569a", "#17a2b8", "#59636e")
+_ODD, _LOOSE, _INK = "#d62728", "#8a939c", "#24292f"
+
+
+def check_replay(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in ENDINGS:
+        raise InputError(f"The replay {path} should end in {', '.join(ENDINGS)}.")
+
+
+def draw_replay(walk: Walk, path: PathLike) -> None:
+    """Draw the sheets that hold most of the tables' cells."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    check_replay(path)
+    site = walk.site
+    sizes = np.zeros(len(site.sheets))
+    for region in [*site.tables, *site.loose]:
+        sizes[region.sheet] += region.cells
+    sheets = sorted(np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), SHEETS_DRAWN)])
+    across = max(min(len(sheets), 2 if len(sheets) == 4 else 3), 1)
+    down = max(math.ceil(len(sheets) / across), 1)
+    style: Any = {"text.parse_math": False, "font.size": 9, "text.color": _INK, "svg.hashsalt": ""}
+    with matplotlib.rc_context(style):
+        figure = Figure((max(5.2 * across, 8.5), 4.8 * down + 1), dpi=120, layout="constrained")
+        for place, sheet in enumerate(sheets, 1):
+            _Panel(figure.add_subplot(down, across, place), walk, sheet).draw()
+        figure.suptitle(_headline(walk, np.count_nonzero(sizes) - len(sheets)), fontsize=12)
+        figure.legend(handles=_key(walk), loc="outside lower center", ncols=6, frameon=False)
+        undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+        with atomic_file(path) as draft:
+            figure.savefig(draft, metadata=undated.get(draft.suffix.lower()))
+
+
+def _headline(walk: Walk, undrawn: int) -> str:
+    counts = {
+        "bot": len({visit.bot for visit in walk.visits}),
+        "look": walk.looks,
+        "table": len(walk.visits),
+        "odd cell": sum(map(len, walk.odd.values())),
+    }
+    text = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return f"{text} (sheets not drawn: {undrawn})" if undrawn else text
+
+
+def _key(walk: Walk) -> list[Any]:
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    bots = sorted({visit.bot for visit in walk.visits})[: len(_BOTS)]
+    ink = _BOTS[0] if len(bots) < 2 else _INK
+    key: list[Any] = [
+        Line2D([], [], color=ink, ls=":", lw=1, marker="o", ms=4, mfc="white", label="looks"),
+        Line2D([], [], color=ink, lw=2.2, label="route"),
+        Line2D([], [], color=_ODD, ls="", marker="x", mew=1.6, label="odd cell"),
+        Line2D([], [], color=_LOOSE, ls="", marker="s", ms=4, label="outside any table"),
+    ]
+    if walk.site.hidden:
+        key.append(Patch(fill=False, hatch="////", color=_LOOSE, lw=0, label="hidden"))
+    return key + [Patch(color=_colour(b), label=f"bot {b + 1}") for b in bots if len(bots) > 1]
+
+
+def _colour(bot: int) -> str:
+    return _BOTS[bot % len(_BOTS)]
+
+
+class _Axis:
+    """Rows or columns, with long stretches drawn short so that small ranges still show."""
+
+    def __init__(self, edges: Sequence[int], margin: int) -> None:
+        self.edges = np.unique([0, *edges, max(edges) + margin])
+        self.places = np.r_[0, np.cumsum(np.log1p(np.diff(self.edges) / margin))]
+
+    def __call__(self, cells: Any) -> Any:
+        return np.interp(cells, self.edges, self.places)
+
+    def ticks(self) -> np.ndarray:
+        """Edges that lie far enough apart to be labelled."""
+        chosen = [0]
+        for edge in self.edges[:-1]:
+            if self(edge) - self(chosen[-1]) > self.places[-1] / 12:
+                chosen.append(edge)
+        return np.array(chosen)
+
+
+class _Panel:
+    def __init__(self, axes: Any, walk: Walk, sheet: int) -> None:
+        self.axes, self.walk, self.sheet = axes, walk, sheet
+        self.loose = self._here(walk.site.loose)[:CELLS_DRAWN]
+        tables = self._here(walk.site.tables)
+        # A few loose cells get room of their own. Many would squeeze the tables.
+        areas = np.array([each.area for each in [*tables, *self.loose[:LABELS]]])
+        ends = np.array([each.area for each in [*tables, *self.loose]]).max(0)
+        self.y = _Axis([*areas[:, ::2].flat, ends[2]], 4)
+        self.x = _Axis([*areas[:, 1::2].flat, ends[3]], 2)
+
+    def draw(self) -> None:
+        axes, rows, columns = self.axes, self.y.ticks(), self.x.ticks()
+        name = self.walk.site.sheets[self.sheet]
+        axes.set_title(name[:48], loc="left", fontweight="bold")
+        axes.set_xticks(self.x(columns + 0.5), [column_letters(int(column)) for column in columns])
+        axes.set_yticks(self.y(rows + 0.5), [f"{row + 1:,}" for row in rows])
+        axes.xaxis.tick_top()
+        axes.tick_params(length=0, labelsize=8, labelcolor=_LOOSE)
+        axes.spines[:].set_color("#d0d7de")
+        for region in self._here(self.walk.site.hidden)[:CELLS_DRAWN]:
+            self._box(region, fill=False, hatch="////", ec=_LOOSE, lw=0)
+        for region in self.loose:
+            self._box(region, fc=_LOOSE, ec=_LOOSE, lw=1.5, alpha=0.6)
+        self._tables()
+        self._looks()
+        width, height = self.x.places[-1], self.y.places[-1]
+        axes.set(xlim=(-0.02 * width, 1.02 * width), ylim=(1.02 * height, -0.02 * height))
+
+    def _tables(self) -> None:
+        walk = self.walk
+        here = [v for v in walk.visits if walk.site.tables[v.table].sheet == self.sheet]
+        for visit in here[:CELLS_DRAWN]:
+            region, colour = walk.site.tables[visit.table], _colour(visit.bot)
+            self._box(region, fc=f"{colour}1f", ec=colour, lw=1)
+            self._line(visit.route, color=colour, lw=2.2, marker="D", ms=5, markevery=[-1])
+            odd = walk.odd[visit.table][:CELLS_DRAWN]
+            self._line(odd, color=_ODD, ls="", marker="x", mew=1.6, zorder=5)
+            if len(here) <= LABELS:
+                done = ", ".join(dict.fromkeys(walk.actions[visit.table]))
+                self.axes.annotate(
+                    f"{region.area}\n{done}",
+                    (self.x(region.area.left), self.y(region.area.bottom)),
+                    xytext=(3, 3),
+                    textcoords="offset points",
+                    fontsize=7.5,
+                    color=colour,
+                    zorder=6,
+                )
+
+    def _looks(self) -> None:
+        """A bot's line breaks where it left the sheet. Its looks are numbered if there are few."""
+        for bot in sorted({look.bot for look in self.walk.path}):
+            windows = [look.window for look in self.walk.path if look.bot == bot]
+            middles = np.array([np.add(w.area[2:], np.divide(WINDOW, -2)) for w in windows])
+            middles[[window.sheet != self.sheet for window in windows]] = np.nan
+            colour = _colour(bot)
+            self._line(middles, color=colour, ls=":", lw=1, marker="o", ms=4, mfc="white", zorder=4)
+
+    def _here(self, regions: Sequence[Region]) -> list[Region]:
+        return [region for region in regions if region.sheet == self.sheet]
+
+    def _box(self, region: Region, **style: Any) -> None:
+        top, left, bottom, right = region.area
+        self.axes.fill(
+            self.x([left, right, right, left]), self.y([top, top, bottom, bottom]), **style
+        )
+
+    def _line(self, cells: Any, **style: Any) -> None:
+        rows, columns = np.reshape(cells, (-1, 2)).T + 0.5
+        self.axes.plot(self.x(columns), self.y(rows), **style)

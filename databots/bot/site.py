@@ -1,0 +1,73 @@
+"""Where a bot works, and the record of what it did there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rspn.tables.cell_names import Area
+
+Cell = tuple[int, int]
+"""A row and a column, from 0."""
+
+
+class Region(NamedTuple):
+    """A block of cells, on the sheet of this number."""
+
+    sheet: int
+    area: Area
+
+    @classmethod
+    def of_cell(cls, sheet: int, cell: Cell) -> "Region":
+        row, column = cell
+        return cls(sheet, Area(row, column, row + 1, column + 1))
+
+    @property
+    def cells(self) -> int:
+        top, left, bottom, right = self.area
+        return (bottom - top) * (right - left)
+
+    def overlaps(self, other: "Region") -> bool:
+        a, b = self.area, other.area
+        crosses = a.top < b.bottom and b.top < a.bottom and a.left < b.right and b.left < a.right
+        return crosses and self.sheet == other.sheet
+
+    def nearest(self, cell: Cell) -> Cell:
+        top, left, bottom, right = self.area
+        return min(max(cell[0], top), bottom - 1), min(max(cell[1], left), right - 1)
+
+
+class Site(NamedTuple):
+    """A workbook's layout: its tables, its other filled ranges, and ranges to keep out of."""
+
+    sheets: Sequence[str]
+    tables: Sequence[Region]
+    loose: Sequence[Region] = ()
+    hidden: Sequence[Region] = ()
+
+
+class Look(NamedTuple):
+    bot: int
+    window: Region
+
+
+class Visit(NamedTuple):
+    """`route` holds the corners of the bot's way to the table, or only its end if it jumped."""
+
+    bot: int
+    table: int
+    route: list[Cell]
+
+
+@dataclass
+class Walk:
+    """`actions` and `odd` give, by a table's number, what was done there and what was found."""
+
+    site: Site
+    path: list[Look] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    actions: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    odd: dict[int, Sequence[Cell]] = field(default_factory=dict)
+
+    @property
+    def looks(self) -> int:
+        return len(self.path)
