@@ -2,7 +2,7 @@
 
 from databots.perception.found import FoundTable, Loose, Role, Survey
 from databots.perception.retina import FEATURES, RECEPTORS, Retina, receptors, retina
-from databots.perception.surveying import survey
+from databots.perception.surveying import survey, totals_of
 
 __all__ = [
     "FEATURES",
@@ -15,4 +15,5 @@ __all__ = [
     "receptors",
     "retina",
     "survey",
+    "totals_of",
 ]

@@ -1,12 +1,15 @@
-"""Seeded sheets, with their true ranges and roles."""
+"""Seeded sheets, with their true ranges and roles. The nets learn from nothing else."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.world import Area, Page
+from databots.perception.generated_cells import Chance
+from databots.perception.generated_tables import Block, Line, table
+from databots.world import Area, Format, Page
 
 
 class Generated(NamedTuple):
@@ -17,9 +20,137 @@ class Generated(NamedTuple):
 
 
 def generate(seed: int) -> Generated:
-    rng = np.random.default_rng(seed)
-    height, width = int(rng.integers(5, 30)), int(rng.integers(2, 8))
-    rows = [["Title"], [], [f"name {c}" for c in range(width)], *rng.random((height, width))]
-    roles = np.zeros((height + 3, width), np.uint8)
-    roles[0, 0], roles[2], roles[3:] = Role.TITLE, Role.HEADER, Role.DATA
-    return Generated(Page.from_rows(rows), [Area(2, 0, height + 3, width)], roles)
+    """Up to six tables among titles, notes and stray cells. Half the sheets have no formats."""
+    rng = Chance(seed)
+    draft = _Draft(rng)
+    bands = rng.choices(
+        [[], [1], [1, 1], [2], [3], [1, 2], [2, 1], [1, 1, 1], [2, 2, 2]],
+        [3, 60, 13, 10, 2, 3, 3, 4, 2],
+    )[0]
+    top, margin = rng.pick(0, 0, 0, 1, 3), rng.pick(0, 0, 0, 1, 1, 2)
+    if not bands or rng.odds(0.2):
+        top = draft.put(_preamble(rng), top, rng.pick(0, margin)).bottom + rng.pick(0, 1, 1, 1, 2)
+    for count in bands:
+        left, twin, level = margin + rng.pick(0, 0, 0, 0, 0, 1), rng.randrange(2**32), rng.odds(0.7)
+        if count == 1 and rng.odds(0.3):
+            twin = -1  # stacked tables often share their columns
+        alike, bottom = count == 1 or rng.odds(0.3), top
+        for _ in range(count):
+            block = table(
+                Chance(f"{seed} {twin}") if alike else rng, rng, 26 // len(bands), 18 // count - 2
+            )
+            around = draft.put_table(
+                block, top + (0 if level else rng.randint(0, 4)), left, level and count > 1
+            )
+            left, bottom = around.right + rng.pick(1, 1, 1, 2, 3), max(bottom, around.bottom)
+        top = bottom + (0 if twin >= 0 and rng.odds(0.05) else rng.pick(1, 1, 1, 2, 2, 3))
+    for _ in range(rng.pick(0, 0, 0, 0, 0, 0, 1, 1, 3)):
+        draft.put_stray()
+    return draft.finished(formats=rng.odds(0.5))
+
+
+def _preamble(rng: Chance) -> Block:
+    """What an export or an author says before, or after, the data."""
+    colon, case, count = rng.pick(":", ":", ""), rng.case(), rng.pick(1, 2, 2, 3, 4, 7)
+    keys = [case(str(name)) + colon for name in made.names(rng, count + 1)]
+    rows: list[list[Any]] = rng.pick(
+        [[key, made.anything(rng)] for key in keys[: count if colon else 3]],
+        [[key, made.anything(rng)] for key in keys[: count if colon else 3]],
+        [[f"{key.rstrip(':')}: {made.anything(rng)}"] for key in keys],
+        [[f"# {rng.prose(1, 8)}"] for _ in keys],
+        [[rng.prose(3, 14) + "."] for _ in keys],
+        [[rng.prose(1, 4) if rng.odds(0.4) else None for _ in range(4)] for _ in keys[:4]],
+    )
+    lines = [Line([made.title(rng)], Role.TITLE, rng.pick(0, Format.BOLD))] * rng.odds(0.5)
+    for row in rows:
+        lines += [Line([])] * (bool(lines) and rng.odds(0.1)) + [Line(row, Role.NOTE)]
+    return Block(lines)
+
+
+class _Draft:
+    """A sheet in the making."""
+
+    def __init__(self, rng: Chance) -> None:
+        self.rng = rng
+        self.cells: dict[tuple[int, int], tuple[Any, Role, int]] = {}
+        self.merged: list[Area] = []
+        self.tables: list[Area] = []
+        self.defined: list[Area] = []
+
+    def put(self, block: Block, top: int, left: int, look: int = 0) -> Area:
+        """Returns the bounds of the block's filled cells."""
+        places = []
+        for row, line in enumerate(block.lines, top):
+            for column, value in enumerate(line.values):
+                if value is not None:
+                    flags = line.look | look | Format.FORMULA.value * (column in line.formulas)
+                    self.cells[row, left + column] = value, line.role, int(flags)
+                    places.append((row, left + column))
+        self.merged += [Area(a + top, b + left, c + top, d + left) for a, b, c, d in block.merged]
+        rows, columns = zip(*places or [(top, left)], strict=True)
+        return Area(min(rows), min(columns), max(rows) + 1, max(columns) + 1)
+
+    def put_table(self, block: Block, top: int, left: int, level: bool) -> Area:
+        """With its titles and notes. `level` tables have their headers on one row."""
+        rng, row = self.rng, top
+        for _ in range(rng.pick(0, 1) if level else rng.pick(0, 0, 0, 0, 1, 1, 1, 2, 3)):
+            line = Line([made.title(rng)], Role.TITLE, rng.pick(0, Format.BOLD, Format.BOLD))
+            if block.width > 3 and rng.odds(0.06):
+                line.values += [None] * (block.width - 2) + [rng.pick(rng.day(), "Unit: kg")]
+            wide = [Area(0, 0, 1, block.width)] * (len(line.values) == 1 and rng.odds(0.25))
+            shift = 0 if wide or line.values[1:] or rng.odds(0.9) else block.width // 2
+            outdent = left == 1 and rng.odds(0.4)
+            row = self.put(Block([line], wide), row, left + shift - outdent).bottom
+            row += rng.pick(0, 0, 0, 1, 1, 2)
+        ruled = (Format.LINE_ABOVE | Format.LINE_BELOW) * rng.odds(0.2) | Format.SHADED * rng.odds(
+            0.07
+        )
+        area = self.put(block, top + 1 if level and row <= top + 1 else row, left, ruled)
+        self.tables.append(area)
+        for place in [(r, area.left) for r in range(area.top, area.bottom)] * rng.odds(0.1):
+            if place in self.cells:
+                self.cells[place] = *self.cells[place][:2], self.cells[place][2] | Format.BOLD
+        if block.lines[0].role == Role.HEADER and rng.odds(0.3):
+            outgrown = rng.pick(0, 0, 0, 0, 0, 0, 0, 1, 2)
+            self.defined.append(area._replace(bottom=max(area.top + 2, area.bottom - outgrown)))
+        bottom = area.bottom
+        if rng.odds(0.3):
+            look = rng.pick(0, 0, Format.ITALIC)
+            notes = Block(
+                [Line([made.note(rng)], Role.NOTE, look) for _ in range(rng.pick(1, 1, 2, 4))]
+            )
+            notes = _preamble(rng) if rng.odds(0.2) else notes
+            below = bottom + rng.pick(0, 0, 1, 1, 2)
+            around = self.put(notes, below, left - (left == 1 and rng.odds(0.3)))
+            return Area(top, left, around.bottom, max(area.right, around.right))
+        return Area(top, left, bottom, area.right)
+
+    def put_stray(self) -> None:
+        """A remark or a side sum that touches nothing."""
+        rng = self.rng
+        height, width = (max(axis) + 4 for axis in zip((0, 0), *self.cells, strict=True))
+        rows: list[list[Any]] = rng.pick(
+            [[made.anything(rng)]],
+            [[made.note(rng)]],
+            [[made.note(rng)] for _ in range(rng.randint(2, 4))],
+            [[made.names(rng, 1)[0], made.numbers(rng)(0)]],
+        )
+        for _ in range(8):
+            top, left = rng.randrange(height), rng.randrange(width)
+            near = [(top + r, left + c) for r in range(-1, len(rows) + 1) for c in range(-1, 3)]
+            inside = any(a <= r < c2 and b <= c < d for a, b, c2, d in self.tables for r, c in near)
+            if not inside and not any(place in self.cells for place in near):
+                self.put(Block([Line(row, Role.NOTE) for row in rows]), top, left)
+                return
+
+    def finished(self, formats: bool) -> Generated:
+        cells = self.cells or {(0, 0): ("Nothing here", Role.NOTE, 0)}
+        values = {place: value for place, (value, *_) in cells.items()}
+        page = Page.from_cells(values)
+        roles, flags = marks = np.zeros((2, *page.shape), np.uint8)
+        marks[:, *np.array(list(cells)).T] = np.array([cell[1:] for cell in cells.values()]).T
+        if formats:
+            page.merged, page.tables = self.merged, self.defined
+            for patch in page.patches:
+                patch.cells.flags[:] = flags[np.ix_(patch.rows, patch.columns)]
+        return Generated(page, self.tables, roles)

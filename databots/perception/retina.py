@@ -6,7 +6,6 @@ from torch import Tensor
 
 from databots.world import Format, Kind, Page, Window
 from rspn import Grid, Node, register
-from rspn.tables.numerals import parse_numbers
 
 _KINDS = [kind for kind in Kind if kind != Kind.EMPTY]
 _MARKS = ["filled", *(str(member.name).lower() for member in (*_KINDS, *Format))]
@@ -33,13 +32,11 @@ class Retina(Node):
 
 def receptors(window: Window) -> Tensor:
     """[RECEPTORS, rows, columns]."""
-    kind, values = window.kind, window.stored.copy()
-    written = (kind == Kind.NUMBER) & np.isnan(values)
-    values[written] = parse_numbers(window.written[written].tolist(), None, ".")
+    kind = window.kind
     marks = [kind != Kind.EMPTY, *(kind == k for k in _KINDS)]
-    marks += [window.flags & flag > 0 for flag in Format]
+    marks += [window.flags & flag.value > 0 for flag in Format]
     length = np.strings.str_len(window.written) * (kind == Kind.TEXT)
-    values = np.nan_to_num(values).clip(-1e30, 1e30)
+    values = np.nan_to_num(window.value)
     return torch.from_numpy(np.stack([*marks, values, length]).astype(np.float32))
 
 

@@ -4,12 +4,21 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from databots.perception.found import FoundTable, Survey
-from databots.world import Area, Book, open_book
+from databots.perception.found import FoundTable, Loose, Role, Survey
+from databots.perception.layout import Layout, Outline, layout_of_table, layouts
+from databots.perception.loose import loose_areas
+from databots.perception.nets import shipped
+from databots.world import Area, Book, Kind, Page, Window, open_book
+from databots.world.kinds import kinds_of
+from rspn import InputError, Network
 from rspn.files import PathLike
-from rspn.tables.cell_names import cell_place
-from rspn.tables.reader import checked_spelling, table_in
-from rspn.tables.sheets import Sheet
+from rspn.tables import Table
+from rspn.tables.body import table_of, unmerged
+from rspn.tables.cell_names import WHOLE_SHEET
+from rspn.tables.column import Mask, Spelling
+from rspn.tables.grid import Places
+from rspn.tables.header import names_in
+from rspn.tables.reader import checked_spelling
 
 
 def survey(
@@ -21,22 +30,92 @@ def survey(
     hidden: bool = False,
     decimal: str | None = None,
     dates: str | None = None,
+    where: Network | None = None,
+    what: Network | None = None,
 ) -> Survey:
-    """The tables of a file or a Book, and the filled ranges outside them."""
+    """The tables of a file or a Book in reading order, and the filled ranges outside them.
+
+    `range` names the one table, on the sheet where that range is fullest. `ignore` drops columns
+    from the tables that have them. `where` and `what` replace the shipped nets.
+    """
+    spelling, area = checked_spelling(decimal, dates), Area.parse(range) if range else None
     book = source if isinstance(source, Book) else open_book(source, hidden, sheet)
-    found = []
-    for page in [book.page(sheet)] if sheet else book.pages:
-        cells = page.window(0, 0, *page.shape)
-        stored = None if page.separator else cells.stored
-        dense = Sheet(page.name, cells.text, stored, separator=page.separator)
-        table = table_in(dense, range, checked_spelling(decimal, dates))
-        if table is None:
-            continue
-        table = table.without(filter(table.find, ignore))
-        named = list(table.columns.values())
-        rows = np.array([cell_place(named[0].where(r).split()[1])[0] for r in table.rows]) + 1
-        columns = np.array([cell_place(column.where(0).split()[1])[1] for column in named])
-        area = Area(max(0, int(rows[0]) - 2), int(columns[0]), int(rows[-1]), int(columns[-1]) + 1)
-        none = np.zeros((len(rows), len(columns)), bool)
-        found.append(FoundTable(page.name, area, table, rows, columns, none[:, 0], none))
-    return Survey(book, found, [])
+    pages = book.pages if sheet is None else [book.page(sheet)]
+    where, what = where or shipped("where"), what or shipped("what")
+    found = Survey(book, [], [])
+    if area:
+        found.tables.append(_named_table(pages, area, spelling, what))
+    for page in [] if area else pages:
+        tables, loose = [], []
+        for layout in layouts(page, where, what):
+            tables += [_found(page, outline, spelling) for outline in layout.tables]
+            loose += _loose(page, layout)
+        found.tables += sorted(tables, key=lambda table: table.area)
+        found.loose += sorted(loose, key=lambda cells: cells.area)
+    found.tables = _without(found.tables, list(ignore))
+    return found
+
+
+def totals_of(table: Table) -> Mask:
+    """The totals and subtotals among the rows of what is known to be one table."""
+    totals = np.zeros(len(table), bool)
+    page = Page.from_table(table)
+    if len(table) and table.names:
+        for rows, _, roles in layout_of_table(page, WHOLE_SHEET, shipped("what")).tables:
+            totals[rows[(roles == Role.TOTAL) & (rows > 0)] - 1] = True
+    return totals
+
+
+def _named_table(pages: list[Page], area: Area, spelling: Spelling, what: Network) -> FoundTable:
+    sizes = [len(rows) * len(columns) for rows, columns in (page.used(area) for page in pages)]
+    if any(sizes):
+        page = pages[int(np.argmax(sizes))]
+        for outline in layout_of_table(page, area, what).tables:
+            return _found(page, outline, spelling)
+    raise InputError("There are no rows of data in the range that --range names.")
+
+
+def _found(page: Page, outline: Outline, spelling: Spelling) -> FoundTable:
+    rows, columns, roles = outline
+    in_body = np.isin(roles, [Role.DATA, Role.TOTAL])
+    header, names = rows[roles == Role.HEADER], [""] * len(columns)
+    if len(header):
+        text = unmerged(page, header, columns).text
+        names = names_in(text.tolist())
+        in_body &= ~_repeats(page.cells(rows, columns), np.searchsorted(rows, header))
+    rows = rows[in_body]
+    table = table_of(page, rows, dict(zip(columns.tolist(), names, strict=True)), spelling)
+    cells = page.cells(rows, columns)
+    # Every cell of a text file is text, and an apostrophe is how a number is kept that way.
+    as_text = np.strings.startswith(cells.written, "'") if page.separator else cells.written != ""
+    as_text[as_text] = kinds_of(cells.written[as_text]) == Kind.NUMBER
+    totals = roles[in_body] == Role.TOTAL
+    return FoundTable(page.name, outline.area, table, rows + 1, columns, totals, as_text)
+
+
+def _repeats(cells: Window, header: Places) -> Mask:
+    """The rows that only repeat a row of the header. In one column, that may well be a value."""
+    repeats = np.zeros(len(cells.stored), bool)
+    for row in header if cells.stored.shape[1] > 1 else ():
+        if (cells.written[row] != "").any():
+            first = np.argmax(cells.written[row] != "")
+            alike = np.flatnonzero(cells.written[:, first] == cells.written[row, first])
+            repeats[alike] |= (cells[alike].text == cells[row].text).all(1)
+    return repeats
+
+
+def _loose(page: Page, layout: Layout) -> list[Loose]:
+    areas = loose_areas(page, layout)
+    return [Loose(page.name, area, layout.role_of(area).name.lower()) for area in areas]
+
+
+def _without(tables: list[FoundTable], ignore: list[str]) -> list[FoundTable]:
+    for name in ignore:
+        if tables and not any(found.table.find(name) for found in tables):
+            raise InputError(max(tables, key=lambda found: len(found.rows)).table.lacks(name))
+    for found in tables:
+        table = found.table.without(filter(found.table.find, ignore))
+        kept = np.isin(found.table.names, table.names)
+        found.table, found.columns = table, found.columns[kept]
+        found.numbers_as_text = found.numbers_as_text[:, kept]
+    return [found for found in tables if len(found.columns) and len(found.rows)]

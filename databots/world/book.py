@@ -8,8 +8,8 @@ import numpy as np
 from databots.world.page import Page
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.grid import Cells, Patch
-from rspn.tables.sheets import read_sheets
+from rspn.tables.grid import Patch
+from rspn.tables.sheets import chosen, tabs_of
 
 TEXT_PAGE = "csv"
 """The name of a text file's one page."""
@@ -32,12 +32,30 @@ class Book:
 
 
 def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) -> Book:
-    """Read CSV, TSV, xlsx, xlsm, xls or ods: every sheet, or only the one called `sheet`."""
-    pages = []
-    for s in read_sheets(Path(path), None if sheet == TEXT_PAGE else sheet):
-        cells = Cells.of_text(s.text)
-        if s.stored is not None:
-            cells = Cells(np.where(np.isnan(s.stored), s.text, ""), s.stored, cells.flags)
-        patch = Patch(*map(np.arange, s.text.shape), cells)
-        pages.append(Page(s.name or TEXT_PAGE, [patch], separator=s.separator))
-    return Book(pages)
+    """Read CSV, TSV, xlsx, xlsm, xls or ods: every sheet, or only the one called `sheet`.
+
+    Hidden sheets and columns are left out unless `hidden` is set, or the sheet is the one named.
+    """
+    tabs = tabs_of(Path(path))
+    if sheet == TEXT_PAGE and [tab.name for tab in tabs] == [""]:
+        sheet = None
+    wanted = tabs if hidden and sheet is None else chosen(Path(path), tabs, sheet)
+    book = Book([], hidden_sheets=len(tabs) - len(wanted) if sheet is None else 0)
+    for tab in wanted:
+        page = Page(**vars(tab.read()) | {"name": tab.name or TEXT_PAGE})
+        if hidden:
+            page.hidden_columns = page.hidden_columns[:0]
+        book.hidden_columns += _drop_hidden_columns(page)
+        book.pages.append(page)
+    return book
+
+
+def _drop_hidden_columns(page: Page) -> int:
+    """Returns how many of them had any cells."""
+    dropped: set[int] = set()
+    for place, (rows, columns, cells) in enumerate(page.patches):
+        shown = ~np.isin(columns, page.hidden_columns)
+        if not shown.all():
+            dropped.update(columns[~shown].tolist())
+            page.patches[place] = Patch(rows, columns[shown], cells[:, shown])
+    return len(dropped)

@@ -1,7 +1,10 @@
 """What a cell holds, however it was saved."""
 
+import contextlib
 import enum
 import math
+import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -9,11 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED
+from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array
 from rspn.tables.dates import parse_days
-from rspn.tables.numerals import parse_numbers
+from rspn.tables.numerals import decimal_mark, parse_numbers
 
 _ALL_ONES = str.maketrans("0123456789", "1" * 10)
+_BARE = {
+    mark: str.maketrans({mark: ".", other: None, "(": "-", "−": "-", "%": "e-2"})
+    for mark, other in (".,", ",.")
+}
+_DECORATION = re.compile(r"[^\d.eE\x1f-]+|(?<![\d.])[eE]|[eE](?![-+\d])")
 _CHUNK = 200_000
 
 
@@ -32,13 +40,27 @@ def kinds_of(text: NDArray[Any]) -> NDArray[np.uint8]:
     """The Kind of each text in a list. With every digit made 1, few distinct ones are left."""
     kinds = np.zeros(len(text), np.uint8)
     for start in range(0, len(text), _CHUNK):
-        cells = text[start : start + _CHUNK].tolist()
-        shapes = "\x1f".join(cells).translate(_ALL_ONES).split("\x1f")
-        if len(shapes) != len(cells):
-            shapes = [cell.translate(_ALL_ONES) for cell in cells]
-        places, distinct = pd.factorize(np.array(shapes, object))
+        shapes = _all_at_once(text[start : start + _CHUNK], lambda x: x.translate(_ALL_ONES))
+        places, distinct = pd.factorize(shapes)
         kinds[start : start + _CHUNK] = np.array([_kind(shape) for shape in distinct])[places]
     return kinds
+
+
+def values_of(numerals: NDArray[Any]) -> Array:
+    """A quick reading of texts of the kind NUMBER, with one decimal mark for them all."""
+    mark = decimal_mark(numerals[:: 1 + len(numerals) // 200].tolist()) or "."
+    if mark == ".":
+        with contextlib.suppress(ValueError):
+            return numerals.astype(np.float64)
+    bare = _all_at_once(numerals, lambda x: _DECORATION.sub("", x.translate(_BARE[mark])))
+    return np.asarray(pd.to_numeric(bare, errors="coerce"), np.float64)
+
+
+def _all_at_once(text: NDArray[Any], change: Callable[[str], str]) -> NDArray[np.object_]:
+    """Changing one long text is many times quicker than changing each short one."""
+    cells = text.tolist()
+    changed = change("\x1f".join(cells)).split("\x1f")
+    return np.array(changed if len(changed) == len(cells) else [*map(change, cells)], object)
 
 
 @lru_cache(50_000)

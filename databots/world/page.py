@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from databots.world.kinds import Kind, kinds_of
+from databots.world.kinds import Kind, kinds_of, values_of
+from rspn.tables import Table
+from rspn.tables.column import Array
 from rspn.tables.grid import Cells, Patch, Places, Sheet, patches_of
-from rspn.tables.table import typed_cells
 
 
 class Window(Cells):
-    """[rows, columns] of `text`, `stored` numbers, Format `flags`, `filled` and `kind`."""
+    """[rows, columns] of `text`, `stored` numbers, Format `flags`, `filled`, `kind`, `value`."""
 
     @cached_property
     def kind(self) -> NDArray[np.uint8]:
@@ -22,6 +23,14 @@ class Window(Cells):
         written = np.isnan(self.stored)
         kind[written] = kinds_of(self.written[written])
         return kind
+
+    @cached_property
+    def value(self) -> Array:
+        """Each number, whether stored or written, and NaN for any other cell."""
+        value = self.stored.copy()
+        written = (self.kind == Kind.NUMBER) & np.isnan(value)
+        value[written] = values_of(self.written[written])
+        return value.clip(-1e30, 1e30)
 
 
 class Page(Sheet):
@@ -31,7 +40,7 @@ class Page(Sheet):
     def from_cells(cls, cells: Mapping[tuple[int, int], Any], name: str = "Sheet1") -> Self:
         """From Python values by (row, column)."""
         rows, columns = np.array(list(cells), np.intp).reshape(-1, 2).T
-        return cls(name, patches_of(rows, columns, _listed(cells.values())))
+        return cls(name, patches_of(rows, columns, Cells.of_values(cells.values())))
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[Any]], name: str = "Sheet1") -> Self:
@@ -42,14 +51,18 @@ class Page(Sheet):
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str = "Sheet1") -> Self:
         """The names in row 1, and the rows below them."""
-        cells = Cells.empty(len(frame) + 1, frame.shape[1])
-        cells[0] = _listed(map(str, frame.columns))
-        for place, (_, column) in enumerate(frame.items()):
-            if column.dtype.kind in "iuf":
-                cells.stored[1:, place] = column.to_numpy(np.float64, na_value=np.nan)
-            else:
-                cells[1:, place] = _listed(column.astype(object))
-        return cls(name, [Patch(np.arange(len(frame) + 1), np.arange(frame.shape[1]), cells)])
+        return cls.from_table(Table.from_frame(frame), name)
+
+    @classmethod
+    def from_table(cls, table: Table, name: str = "Sheet1") -> Self:
+        cells = Cells.empty(len(table) + 1, len(table.names))
+        cells.written[0] = table.names
+        for place, column in enumerate(table.columns.values()):
+            stored = cells.stored[1:, place]
+            stored[:] = np.nan if column.stored is None else column.stored[table.rows]
+            if column.has_text:
+                cells.written[1:, place] = np.where(np.isnan(stored), column.text[table.rows], "")
+        return cls(name, [Patch(np.arange(len(table) + 1), np.arange(len(table.names)), cells)])
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -64,9 +77,3 @@ class Page(Sheet):
     def window(self, top: int, left: int, height: int, width: int) -> Window:
         """Any block of cells. Those off the sheet are empty."""
         return self.cells(np.arange(top, top + height), np.arange(left, left + width))
-
-
-def _listed(values: Iterable[Any]) -> Cells:
-    text, stored = typed_cells(values)
-    text[~np.isnan(stored)] = ""
-    return Cells(text, stored, np.zeros(len(text), np.uint8))

@@ -32,6 +32,9 @@ class Area(NamedTuple):
         return f"{cell_name(self.top, self.left)}:{cell_name(self.bottom - 1, self.right - 1)}"
 
 
+WHOLE_SHEET = Area(0, 0, NO_END, NO_END)
+
+
 def column_letters(column: int) -> str:
     before, last = divmod(column, 26)
     return (column_letters(before - 1) if before else "") + chr(ord("A") + last)

@@ -78,6 +78,11 @@ class Column:
         self.name, self.where, self.spelling, self.stored = name, where, spelling, stored
         self._written = text
 
+    @property
+    def has_text(self) -> bool:
+        """False if every cell is a stored number or a blank."""
+        return self._written is not None
+
     @cached_property
     def text(self) -> NDArray[Any]:
         if self._written is None:

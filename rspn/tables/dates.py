@@ -77,6 +77,18 @@ def to_days(stamps: Any) -> NDArray[np.float64]:
     return (np.asarray(stamps, "M8[ms]") - np.datetime64(_EPOCH, "ms")) / np.timedelta64(1, "D")
 
 
+def iso_text(stamp: str) -> str:
+    """2024-01-31T09:30:00 with a space for the T, and without the time at midnight."""
+    return re.sub(r"T00:00:00(\.0*)?Z?$", "", stamp).replace("T", " ")
+
+
+def duration_text(days: float) -> str:
+    """1.5 as 36:00:00."""
+    minutes, seconds = divmod(round(days * 86400, 3), 60)
+    fraction = f"{seconds % 1:.3f}"[1:].removesuffix(".000")
+    return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{int(seconds):02}{fraction}"
+
+
 def _parts(text: str) -> Parts | None:
     text = unicodedata.normalize("NFKC", text[:64]).strip().lower()
     parts: Parts = {"time": 0.0}

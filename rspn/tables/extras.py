@@ -64,6 +64,8 @@ def _footer(text: NDArray[Any], rows: NDArray[np.intp], typed: Mask) -> str | No
     cells = {c: tidy(cell) for c, cell in enumerate(text[rows[-1]].tolist()) if cell.strip()}
     words = [c for c, cell in cells.items() if _is_filled(cell) and not is_value(cell)]
     first, above = next(iter(cells)), rows[:-1]
+    if rows[-1] - rows[-2] > 1 and all((text[:, c][above] == "").all() for c in cells):
+        return "a stray cell"
     if words and (text[:, words[0]][above] == text[rows[-1], words[0]]).any():
         return "a note" if cells[first].startswith("```") else None
     if words and _TOTAL.fullmatch(cells[words[0]]):

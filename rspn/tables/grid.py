@@ -1,9 +1,10 @@
 """A sheet's cells, held so that empty rows and columns cost nothing."""
 
 import enum
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.tables.cell_names import Area
 from rspn.tables.column import TEXT, Array, Mask
+from rspn.tables.table import typed_cells
 
 MAX_CELLS = 100_000_000
 _SMALL_PATCH = 100_000
@@ -38,12 +40,18 @@ class Cells:
     flags: NDArray[np.uint8]
 
     @classmethod
-    def empty(cls, *shape: int) -> "Cells":
+    def empty(cls, *shape: int) -> Self:
         return cls(np.empty(shape, TEXT), np.full(shape, np.nan), np.zeros(shape, np.uint8))
 
     @classmethod
     def of_text(cls, text: NDArray[Any]) -> "Cells":
         return cls(text, *(np.broadcast_to(x, text.shape) for x in (np.nan, np.uint8(0))))
+
+    @classmethod
+    def of_values(cls, values: Iterable[Any]) -> "Cells":
+        text, stored = typed_cells(values)
+        text[~np.isnan(stored)] = ""
+        return cls(text, stored, np.zeros(len(text), np.uint8))
 
     @cached_property
     def text(self) -> NDArray[Any]:
@@ -130,6 +138,14 @@ class Sheet:
         for index, part in parts:
             cells[index] = part
         return cells
+
+
+class Tab(NamedTuple):
+    """A sheet that has not been read yet."""
+
+    name: str
+    visible: bool
+    read: Callable[[], Sheet]
 
 
 def patches_of(rows: Places, columns: Places, cells: Cells) -> list[Patch]:

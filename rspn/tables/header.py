@@ -1,5 +1,6 @@
 """Finding the column names below any title, and above any row of units."""
 
+import functools
 import itertools
 import math
 import re
@@ -69,6 +70,14 @@ def find_header(cells: list[Row], touching: list[bool]) -> Header:
     body = row + 1 + (below and _holds_units(rows[row + 1], rows[row]))
     groups = rows[row - 1] if row and touching[row] else None
     return Header(_joined(groups, rows[row]) if groups else rows[row], row, body)
+
+
+def names_in(cells: list[Row]) -> Row:
+    """The column names in rows that are known to be a table's header."""
+    rows = [[tidy(cell) for cell in row] for row in cells]
+    while len(rows) > 1 and _holds_units(rows[-1], rows[-2]) and all(rows[-2][1:]):
+        rows.pop()
+    return functools.reduce(lambda names, groups: _joined(groups, names), rows[::-1])
 
 
 def _wide_rows(rows: list[Row]) -> list[int]:

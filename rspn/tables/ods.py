@@ -1,51 +1,183 @@
-"""The merged cells of an ods sheet, which the bulk reader does not list."""
+"""An ods workbook's sheets. Repeated rows and cells are counted before they are written out."""
 
-import io
 import re
-import zipfile
-import zlib
+from dataclasses import dataclass, field
+from typing import Any
 from xml.parsers import expat
 
-from rspn.errors import InputError
-from rspn.tables.xlsx import unpacked
+import numpy as np
 
-Merge = tuple[tuple[int, int], tuple[int, int]]
-"""The (row, column) of a block's first cell and of its last."""
+from rspn.tables.archive import Archive
+from rspn.tables.cell_names import MAX_COLUMNS, Area
+from rspn.tables.column import TEXT
+from rspn.tables.dates import duration_text, iso_text
+from rspn.tables.grid import Cells, Format, Sheet, Tab, patches_of
 
-_TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
-_SPANS_ROWS = re.compile(rb"number-rows-spanned=.(?!1\D)")
+_MAX_ROWS = 2**24
+_BYTES_A_CELL = 50
+"""What a repeated cell counts as towards the workbook's size, besides its text."""
+_DURATION = re.compile(r"PT(\d+)H(\d+)M([\d.]+)S")
+_BREAKS = {"tab": "\t", "line-break": "\n"}
+_LOOKS = {
+    "fo:font-weight": Format.BOLD,
+    "fo:font-style": Format.ITALIC,
+    "fo:background-color": Format.SHADED,
+    "fo:border-top": Format.LINE_ABOVE,
+    "fo:border-bottom": Format.LINE_BELOW,
+    "fo:border": Format.LINE_ABOVE | Format.LINE_BELOW,
+}
+
+Tag = dict[str, str]
 
 
-def merged_down(data: bytes, sheet: str) -> list[Merge]:
-    """The blocks that span several rows."""
-    merges: list[Merge] = []
-    inside, row, next_row, column = False, 0, 0, 0
+@dataclass
+class _Draft:
+    sheet: Sheet
+    visible: bool
+    blocks: list[tuple[int, int, int, int, int]] = field(default_factory=list)
+    """The row, column, height, width and flags of each filled cell, with its repeats."""
+    written: list[str] = field(default_factory=list)
+    stored: list[float] = field(default_factory=list)
+    hidden: dict[str, list[slice]] = field(default_factory=lambda: {"row": [], "column": []})
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal inside, row, next_row, column
+    def finished(self) -> Sheet:
+        rows, columns, heights, widths, flags = np.array(self.blocks, np.intp).reshape(-1, 5).T
+        if (rows + heights > _MAX_ROWS).any() or (columns + widths > MAX_COLUMNS).any():
+            raise ValueError(f"the sheet {self.sheet.name!r} has cells beyond a sheet's edge")
+        counts = heights * widths
+        block = np.repeat(np.arange(len(counts)), counts)
+        within = np.arange(len(block)) - (np.cumsum(counts) - counts)[block]
+        down, across = np.divmod(within, widths[block])
+        cells = Cells(np.array(self.written, TEXT), np.array(self.stored), flags.astype(np.uint8))
+        self.sheet.patches = patches_of(rows[block] + down, columns[block] + across, cells[block])
+        self.sheet.hidden_rows = self._hidden("row", int((rows + heights).max(initial=0)))
+        self.sheet.hidden_columns = self._hidden("column", MAX_COLUMNS)
+        return self.sheet
 
-        def count(what: str) -> int:
-            given = attributes.get(f"{_TABLE}number-{what}", "")
-            return int(given) if given.isdecimal() else 1
+    def _hidden(self, lines: str, count: int) -> Any:
+        marks = np.zeros(count, bool)
+        for stretch in self.hidden[lines]:
+            marks[stretch] = True
+        return np.flatnonzero(marks)
 
-        kind = tag.removeprefix(_TABLE)
-        if kind == "table":
-            inside = attributes.get(f"{_TABLE}name") == sheet
-        elif inside and kind == "table-row":
-            row, next_row, column = next_row, next_row + count("rows-repeated"), 0
-        elif inside and kind in ("table-cell", "covered-table-cell"):
-            if (height := count("rows-spanned")) > 1:
-                last = row + height - 1, column + count("columns-spanned") - 1
-                merges.append(((row, column), last))
-            column += count("columns-repeated")
 
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            xml = unpacked(archive, "content.xml", sheet)
-        if _SPANS_ROWS.search(xml):
-            parser = expat.ParserCreate(namespace_separator=" ")
-            parser.StartElementHandler = start
-            parser.Parse(xml, True)
-    except (zipfile.BadZipFile, zlib.error, expat.ExpatError) as error:
-        raise InputError(f"The sheet {sheet!r} is damaged: {error}.") from error
-    return merges
+def ods_tabs(archive: Archive) -> list[Tab]:
+    content, parser = _Content(archive), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = content.start, content.end
+    parser.CharacterDataHandler, parser.buffer_text = content.add_text, True
+    parser.Parse(archive.read("content.xml"), True)
+    return [Tab(d.sheet.name, d.visible, d.finished) for d in content.drafts]
+
+
+class _Content:
+    """Follows content.xml, tag by tag. It goes by the prefixes that the standard uses."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self.size = archive, 0
+        self.drafts: list[_Draft] = []
+        self.styles: dict[str | None, Tag] = {}
+        self.style: Tag = {}
+        self.row = self.height = self.column = 0
+        self.cell: Tag | None = None
+        self.text: list[str] = []
+        self.in_paragraph = False
+        self.skipping = 0
+        """How deep this is within a comment or a drawing, whose text is not the cell's."""
+
+    def start(self, name: str, tag: Tag) -> None:
+        if self.skipping or name.startswith(
+            ("draw:", "office:annotation", "table:dde-links", "table:tracked")
+        ):
+            self.skipping += 1
+        elif name in ("table:table-cell", "table:covered-table-cell"):
+            self.cell, self.text = tag, []
+        elif name == "text:p":
+            self.text += ["\n"] * bool(self.text)
+            self.in_paragraph = True
+        elif name == "text:s":
+            self.text.append(" " * min(100, int(tag.get("text:c", 1))))
+        elif name.startswith("text:"):
+            self.text.append(_BREAKS.get(name[5:], ""))
+        elif name == "table:table-row":
+            self.row, self.column = self.row + self.height, 0
+            self.height = self._lines("row", self.row, tag)
+        elif name == "table:table-column":
+            self.column += self._lines("column", self.column, tag)
+        elif name == "table:table":
+            shown = self.styles.get(tag.get("table:style-name"), {}).get("table:display") != "false"
+            self.drafts.append(_Draft(Sheet(tag["table:name"], []), shown))
+            self.row = self.height = self.column = 0
+        elif name == "table:database-range" and "Anonymous" not in tag.get(
+            "table:name", "Anonymous"
+        ):
+            self._define(tag["table:target-range-address"])
+        elif name == "style:style":
+            self.style = self.styles[tag["style:name"]] = {}
+        elif name.endswith("-properties"):
+            self.style |= tag
+
+    def add_text(self, piece: str) -> None:
+        if self.in_paragraph and not self.skipping:
+            self.text.append(piece)
+
+    def end(self, name: str) -> None:
+        if self.skipping:
+            self.skipping -= 1
+        elif name == "text:p":
+            self.in_paragraph = False
+        elif self.cell is not None and name.endswith("table-cell"):
+            self._add_cell(self.cell, self.drafts[-1])
+            self.cell = None
+
+    def _lines(self, lines: str, first: int, tag: Tag) -> int:
+        count = _count(tag, f"{lines}s-repeated")
+        if tag.get("table:visibility", "visible") != "visible":
+            self.drafts[-1].hidden[lines].append(slice(first, first + count))
+        return count
+
+    def _add_cell(self, tag: Tag, draft: _Draft) -> None:
+        row, column, width = self.row, self.column, _count(tag, "columns-repeated")
+        self.column += width
+        if "table:number-rows-spanned" in tag or "table:number-columns-spanned" in tag:
+            spans = _count(tag, "rows-spanned"), _count(tag, "columns-spanned")
+            if spans != (1, 1):
+                draft.sheet.merged.append(Area(row, column, row + spans[0], column + spans[1]))
+        value = _value(tag, "".join(self.text))
+        if value == "":
+            return
+        text, number = (value, np.nan) if isinstance(value, str) else ("", value)
+        self.size += (self.height * width - 1) * (_BYTES_A_CELL + len(text))
+        self.archive.check_size(self.size)
+        flags = Format.FORMULA.value * ("table:formula" in tag)
+        for key, setting in self.styles.get(tag.get("table:style-name"), {}).items():
+            if key in _LOOKS and setting not in ("none", "normal", "transparent"):
+                flags |= _LOOKS[key].value
+        draft.blocks.append((row, column, self.height, width, flags))
+        draft.written.append(text)
+        draft.stored.append(number)
+
+    def _define(self, address: str) -> None:
+        if parts := re.fullmatch(r"\$?'?(.*?)'?\.([$\w]+):.*\.([$\w]+)", address):
+            for draft in self.drafts:
+                if draft.sheet.name == parts[1].replace("''", "'"):
+                    draft.sheet.tables.append(Area.parse(f"{parts[2]}:{parts[3]}"))
+
+
+def _count(tag: Tag, what: str) -> int:
+    return max(1, int(tag.get(f"table:number-{what}", 1)))
+
+
+def _value(tag: Tag, shown: str) -> str | float:
+    kind = tag.get("office:value-type")
+    if tag.get("calcext:value-type") == "error":
+        return shown if shown.startswith("#") else "#VALUE!"
+    if kind in ("float", "percentage", "currency"):
+        return float(tag["office:value"])
+    if kind == "date":
+        return iso_text(tag["office:date-value"])
+    if kind == "boolean":
+        return tag["office:boolean-value"].upper()
+    if kind == "time" and (parts := _DURATION.fullmatch(tag["office:time-value"])):
+        hours, minutes, seconds = map(float, parts.groups())
+        return duration_text((hours * 3600 + minutes * 60 + seconds) / 86400)
+    return tag.get("office:string-value") or shown

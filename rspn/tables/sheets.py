@@ -3,80 +3,86 @@
 import csv
 import io
 import itertools
+import struct
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+from xml.etree import ElementTree
+from xml.parsers import expat
 
 import charset_normalizer
 import numpy as np
 import python_calamine
-from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.column import TEXT, Array
-from rspn.tables.ods import Merge, merged_down
-from rspn.tables.table import typed_cells
-from rspn.tables.xlsx import MAX_CELLS, hidden_faults
+from rspn.tables.archive import Archive
+from rspn.tables.cell_names import MAX_COLUMNS
+from rspn.tables.column import TEXT
+from rspn.tables.grid import MAX_CELLS, Cells, Patch, Sheet, Tab
+from rspn.tables.ods import ods_tabs
+from rspn.tables.xls import xls_tabs
+from rspn.tables.xlsx import Xlsx
 
-MAX_COLUMNS = 16_384
-WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+WORKBOOK_MARKS = (b"PK\x03\x04", _COMPOUND_FILE)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ElementTree.ParseError),
+    *(expat.ExpatError, python_calamine.CalamineError, struct.error),
+    *(ValueError, LookupError, OverflowError),
+)
 _SEPARATORS = "\t;|, "
 _CHUNK_CELLS = 500_000
 
-
-@dataclass
-class Sheet:
-    """[rows, columns] of cells from A1 on, in the two forms that a Column keeps."""
-
-    name: str
-    """Empty for a text file."""
-    text: NDArray[Any]
-    stored: Array | None = None
-    merged: list[Merge] = field(default_factory=list)
-    separator: str | None = None
+Read = TypeVar("Read")
 
 
-def read_sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
-    """The sheet called `name`, or every visible one. The content decides the format."""
+def tabs_of(path: Path) -> list[Tab]:
+    """A workbook's sheets, or one without a name for a text file. The content decides which."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if data.startswith(WORKBOOK_MARKS):
-        yield from _workbook_sheets(path, data, name)
-    elif name is not None:
-        raise InputError(f"{path} is a text file, so it has no sheet {name!r}.")
-    else:
+    if not data.startswith(WORKBOOK_MARKS):
         sheet = _text_sheet(path, data)
-        del data
-        yield sheet
+        return [Tab("", True, lambda: sheet)]
+    tabs = _checked(path, partial(_workbook_tabs, path, data))
+    return [tab._replace(read=partial(_checked, path, tab.read)) for tab in tabs]
 
 
-def _workbook_sheets(path: Path, data: bytes, wanted: str | None) -> Iterator[Sheet]:
+def chosen(path: Path, tabs: list[Tab], name: str | None) -> list[Tab]:
+    """The sheet called `name`, or every visible one."""
+    if name is None:
+        return [tab for tab in tabs if tab.visible]
+    names = [tab.name for tab in tabs]
+    if names == [""]:
+        raise InputError(f"{path} is a text file, so it has no sheet {name!r}.")
+    if not (named := [tab for tab in tabs if tab.name.casefold() == name.casefold()]):
+        raise InputError(f"{path} has no sheet {name!r}. It has {names}.")
+    return named
+
+
+def _workbook_tabs(path: Path, data: bytes) -> list[Tab]:
+    if data.startswith(_COMPOUND_FILE):
+        return xls_tabs(data)
+    archive = Archive(data, str(path))
+    return ods_tabs(archive) if "content.xml" in archive else Xlsx(archive).tabs()
+
+
+def _checked(path: Path, read: Callable[[], Read]) -> Read:
     try:
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        visible = python_calamine.SheetVisibleEnum.Visible
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        if wanted is not None:
-            names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
-            if not names:
-                raise InputError(f"{path} has no sheet {wanted!r}. It has {book.sheet_names}.")
-        is_ods = b"opendocument" in data[:200]
-        for name in names:
-            faults = hidden_faults(data, name)
-            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-            rows = sheet.to_python(skip_empty_area=False)
-            shape = (len(rows), len(rows[0]) if rows else 0)
-            text, stored = (a.reshape(shape) for a in typed_cells(itertools.chain(*rows)))
-            for (row, column), fault in faults.items():
-                if row < shape[0] and column < shape[1]:
-                    text[row, column], stored[row, column] = fault, np.nan
-            merged = merged_down(data, name) if is_ods else sheet.merged_cell_ranges
-            yield Sheet(name, text, stored, merged or [])
-    except python_calamine.CalamineError as error:
-        raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
+        return read()
+    except InputError:
+        raise
+    except BaseException as error:
+        # A panic in calamine is no Exception, and its class cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
+        cause = f"something is missing ({error})" if isinstance(error, LookupError) else error
+        raise InputError(f"Cannot read {path} as a workbook: {cause}.") from error
 
 
 def find_encoding(data: bytes, source: object) -> str:
@@ -112,7 +118,8 @@ def _text_sheet(path: Path, data: bytes) -> Sheet:
         chunk = chunks.pop()
         text[count - len(chunk) : count, : chunk.shape[1]] = chunk
         count -= len(chunk)
-    return Sheet("", text, separator=separator)
+    patch = Patch(np.arange(len(text)), np.arange(width), Cells.of_text(text))
+    return Sheet("", [patch], separator=separator)
 
 
 def find_separator(lines: list[str]) -> str:

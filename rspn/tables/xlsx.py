@@ -1,76 +1,118 @@
-"""What the bulk reader hides in an xlsx sheet: error cells, uncomputed formulas and stray cells."""
+"""An xlsx workbook's sheets, styles and defined tables."""
 
-import io
 import posixpath
 import re
-import zipfile
-import zlib
+from collections.abc import Iterator
+from functools import cached_property, partial
 from xml.etree import ElementTree
 
-from rspn.errors import InputError
-from rspn.tables.cell_names import cell_name, cell_place
-from rspn.tables.column import UNCOMPUTED
+import numpy as np
 
-MAX_CELLS = 100_000_000
-_MAX_SHEET_BYTES = 2_000_000_000
-_CELL = re.compile(rb'<(?:\w+:)?c ([^>]*?\br="([A-Z]+\d+)"[^>]*)(?<!/)>(.*?)</(?:\w+:)?c>', re.S)
-_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
-_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)")
-_FAR_CELL = re.compile(rb' r="(?:[A-Z]{3}\d|[A-Z]{2}\d{6})')
+from rspn.tables.archive import Archive
+from rspn.tables.cell_names import MAX_COLUMNS, Area
+from rspn.tables.grid import Format, Sheet, Tab, patches_of
+from rspn.tables.xlsx_cells import Shared, Style, attributes, cells_in, plain_xml, texts_in
 
-
-def hidden_faults(data: bytes, sheet: str) -> dict[tuple[int, int], str]:
-    """The text to show at each (row, column) that would pass for a blank or a zero."""
-    try:
-        xml, recalculates = _sheet_xml(data, sheet)
-    except (KeyError, StopIteration):
-        return {}  # not xlsx, but xls or ods
-    except (zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
-        raise InputError(f"The sheet {sheet!r} is damaged: {error}.") from error
-    if _FAR_CELL.search(xml):
-        _check_extent(sheet, [cell_place(cell[2].decode()) for cell in _CELL.finditer(xml)])
-    if b't="e"' not in xml and not _FORMULA.search(xml):
-        return {}
-    faults, results = {}, {}
-    for cell in _CELL.finditer(xml):
-        is_error, is_formula = b't="e"' in cell[1], _FORMULA.search(cell[3])
-        if is_error or is_formula:
-            place, value = cell_place(cell[2].decode()), _VALUE.search(cell[3])
-            results[place] = value and value[1]
-            if value and is_error:
-                faults[place] = value[1].decode()
-            elif not value and b't="str"' not in cell[1]:
-                faults[place] = UNCOMPUTED
-    # Some writers store 0 for every formula, and ask for a recalculation on opening.
-    if recalculates and set(results.values()) == {b"0"}:
-        return dict.fromkeys(results, UNCOMPUTED)
-    return faults
+_TRUE = ("1", "true")
+_BUILT_IN_DATES = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
+_BUILT_IN_DURATION = 46
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general')
+_HIDDEN_ROW = re.compile(rb"""<row\s([^<>]*?\bhidden=["'](?:1|true)[^<>]*)""")
 
 
-def _sheet_xml(data: bytes, name: str) -> tuple[bytes, bool]:
-    if not data.startswith(b"PK"):
-        raise KeyError(name)
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        book = archive.read("xl/workbook.xml")
-        entries = ElementTree.fromstring(book).iterfind(".//{*}sheet")
-        sheet = next(entry for entry in entries if entry.get("name") == name)
-        link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        target = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
-        part = posixpath.join("xl", target).lstrip("/")
-        return unpacked(archive, part, name), b'fullCalcOnLoad="1"' in book
+class Xlsx:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.main = next(self._linked("", "officeDocument"), "xl/workbook.xml")
+        if self.main.endswith(".bin"):
+            raise ValueError("it is a binary workbook, so save it as xlsx")
+        self.book = archive.tree(self.main)
 
+    def tabs(self) -> list[Tab]:
+        parts, tabs = self._links(self.main, "worksheet"), []
+        for entry in self.book.iterfind("{*}sheets/{*}sheet"):
+            link = next((value for key, value in entry.items() if key.endswith("}id")), "")
+            if link in parts:  # a chart sheet is not
+                name, visible = entry.attrib["name"], entry.get("state", "visible") == "visible"
+                tabs.append(Tab(name, visible, partial(self._sheet, name, parts[link])))
+        return tabs
 
-def unpacked(archive: zipfile.ZipFile, part: str, sheet: str) -> bytes:
-    if archive.getinfo(part).file_size > _MAX_SHEET_BYTES:
-        raise InputError(f"The sheet {sheet!r} unpacks to over 2 GB. Save it as CSV.")
-    return archive.read(part)
+    def _sheet(self, name: str, part: str) -> Sheet:
+        xml = plain_xml(self.archive.read(part))
+        start, end = xml.find(b"<sheetData"), xml.rfind(b"sheetData")
+        if start < 0 or b"</worksheet" not in xml[end:]:
+            raise ValueError(f"the sheet {name!r} is cut off")
+        sheet = Sheet(name, patches_of(*cells_in(xml, self._shared)))
+        merges = (attributes(tag)["ref"] for tag in re.findall(rb"<mergeCell\s[^<>]*", xml[end:]))
+        sheet.merged = [Area.parse(cells) for cells in merges if ":" in cells]
+        tables = (self.archive.tree(table).attrib["ref"] for table in self._linked(part, "table"))
+        sheet.tables = [Area.parse(cells) for cells in tables if ":" in cells]
+        hidden = np.zeros(MAX_COLUMNS, bool)
+        for column in map(attributes, re.findall(rb"<col\s[^<>]*", xml[:start])):
+            if column.get("hidden") in _TRUE or column.get("width") == "0":
+                hidden[int(column["min"]) - 1 : int(column["max"])] = True
+        sheet.hidden_columns = np.flatnonzero(hidden)
+        if b' hidden="1' in xml or b' hidden="t' in xml:
+            rows = map(attributes, _HIDDEN_ROW.findall(xml))
+            sheet.hidden_rows = np.array([int(row["r"]) - 1 for row in rows if "r" in row], np.intp)
+        return sheet
 
+    @cached_property
+    def _shared(self) -> Shared:
+        def is_set(element: str, attribute: str) -> bool:
+            return any(x.get(attribute) in _TRUE for x in self.book.iterfind(f"{{*}}{element}"))
 
-def _check_extent(sheet: str, places: list[tuple[int, int]]) -> None:
-    row, column = (max(axis) for axis in zip((0, 0), *places, strict=True))
-    if (row + 1) * (column + 1) > MAX_CELLS:
-        raise InputError(
-            f"The sheet {sheet!r} reaches out to {cell_name(row, column)}, which spans over "
-            f"{MAX_CELLS:,} cells. Delete the stray cells in that row and that column."
+        strings = map(self.archive.read, self._linked(self.main, "sharedStrings"))
+        styles = map(self.archive.tree, self._linked(self.main, "styles"))
+        return Shared(
+            texts_in(plain_xml(next(strings, b"<sst/>"))),
+            _styles(next(styles, ElementTree.Element("none"))),
+            from_1904=is_set("workbookPr", "date1904"),
+            recalculates=is_set("calcPr", "fullCalcOnLoad"),
+            check_size=self.archive.check_size,
         )
+
+    def _linked(self, part: str, kind: str) -> Iterator[str]:
+        """The parts of one kind that `part` links to, of those that are there."""
+        return filter(self.archive.__contains__, self._links(part, kind).values())
+
+    def _links(self, part: str, kind: str) -> dict[str, str]:
+        folder, file = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{file}.rels")
+        return {
+            x.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, x.attrib["Target"]))[1:]
+            for x in (self.archive.tree(listing) if listing in self.archive else ())
+            if x.get("Type", "").endswith(f"/{kind}")
+        }
+
+
+def _styles(sheet: ElementTree.Element) -> list[Style]:
+    """In the order that a cell's `s` attribute counts them."""
+
+    def flags(group: str, attribute: str, off: str, **paths: str) -> dict[str, int]:
+        def has(entry: ElementTree.Element, path: str) -> bool:
+            # <b/> means bold, but <top/> means no line.
+            said = (x.get(attribute, "1" if off == "0" else off) for x in entry.iterfind(path))
+            return any(value not in (off, "false") for value in said)
+
+        return {
+            str(place): sum(Format[flag] for flag, path in paths.items() if has(entry, path))
+            for place, entry in enumerate(sheet.iterfind(f"{{*}}{group}/*"))
+        }
+
+    looks = {
+        "fontId": flags("fonts", "val", "0", BOLD="{*}b", ITALIC="{*}i"),
+        "fillId": flags("fills", "patternType", "none", SHADED="{*}patternFill"),
+        "borderId": flags("borders", "style", "none", LINE_ABOVE="{*}top", LINE_BELOW="{*}bottom"),
+    }
+    codes = {x.get("numFmtId"): x.get("formatCode") for x in sheet.iterfind("{*}numFmts/*")}
+    styles = []
+    for entry in sheet.iterfind("{*}cellXfs/{*}xf"):
+        number = entry.get("numFmtId", "0")
+        code = _LITERAL.sub("", (codes.get(number) or "").lower()).partition(";")[0]
+        built_in = -1 if number in codes else int(number)
+        duration = "[" in code or built_in == _BUILT_IN_DURATION
+        dated = bool(re.search("[dmyhs]", code)) or built_in in _BUILT_IN_DATES
+        look = sum(known.get(entry.get(key, "0"), 0) for key, known in looks.items())
+        styles.append(Style(look, "duration" if duration else "date" if dated else "n"))
+    return styles

@@ -239,10 +239,11 @@ def test_broken_files(tmp_path, content, message):
         read_table(tmp_path / "t.csv")
 
 
-def test_a_far_stray_cell_is_named_before_memory_runs_out(tmp_path):
-    path = book(tmp_path / "t.xlsx", [HEADER, *ROWS], lambda s: s.cell(1048576, 16384, "x"))
-    with pytest.raises(InputError, match="XFD1048576"):
-        read_table(path)
+@pytest.mark.parametrize("stray", ["x", 7])
+def test_a_far_stray_cell_is_skipped(tmp_path, stray):
+    path = book(tmp_path / "t.xlsx", [HEADER, *ROWS], lambda s: s.cell(1048576, 16384, stray))
+    assert_is_the_table(table := read_table(path))
+    assert "Skipped row 1048576: a stray cell." in table.notes
 
 
 def test_years_at_uneven_steps_are_names_unless_years_follow(tmp_path):

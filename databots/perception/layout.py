@@ -1,0 +1,127 @@
+"""Reading a page's tables and roles off the nets' answers."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from databots.perception.folding import parts_of
+from databots.perception.found import Role
+from databots.perception.nets import look
+from databots.perception.view import View, view_of
+from databots.world import Area, Page
+from rspn import Network
+from rspn.tables.grid import Places
+
+_SURE = 0.9
+"""The chance that it takes to cut a table in two, or to leave a row of its body out."""
+
+
+class Outline(NamedTuple):
+    """A table's filled rows and columns, and the Role of each row."""
+
+    rows: Places
+    columns: Places
+    roles: NDArray[np.intp]
+
+    @property
+    def area(self) -> Area:
+        rows, columns = self.rows.tolist(), self.columns.tolist()
+        return Area(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+
+
+class Layout(NamedTuple):
+    """One part of a page."""
+
+    area: Area
+    view: View
+    tables: list[Outline]
+    evidence: NDArray[np.float32]
+    """[Role, rows, columns] of the view: log chances, and 0 for an empty cell."""
+
+    def role_of(self, area: Area) -> Role:
+        totals = self.evidence[:, *self.view.slots_of(area)].sum((1, 2))
+        return Role(1 + totals[1:].argmax()) if totals.any() else Role.NOTE
+
+
+def layouts(page: Page, where: Network, what: Network) -> Iterator[Layout]:
+    for area in parts_of(*page.filled()):
+        view = view_of(page, area)
+        inside, starts = look(where, cells=view.cells, clues=view.clues).sigmoid().numpy()
+        yield _layout(page, area, view, list(_boxes(inside, starts)), what)
+
+
+def layout_of_table(page: Page, area: Area, what: Network) -> Layout:
+    """For an area that is known to be one table."""
+    view = view_of(page, area)
+    return _layout(page, area, view, [Area(0, 0, view.rows.size - 1, view.columns.size - 1)], what)
+
+
+def bounds_of(boxes: list[tuple[slice, slice]], view: View) -> Tensor:
+    """What the where net should answer for tables in these slots."""
+    bounds = torch.zeros(2, *view.cells.shape[1:])
+    for down, across in boxes:
+        bounds[0, down, across] = bounds[1, down.start, across] = 1
+    return bounds
+
+
+def _layout(page: Page, area: Area, view: View, boxes: list[Area], what: Network) -> Layout:
+    bounds = bounds_of([box.slices for box in boxes], view)
+    logits = look(what, cells=view.cells, clues=view.clues, bounds=bounds)
+    evidence = (logits.log_softmax(0) * view.cells[0]).numpy()
+    outlines = [_outline(page, view, box, evidence) for box in boxes]
+    return Layout(area, view, [outline for outline in outlines if outline], evidence)
+
+
+def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator[Area]:
+    """Cut the view along its emptiest lines, until every line of a piece is mostly inside."""
+    waiting = [Area(0, 0, *inside.shape)]
+    while waiting:
+        box = waiting.pop()
+        chances = inside[box.slices]
+        down, across = chances.max(1) > 0.5, chances.max(0) > 0.5
+        if down.all() and across.all():
+            means = chances.mean(1), chances.mean(0)
+            lowest = min(0.5, means[0].min(), means[1].min())
+            down, across = (mean > lowest for mean in means)
+        if not (down.all() and across.all()):
+            waiting += [
+                Area(box.top + top, box.left + left, box.top + bottom, box.left + right)
+                for top, bottom in runs(down)
+                for left, right in runs(across)
+            ]
+            continue
+        # A header of several rows is not cut.
+        firsts = box.top + 3 + np.flatnonzero(starts[box.slices][3:-1].mean(1) > _SURE)
+        for top, bottom in itertools.pairwise([box.top, *firsts.tolist(), box.bottom]):
+            yield box._replace(top=top, bottom=bottom)
+
+
+def runs(marks: NDArray[np.bool_]) -> list[list[int]]:
+    """The start and the end of each run of true values."""
+    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _outline(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) -> Outline | None:
+    """None for a box without a row of data."""
+    rows = view.rows.on_page(box.top, box.bottom)
+    columns = view.columns.on_page(box.left, box.right)
+    if not len(rows) or not len(columns):
+        return None
+    rows, columns = page.used(Area(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1))
+    _, seen, kept = np.intersect1d(rows, view.rows.places[view.rows.kept], True, True)
+    cells = view.rows.slots[kept], slice(box.left, box.right)
+    counts = view.cells[0].numpy()[cells].sum(1)
+    chances = np.exp(evidence[:, *cells].sum(2) / counts.clip(1)) * (counts > 0)
+    roles = np.full(len(rows), Role.DATA)
+    roles[seen] = np.where(counts > 0, chances.argmax(0), Role.DATA)
+    body = np.isin(roles, [Role.DATA, Role.TOTAL])
+    if not body.any():
+        return None
+    doubtful = seen[chances[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
+    roles[doubtful[(doubtful > body.argmax()) & ~body[doubtful]]] = Role.DATA
+    return Outline(rows, columns, roles)

@@ -1,0 +1,131 @@
+"""Train the where and what nets on generated sheets: python -m databots.perception.rebuild"""
+
+import argparse
+import copy
+import itertools
+import math
+import random
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import rspn
+from databots.perception.generated import generate
+from databots.perception.layout import bounds_of
+from databots.perception.nets import WEIGHTS, logits_of, what_graph, where_graph
+from databots.perception.view import view_of
+from databots.world import Area
+from rspn.runs.seeding import seeded
+from rspn.training.optimiser import Optimiser
+
+VALIDATION_SEEDS = range(1_000_000, 1_000_600)
+"""The sheets on which the best weights are chosen. Training takes seeds from 0 up."""
+_BATCH = 16
+_RATE = 0.005
+_VALIDATIONS = 10
+
+Case = dict[str, Tensor]
+Loss = Callable[[rspn.Network, Case], Tensor]
+
+
+def case_of(seed: int) -> Case:
+    """A generated sheet's view and its true answers, each [channels, rows, columns]."""
+    page, tables, roles = generate(seed)
+    view = view_of(page, Area(0, 0, *page.shape))
+    rows, columns = view.rows, view.columns
+    shown = np.zeros(view.cells.shape[1:], np.uint8)
+    on_page = np.ix_(rows.places[rows.kept], columns.places[columns.kept])
+    shown[np.ix_(rows.slots, columns.slots)] = roles[on_page]
+    bounds = bounds_of([view.slots_of(table) for table in tables], view)
+    # The what net must also cope with a range that a user drew around the titles and notes.
+    loose = len(tables) == 1 and seed % 16 == 0
+    given = bounds_of([(slice(0, -1), slice(0, -1))], view) if loose else bounds
+    case = {"cells": view.cells, "clues": view.clues, "bounds": bounds, "given": given}
+    case["roles"] = torch.from_numpy(shown[None])
+    return {name: x.bfloat16() for name, x in case.items()}
+
+
+def where_loss(net: rspn.Network, batch: Case) -> Tensor:
+    logits = logits_of(net, cells=batch["cells"], clues=batch["clues"])
+    losses = functional.binary_cross_entropy_with_logits(logits, batch["bounds"], reduction="none")
+    return losses.sum((1, 2)).mean()
+
+
+def what_loss(net: rspn.Network, batch: Case) -> Tensor:
+    logits = logits_of(net, cells=batch["cells"], clues=batch["clues"], bounds=batch["given"])
+    losses = functional.cross_entropy(logits, batch["roles"][:, 0].long(), reduction="none")
+    filled = batch["cells"][:, 0]
+    return (losses * filled / filled.sum(2, keepdim=True).clamp(1).sqrt()).sum((1, 2)).mean()
+
+
+def batches(cases: list[Case]) -> Iterable[Case]:
+    """One pass in random order. Sheets of like size go together, so that little is padding."""
+
+    def size(case: Case) -> tuple[float, float]:
+        _, rows, columns = case["cells"].shape
+        return (columns + random.randrange(3)) // 2, rows + 4 * random.random()
+
+    ordered = sorted(cases, key=size)
+    starts = range(0, len(ordered), _BATCH)
+    for start in random.sample(starts, len(starts)):
+        group = ordered[start : start + _BATCH]
+        rows, columns = np.max([case["cells"].shape[1:] for case in group], 0)
+        batch = {
+            name: torch.zeros(len(group), len(x), rows, columns) for name, x in group[0].items()
+        }
+        for place, case in enumerate(group):
+            for name, x in case.items():
+                batch[name][place, :, : x.shape[1], : x.shape[2]] = x
+        yield batch
+
+
+def train(
+    net: rspn.Network, loss: Loss, cases: list[Case], held_out: list[Case], steps: int
+) -> float:
+    """Leave `net` with the weights that did best on `held_out`, and return that loss.
+
+    `rspn.train` would do, but it takes windows of one size, most of which would be padding.
+    """
+    optimiser, validation = Optimiser(net, 1.0, 0.02, "soap"), list(batches(held_out))
+    stream = (batch for _ in itertools.count() for batch in batches(cases))
+    best, kept = math.inf, net.state_dict()
+    for step, batch in zip(range(1, steps + 1), stream, strict=False):
+        optimiser.drop_gradients()
+        loss(net, batch).backward()
+        optimiser.update(_RATE * min(step / 50, 1, 1.5 * (1 - step / steps) + 0.01))
+        if (steps - step) % max(1, steps // _VALIDATIONS) == 0:
+            with torch.no_grad():
+                score = float(np.mean([loss(net, batch) for batch in validation]))
+            print(f"step {step}: validation loss {score:.4f}", file=sys.stderr)
+            if score < best:
+                best, kept = score, copy.deepcopy(net.state_dict())
+    net.load_state_dict(kept)
+    return best
+
+
+def rebuild(
+    out: Path, sheets: int, steps: int, seed: int, validation: range = VALIDATION_SEEDS
+) -> None:
+    """Write the run folders `out`/where and `out`/what. The what net takes half of the steps."""
+    cases, held_out = ([*map(case_of, seeds)] for seeds in (range(sheets), validation))
+    jobs = ("where", where_graph, where_loss, steps), ("what", what_graph, what_loss, steps // 2)
+    for name, graph, loss, count in jobs:
+        with seeded(seed):
+            net = graph().build(engine="eager")
+            metrics = {"train/validation_loss": train(net, loss, cases, held_out, count)}
+        config = {"sheets": sheets, "steps": count, "seed": seed}
+        rspn.save(net, out / name, overwrite=True, config=config, metrics=metrics)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the shipped nets")
+    parser.add_argument("--sheets", type=int, default=30_000)
+    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--seed", type=int, default=0)
+    rebuild(**vars(parser.parse_args()))

@@ -1,0 +1,72 @@
+"""From the rows and columns of a sheet that hold data, to a Table."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rspn.tables.cell_names import cell_name, column_letters
+from rspn.tables.column import ERRORS, Column, Spelling
+from rspn.tables.grid import Cells, Places, Sheet
+from rspn.tables.numerals import decimal_mark
+from rspn.tables.table import Table, unique_names
+
+_SAMPLE_CELLS = 5000
+
+
+def table_of(sheet: Sheet, rows: Places, names: dict[int, str], spelling: Spelling) -> Table:
+    """`names` has the name, or "", of each of the sheet's columns to take."""
+    cells = unmerged(sheet, rows, np.array(list(names)))
+    spelling = _file_spelling(cells, sheet.separator, spelling)
+    unique = unique_names([name or f"column {column_letters(c)}" for c, name in names.items()])
+    columns, notes = [], []
+    for place, (name, column) in enumerate(zip(unique, names, strict=True)):
+        own, where = cells[:, place], partial(_where, name, rows, column)
+        if sheet.separator or (own.written != "").any():
+            stored = None if sheet.separator else own.stored
+            columns.append(Column(name, where, spelling, own.text, stored))
+            notes += _error_notes(columns[-1])
+        else:  # writing numbers out is slow, so that waits until they are asked for
+            columns.append(Column(name, where, spelling, stored=own.stored.copy()))
+    return Table(columns, np.arange(len(rows)), notes)
+
+
+def unmerged(sheet: Sheet, rows: Places, columns: Places) -> Cells:
+    """As `Sheet.cells`, with a merged cell repeated down its rows.
+
+    Not across: there, copies would pass for values of other columns.
+    """
+    cells = sheet.cells(rows, columns)
+    tops, lefts, bottoms, _ = np.array(sheet.merged, np.intp).reshape(-1, 4).T
+    firsts, ends = np.searchsorted(rows, [tops + 1, bottoms])
+    wanted = np.flatnonzero((firsts < ends) & np.isin(lefts, columns))
+    if not len(wanted):
+        return cells
+    (tops, down), (lefts, across) = (
+        np.unique(x[wanted], return_inverse=True) for x in (tops, lefts)
+    )
+    anchors = sheet.cells(tops, lefts)[down, across]
+    cells = Cells(cells.written.copy(), cells.stored.copy(), cells.flags.copy())
+    places = np.searchsorted(columns, lefts[across])
+    for number, (merge, place) in enumerate(zip(wanted, places, strict=True)):
+        cells[firsts[merge] : ends[merge], place] = anchors[number]
+    return cells
+
+
+def _where(name: str, rows: Places, column: int, row: int) -> str:
+    return f"Cell {cell_name(int(rows[row]), column)} ({name!r})"
+
+
+def _file_spelling(cells: Cells, separator: str | None, given: Spelling) -> Spelling:
+    """One column that shows the decimal mark settles it for those that do not."""
+    sample = cells.written[:: 1 + cells.written.size // _SAMPLE_CELLS]
+    shown = decimal_mark(sample.ravel().tolist())
+    usual = None if separator == ";" else "."
+    return replace(given, decimal=shown or given.decimal, usual_decimal=usual)
+
+
+def _error_notes(column: Column) -> list[str]:
+    marked = np.flatnonzero(np.strings.startswith(column.text, "#"))
+    rows = [int(row) for row in marked if column.text[row] in ERRORS]
+    more = f", like {len(rows) - 1} more errors there" if len(rows) > 1 else ""
+    return [f"{column.where(r)} is {column.text[r]} and counts as blank{more}." for r in rows[:1]]

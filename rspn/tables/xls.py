@@ -1,0 +1,113 @@
+"""An xls workbook's sheets. calamine reads the values, but not what is hidden."""
+
+import io
+import struct
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import python_calamine
+
+from rspn.tables.cell_names import Area
+from rspn.tables.grid import Cells, Sheet, Tab, patches_of
+
+_COLUMNS = 256
+_END, _PASSWORD, _COLUMN, _SHEET, _EXTENT, _ROW = 0x0A, 0x2F, 0x7D, 0x85, 0x200, 0x208
+_CELL_RECORDS = (0x06, 0xBD, 0xFD, 0x203, 0x204, 0x205, 0x27E)
+_LAST_SECTOR = 0xFFFFFFFA
+
+Hidden = tuple[list[int], list[int]]
+
+
+def xls_tabs(data: bytes) -> list[Tab]:
+    stream, starts = _workbook_stream(data), []
+    for kind, body in _records(stream, 0):
+        if kind == _PASSWORD:
+            raise ValueError("it has a password")
+        if kind == _SHEET:
+            starts.append(int.from_bytes(body[:4], "little"))
+    hidden = [_hidden_lines(stream, start) for start in starts]
+    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+    visible = python_calamine.SheetVisibleEnum.Visible
+    return [
+        Tab(sheet.name, sheet.visible == visible, partial(_sheet, book, sheet.name, lines))
+        for sheet, lines in zip(book.sheets_metadata, hidden, strict=True)
+    ]
+
+
+def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) -> Sheet:
+    own = book.get_sheet_by_name(name, load_merged_cells=True)
+    grid = own.to_python(skip_empty_area=False, preserve_errors=True)
+    filled = {
+        (row, column): value.value if isinstance(value, python_calamine.CellError) else value
+        for row, values in enumerate(grid)
+        if values.count("") < len(values)
+        for column, value in enumerate(values)
+        if value != ""
+    }
+    rows, columns = np.array(list(filled), np.intp).reshape(-1, 2).T
+    sheet = Sheet(name, patches_of(rows, columns, Cells.of_values(filled.values())))
+    sheet.merged = [Area(*first, r + 1, c + 1) for first, (r, c) in own.merged_cell_ranges]
+    sheet.hidden_rows, sheet.hidden_columns = (np.unique(np.array(x, np.intp)) for x in hidden)
+    return sheet
+
+
+def _hidden_lines(stream: bytes, start: int) -> Hidden:
+    """Also refuses places past a sheet's edge, for which calamine would claim all memory."""
+    rows, columns = [], []
+    for kind, body in _records(stream, start):
+        if kind == _COLUMN and body[8] & 1:
+            first, last = struct.unpack_from("<HH", body)
+            columns += range(first, min(last + 1, _COLUMNS))
+        elif kind == _ROW and body[12] & 0x20:
+            rows.append(int.from_bytes(body[:2], "little"))
+        elif kind == _EXTENT and len(body) == 14:
+            top, bottom, left, right = struct.unpack_from("<IIHH", body)
+            if not (top <= bottom <= 2**16 and left <= right <= _COLUMNS + 1):
+                raise ValueError("a sheet's extent is wrong")
+        elif kind in _CELL_RECORDS and body[3]:
+            raise ValueError("a cell lies beyond the last column")
+    return rows, columns
+
+
+def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:
+    """The type and the data of each record, up to the next end mark."""
+    while place + 4 <= len(stream):
+        kind, size = struct.unpack_from("<HH", stream, place)
+        if kind == _END:
+            return
+        yield kind, stream[place + 4 : place + 4 + size]
+        place += 4 + size
+
+
+def _workbook_stream(data: bytes) -> bytes:
+    """The stream of records in a compound file, which is a small file system of sectors."""
+
+    def numbers(raw: bytes) -> list[int]:
+        return list(struct.unpack(f"<{len(raw) // 4}I", raw))
+
+    def chain(store: bytes, size: int, following: list[int], sector: int) -> bytes:
+        pieces: list[bytes] = []
+        while sector < _LAST_SECTOR:
+            if len(pieces) * size > len(store):
+                raise ValueError("its sectors run in a circle")
+            pieces.append(store[sector * size : (sector + 1) * size])
+            sector = following[sector]
+        return b"".join(pieces)
+
+    size = {9: 512, 12: 4096}[data[30]]
+    _, directory, _, small, small_table, _, more, _, *homes = numbers(data[44:512])
+    sectors = data[size:]
+    while more < _LAST_SECTOR and len(homes) * size < len(data):
+        *further, more = numbers(sectors[more * size : (more + 1) * size])
+        homes += further
+    table = numbers(b"".join(sectors[home * size : (home + 1) * size] for home in homes))
+    listing = chain(sectors, size, table, directory)
+    entries = [struct.unpack_from("<64s52xII", listing, at) for at in range(0, len(listing), 128)]
+    for name, first, length in entries:
+        if name.decode("utf-16-le", "replace").partition("\0")[0].lower() in ("workbook", "book"):
+            if length >= small:
+                return chain(sectors, size, table, first)
+            store, links = (chain(sectors, size, table, x) for x in (entries[0][1], small_table))
+            return chain(store, 64, numbers(links), first)
+    raise ValueError("it has a password, or is another kind of document")

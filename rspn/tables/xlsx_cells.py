@@ -1,0 +1,202 @@
+"""The cells in an xlsx sheet's XML, as a list, so that a far one costs no more than a near one.
+
+A regular expression cuts the XML into columns of fields, and NumPy does the rest.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from xml.parsers import expat
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rspn.tables.cell_names import cell_name, cell_place
+from rspn.tables.column import TEXT, UNCOMPUTED, Array
+from rspn.tables.dates import duration_text, iso_text, to_stamps
+from rspn.tables.grid import Cells, Format, Places
+from rspn.tables.table import typed_cells
+
+_CELL = re.compile(
+    rb'<c r="([A-Z]{1,3})([1-9]\d{0,6})"([^<>]*+)(?<!/)>\s*+'
+    rb"(?:<(f)[^<>]*+(?:(?<=/)>|>[^<]*+</f>)\s*+)?"
+    rb"(?:<(?:v|is)[^<>]*+>([^<]*+(?:<(?!/v>|/is>|/?c[ >])[^<]*+)*+))?"
+)
+_ROW_OR_CELL = re.compile(rb"<(row|c)((?:\s[^<>]*)?/?)>")
+_ATTRIBUTE = re.compile(r"""\s([\w:]+)\s*=\s*["']([^"']*)""")
+_ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
+_CHUNK_BYTES = 4_000_000
+_LAST_DAY = 2_958_466
+
+
+class Style(NamedTuple):
+    flags: int = 0
+    shows: str = "n"
+    """What a number stands for: "n" for itself, "date" or "duration"."""
+
+
+class Shared(NamedTuple):
+    """What the sheets of a workbook have in common."""
+
+    strings: list[str]
+    styles: list[Style]
+    from_1904: bool
+    recalculates: bool
+    check_size: Callable[[int], None]
+
+
+def plain_xml(xml: bytes) -> bytes:
+    """In UTF-8, without comments, and without a prefix on the names of its own elements."""
+    if xml.startswith((b"\xff\xfe", b"\xfe\xff")):
+        xml = xml.decode("utf-16").encode()
+    if b"<!--" in xml:
+        xml = re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", xml)
+    if prefix := re.search(rb"<([\w.-]+:)(?:worksheet|sst)\b", xml[:1000]):
+        xml = xml.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</")
+    return xml
+
+
+def attributes(tag: bytes) -> dict[str, str]:
+    return dict(_ATTRIBUTE.findall(f" {tag.decode()}"))
+
+
+def texts_in(xml: bytes) -> list[str]:
+    """The text of each <si>: that of its <t> elements, but for phonetic guides."""
+    texts: list[list[str]] = []
+    path: list[str] = []
+
+    def start(tag: str, _: Any) -> None:
+        path.append(tag)
+        if tag == "si":
+            texts.append([])
+
+    def text(piece: str) -> None:
+        if path[-1] == "t" and path[-2] != "rPh":
+            texts[-1].append(piece)
+
+    parser = expat.ParserCreate("utf-8")
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: path.pop()
+    parser.CharacterDataHandler = text
+    parser.Parse(xml, True)
+    return [_ESCAPE.sub(lambda code: chr(int(code[1], 16)), "".join(x)) for x in texts]
+
+
+def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
+    """The row, the column and the content of each filled cell."""
+    if xml.count(b'<c r="') < xml.count(b"<c ") or re.search(rb"<c[>/\t\r\n]", xml):
+        xml = _with_references(xml)
+    chunks = [_fields(chunk, shared.styles) for chunk in _chunks(xml)]
+    rows, columns, kinds, flags, raw, stored = map(np.concatenate, zip(*chunks, strict=True))
+    cells = Cells(np.empty(len(rows), TEXT), stored, flags)
+    formulas = flags & Format.FORMULA.value > 0
+    # Some writers store 0 for every formula, and ask for a recalculation on opening.
+    placeholders = shared.recalculates and (stored[formulas] == 0).all()
+    unknown = formulas & (placeholders | (np.isnan(stored) & (raw == b"") & (kinds != b"str")))
+    for kind in set(kinds[kinds != b"n"].tolist()) | {b"n"}:
+        places = np.flatnonzero((kinds == kind) & ~unknown)
+        if kind in (b"s", b"b", b"date", b"duration"):
+            readable = places[_is_readable(kind, stored[places])]
+            cells.written[readable] = _stood_for(kind, stored[readable], shared)
+            stored[readable] = np.nan
+        places = places[raw[places] != b""]
+        cells.written[places] = _spelled(kind, raw[places])
+    cells.written[unknown], stored[unknown] = UNCOMPUTED, np.nan
+    return (
+        (rows, columns, cells)
+        if (kept := cells.filled).all()
+        else (rows[kept], columns[kept], cells[kept])
+    )
+
+
+def _with_references(xml: bytes) -> bytes:
+    """The format lets a row or a cell leave out its place, or give it after other attributes."""
+    row = column = -1
+
+    def rewritten(tag: re.Match[bytes]) -> bytes:
+        nonlocal row, column
+        given = attributes(tag[2]).get("r")
+        if tag[1] == b"row":
+            row, column = int(given) - 1 if given else row + 1, -1
+            return tag[0]
+        row, column = cell_place(given.upper()) if given else (row, column + 1)
+        return b'<c r="%s"%s>' % (cell_name(row, column).encode(), tag[2])
+
+    return _ROW_OR_CELL.sub(rewritten, xml)
+
+
+def _chunks(xml: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(xml):
+        end = xml.find(b"<c ", start + _CHUNK_BYTES)
+        end = len(xml) if end < 0 else end
+        yield xml[start:end]
+        start = end
+
+
+def _fields(xml: bytes, styles: list[Style]) -> tuple[NDArray[Any], ...]:
+    """Each cell's row, column, kind and flags, and its value as bytes or else as a number."""
+    pieces = np.array(_CELL.split(xml)[1:], object).reshape(-1, _CELL.groups + 1)
+    letters, digits, tags, formulas, raw = pieces.T[:-1]
+    rows = _each_once(digits, int, np.intp) - 1
+    columns = _each_once(letters, lambda name: cell_place(f"{name.decode()}1")[1], np.intp)
+    places, distinct = pd.factorize(tags)
+    meanings = [_meaning(attributes(tag), styles) for tag in distinct]
+    kinds = np.array([style.shows for style in meanings], "S9")[places]
+    flags = np.array([style.flags for style in meanings], np.uint8)[places]
+    flags[formulas.astype(bool)] |= Format.FORMULA.value
+    given, stored = raw.astype(bool), np.full(len(raw), np.nan)
+    numeric = given & ~np.isin(kinds, [b"str", b"inlineStr", b"e", b"d"])
+    try:
+        stored[numeric] = raw[numeric].astype(np.float64)
+    except ValueError:
+        stored[numeric] = pd.to_numeric([x.decode() for x in raw[numeric]], errors="coerce")
+    return rows, columns, kinds, flags, np.where(given & np.isnan(stored), raw, b""), stored
+
+
+def _each_once(fields: NDArray[Any], read: Callable[[bytes], int], dtype: type) -> NDArray[Any]:
+    places, distinct = pd.factorize(fields)
+    return np.array([*map(read, distinct)], dtype)[places]
+
+
+def _meaning(tag: dict[str, str], styles: list[Style]) -> Style:
+    place, kind = int(tag.get("s") or 0), tag.get("t", "n")
+    style = styles[place] if 0 <= place < len(styles) else Style()
+    return style if kind == "n" else style._replace(shows=kind)
+
+
+def _is_readable(kind: bytes, numbers: Array) -> NDArray[np.bool_]:
+    """A date that no calendar has stays a number."""
+    return (numbers >= 0) & (numbers < (np.inf if kind == b"s" else _LAST_DAY))
+
+
+def _stood_for(kind: bytes, numbers: Array, shared: Shared) -> NDArray[Any]:
+    """The text that these numbers stand for."""
+    places, distinct = pd.factorize(numbers)
+    if kind == b"s":
+        texts = [shared.strings[int(number)] for number in distinct]
+        shared.check_size(int(np.array([*map(len, texts)], np.intp)[places].sum()))
+    elif kind == b"b":
+        texts = ["TRUE" if number else "FALSE" for number in distinct]
+    elif kind == b"duration":
+        texts = [*map(duration_text, distinct)]
+    else:
+        # Days before March 1900 are one off, since Excel takes that year for a leap year.
+        days = distinct + (1462 if shared.from_1904 else distinct < 60)
+        stamps = zip(to_stamps(days).tolist(), distinct < 1, strict=True)
+        texts = typed_cells(stamp.time() if no_day else stamp for stamp, no_day in stamps)[
+            0
+        ].tolist()
+    return np.array(texts, object)[places]
+
+
+def _spelled(kind: bytes, raw: NDArray[Any]) -> NDArray[Any]:
+    """The text of cells that hold it themselves."""
+    places, distinct = pd.factorize(raw)
+    form = b"<si>%s</si>" if kind == b"inlineStr" else b"<si><t>%s</t></si>"
+    texts = texts_in(b"<sst>%s</sst>" % b"".join(form % piece for piece in distinct))
+    if kind == b"d":
+        texts = [*map(iso_text, texts)]
+    elif kind == b"b":
+        texts = [text.upper() for text in texts]
+    return np.array(texts, object)[places]
