@@ -7,7 +7,7 @@ from torch import Tensor
 
 from databots.novelty.inputs import Rows
 from databots.novelty.mixture import FREEDOM, Mixture
-from databots.novelty.prototypes import clusters
+from databots.novelty.prototypes import clusters, whitening
 
 _ROUNDS = 10
 _PRIOR_ROWS = 5.0
@@ -28,8 +28,7 @@ class Shape(NamedTuple):
 def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
     """`steps` is how finely each number is written. The node's bends must be set already."""
     z = node.bent(rows.x) * rows.given
-    rounding = (node.bent(rows.x + steps / 2) - node.bent(rows.x - steps / 2)).median(0).values
-    floor = (rounding.square() / 12).clamp(1e-9, 0.1) + min(1, z.shape[1] / len(z)) ** 4
+    floor = _least_variance(node, rows, steps)
     design = torch.cat([z.new_ones(len(z), 1), rows.labels], 1)
     overall = _overall_shape(z, design, floor, rows.given)
     # Far values count as near ones at first, so that none of them gets a part to itself.
@@ -54,6 +53,21 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
             # A filled cell gets its share of noise, or the columns would seem to agree too well.
             noise = torch.randn_like(z)[:, None] / own.sqrt() * (1 - rows.given[:, None])
             filled = (design @ shape.lines).transpose(0, 1) + code.error + noise
+
+
+def _least_variance(node: Mixture, rows: Rows, steps: Tensor) -> Tensor:
+    """That of rounding. A column that seldom leaves one value counts as rounded to its jumps."""
+    z = node.bent(rows.x)
+    rounding = (node.bent(rows.x + steps / 2) - node.bent(rows.x - steps / 2)).median(0).values
+    jumps = (z - z.median(0).values).abs()
+    count = (jumps > 0).sum(0)
+    is_seldom = (count > 2 + len(z) / 500) & (count < 0.1 * rows.given.sum(0))
+    if node.parts == 1:  # it cannot shrink onto one value, and counts may be exact in a product
+        rounding = torch.where(count > len(z) / 2, rounding.clamp(max=0.01), rounding)
+    usual_jump = torch.where(jumps > 0, jumps, torch.nan).nanmedian(0).values
+    rounding = torch.where(is_seldom, 1.5 * usual_jump, rounding.clamp(1e-4, 1))
+    # With few rows for so many columns, some would agree closely by chance.
+    return rounding.square() / 12 + min(1, z.shape[1] / len(z)) ** 4
 
 
 def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> Shape:
@@ -82,15 +96,14 @@ def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall
     error = error - design @ lines
     prior = (2 + z.shape[2]) / 2
     scatter = (error * weights).mT @ error + prior * overall.covariance
-    return Shape(overall.lines + lines, scatter / (weights.sum(1, keepdim=True) + prior))
+    rows = weights.sum(1, keepdim=True) + prior
+    # New rows stray further than those that it was fitted to.
+    return Shape(overall.lines + lines, scatter / (rows - z.shape[2]).maximum(rows / 2))
 
 
 def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: Tensor) -> None:
     rows = chances.sum(0)
-    # Reversed twice, so that the inverse of Cholesky's factor is an upper triangle.
-    factor = torch.linalg.cholesky((shape.covariance + floor.diag()).flip(1, 2))
-    eye = torch.eye(len(floor), dtype=floor.dtype)
-    node.whiten.copy_(torch.linalg.solve_triangular(factor, eye, upper=False).flip(1, 2))
+    node.whiten.copy_(whitening(shape.covariance + floor.diag()))
     node.centre.copy_(shape.lines[:, 0])
     # A part with hardly a row would only shelter odd ones.
     node.share.copy_(torch.where(rows > _FEWEST_ROWS, (rows + 1).log(), -100))

@@ -14,6 +14,8 @@ from rspn.graph import Node, Vector, positive, register
 
 _PRIORS = np.array([0.03, 0.3, 3, 30, 300])
 """Rows' worth of belief that a column does not depend on another. The best is chosen."""
+_SLIPS = 0.01
+"""The share of labels that may be wrong, and so should not weaken a rule."""
 _UNSEEN = 0.02
 """Rows' worth of belief in a label that no other row has."""
 
@@ -69,8 +71,9 @@ def _usual(counts: Array) -> Array:
 
 def _links(counts: Array, usual: Array) -> tuple[float, Array]:
     """The parent's help, and log p(label | parent) / p(label). No row vouches for itself."""
-    others = np.maximum(counts - 1, 0) + _PRIORS[:, None, None] * usual
-    held_out = np.log(others / (counts.sum(1)[:, None] + _PRIORS[:, None, None]) / usual)
-    gains = (held_out * counts).sum((1, 2))
+    slips = _SLIPS * counts.sum(1, keepdims=True) * usual
+    others = np.maximum(counts - 1 - slips, 0) + _PRIORS[:, None, None] * usual
+    held_out = others / (counts.sum(1)[:, None] + _PRIORS[:, None, None]) / usual
+    gains = (np.log(_SLIPS + held_out) * counts).sum((1, 2))
     chosen = others[gains.argmax()]
     return float(gains.max()), np.log(chosen / chosen.sum(1, keepdims=True) / usual)

@@ -49,7 +49,7 @@ def build(inputs: Inputs, rows: int, fills: int) -> Network:
 
     row, width = [name for name in ("x", "labels") if widths[name]], numbers + places
     patch = min(max(2, round(0.3 * width)), width, 24)
-    graph.add("patches", Prototypes(12, patch, _within(rows // 16, 8)), *row)
+    graph.add("patches", Prototypes(16, patch, _within(rows // 16, 8)), *row)
     graph.add("clusters", Prototypes(2, width, _within(rows // 16, 24), floor=0.1), *row)
     errors = [f"{name}.error" for name in mixtures]
     graph.add(

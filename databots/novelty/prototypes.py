@@ -53,8 +53,7 @@ def fit_clusters(node: Prototypes, x: Tensor, scale: Tensor) -> None:
         chances = clusters(sample, node.centres, rounds=3)
         centres = _centres(sample, chances)
         error = sample - chances @ centres
-        variances, axes = torch.linalg.eigh(error.T @ error / len(error))
-        whiten = (axes / (variances.clamp(min=0) + 0.01).sqrt()).T
+        whiten = whitening(error.T @ error / len(error) + 0.01 * torch.eye(len(scale)))
         node.view[member], node.centre[member] = whiten * scale, centres @ whiten.T
 
 
@@ -66,6 +65,13 @@ def clusters(x: Tensor, count: int, rounds: int) -> Tensor:
         chances = torch.eye(count, dtype=x.dtype)[nearest]
         centres = chances.T @ x / chances.sum(0).clamp(min=1)[:, None]
     return chances
+
+
+def whitening(covariance: Tensor) -> Tensor:
+    """The upper triangle W for which WᵀW is the inverse of `covariance`."""
+    factor = torch.linalg.cholesky(covariance.flip(-1, -2))
+    eye = torch.eye(factor.shape[-1], dtype=factor.dtype)
+    return torch.linalg.solve_triangular(factor, eye, upper=False).flip(-1, -2)
 
 
 def _centres(x: Tensor, chances: Tensor) -> Tensor:

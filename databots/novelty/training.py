@@ -20,7 +20,7 @@ MIN_ROWS = 20
 _SAMPLE, _EACH_MIXTURE, _TO_JUDGE = 10_000, 2_500, 2_500
 _BAG = 0.7
 """The share of a small table that a mixture of several parts sees, so that none knows every row."""
-_CORE = 0.6
+_CORE = 0.7
 """The share of rows, the most ordinary, that the prototypes learn. Odd rows may come in crowds."""
 _MOST_FILLS = 4
 
@@ -84,9 +84,11 @@ def _train_ranking(net: Network, rows: Rows, linear_error: list[Tensor]) -> None
     spread = x.std(0, correction=0)
     scale = torch.where(spread > 1e-9, 1 / spread, 0)
     scale[rows.x.shape[1] :] *= 0.5**0.5  # a change of label moves two places
-    distance = (((x - x.median(0).values) * scale).abs().sum(1, keepdim=True) + 0.1).log()
+    distance = (((x - x.median(0).values) * scale).square().sum(1, keepdim=True) + 0.1).log()
     rough = torch.cat([distance, *linear_error], 1)
-    order = (rough / _width(rough)).sum(1).argsort(stable=True)
+    order = (rough @ (x.new_tensor([1, 0.5])[: rough.shape[1]] / _width(rough))).argsort(
+        stable=True
+    )
     core = x[order[: max(1, int(_CORE * len(x)))]]
     fit_clusters(net["clusters"], core, scale)
     fit_patches(net["patches"], core, scale)

@@ -15,7 +15,7 @@ _SLIP = math.log(5)
 """A wrong number is taken to fall anywhere in a span of 5 spreads."""
 _NEW_BLANK = 15.0
 """The oddness of a blank in a column that never had one."""
-_NEAR = 3.0
+_NEAR = 1.5
 """Evidence this near to its limit already lifts a row in the ranking."""
 
 
@@ -95,6 +95,6 @@ class Verdict(Node):
     def step(self, inputs: Any, state: None) -> tuple[Tensor, None]:
         evidence, errors = inputs
         excess = (evidence - self.limit).amax(1, keepdim=True)
-        rank = self.rank(errors) + (1 + excess / _NEAR).clamp(0, 1) / 2
+        rank = self.rank(errors) + (1 + excess / _NEAR).clamp(0, 1) / 3
         calm = (1 + rank / (1 + rank.abs())) / 2
         return torch.where(excess > 0, THRESHOLD + (1 + excess.relu()).log(), calm), None
