@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated_cells import Chance
-from databots.perception.generated_tables import Block, Line, table
+from databots.perception.generated_cells import Block, Chance, Line
+from databots.perception.generated_tables import table
 from databots.world import Area, Format, Page
 
 
@@ -25,25 +25,30 @@ def generate(seed: int) -> Generated:
     draft = _Draft(rng)
     bands = rng.choices(
         [[], [1], [1, 1], [2], [3], [1, 2], [2, 1], [1, 1, 1], [2, 2, 2]],
-        [3, 60, 13, 10, 2, 3, 3, 4, 2],
+        [3, 58, 13, 10, 2, 3, 3, 4, 4],
     )[0]
     top, margin = rng.pick(0, 0, 0, 1, 3), rng.pick(0, 0, 0, 1, 1, 2)
     if not bands or rng.odds(0.2):
         top = draft.put(_preamble(rng), top, rng.pick(0, margin)).bottom + rng.pick(0, 1, 1, 1, 2)
+    # Small multiples share their columns, their height and the way that they are titled.
+    multiples, titles = sum(bands) > 1 and rng.odds(0.3), rng.pick(0, 1, 1)
     for count in bands:
-        left, twin, level = margin + rng.pick(0, 0, 0, 0, 0, 1), rng.randrange(2**32), rng.odds(0.7)
-        if count == 1 and rng.odds(0.3):
-            twin = -1  # stacked tables often share their columns
-        alike, bottom = count == 1 or rng.odds(0.3), top
+        left, level, bottom = margin + rng.odds(0.15), multiples or rng.odds(0.7), top
+        tallest, widest = (
+            (rng.randint(1, 6), 5) if multiples else (26 // len(bands), 18 // count - 2)
+        )
         for _ in range(count):
-            block = table(
-                Chance(f"{seed} {twin}") if alike else rng, rng, 26 // len(bands), 18 // count - 2
-            )
-            around = draft.put_table(
-                block, top + (0 if level else rng.randint(0, 4)), left, level and count > 1
-            )
+            block = table(Chance(f"form {seed}") if multiples else rng, rng, tallest, widest)
+            row = top if level else top + rng.randint(0, 4)
+            if multiples or (level and count > 1):
+                row = draft.put_titles(block, row, left, titles, gaps=False)
+            else:
+                row = draft.put_titles(
+                    block, row, left, rng.pick(0, 0, 0, 0, 1, 1, 1, 2, 3), gaps=True
+                )
+            around = draft.put_table(block, row, left, notes=rng.odds(0.1 if multiples else 0.3))
             left, bottom = around.right + rng.pick(1, 1, 1, 2, 3), max(bottom, around.bottom)
-        top = bottom + (0 if twin >= 0 and rng.odds(0.05) else rng.pick(1, 1, 1, 2, 2, 3))
+        top = bottom + (0 if not multiples and rng.odds(0.04) else rng.pick(1, 1, 1, 2, 2, 3))
     for _ in range(rng.pick(0, 0, 0, 0, 0, 0, 1, 1, 3)):
         draft.put_stray()
     return draft.finished(formats=rng.odds(0.5))
@@ -59,10 +64,12 @@ def _preamble(rng: Chance) -> Block:
         [[f"{key.rstrip(':')}: {made.anything(rng)}"] for key in keys],
         [[f"# {rng.prose(1, 8)}"] for _ in keys],
         [[rng.prose(3, 14) + "."] for _ in keys],
-        [[rng.prose(1, 4) if rng.odds(0.4) else None for _ in range(4)] for _ in keys[:4]],
+        [[key, rng.prose(6, 14) + rng.pick(".", "")] for key in keys[: count if colon else 2]],
+        [[rng.prose(1, 4).lower() if rng.odds(0.35) else None for _ in range(6)] for _ in keys[:4]],
     )
     lines = [Line([made.title(rng)], Role.TITLE, rng.pick(0, Format.BOLD))] * rng.odds(0.5)
     for row in rows:
+        lines += [Line(["*" * 20], Role.NOTE)] * rng.odds(0.04)
         lines += [Line([])] * (bool(lines) and rng.odds(0.1)) + [Line(row, Role.NOTE)]
     return Block(lines)
 
@@ -90,10 +97,10 @@ class _Draft:
         rows, columns = zip(*places or [(top, left)], strict=True)
         return Area(min(rows), min(columns), max(rows) + 1, max(columns) + 1)
 
-    def put_table(self, block: Block, top: int, left: int, level: bool) -> Area:
-        """With its titles and notes. `level` tables have their headers on one row."""
-        rng, row = self.rng, top
-        for _ in range(rng.pick(0, 1) if level else rng.pick(0, 0, 0, 0, 1, 1, 1, 2, 3)):
+    def put_titles(self, block: Block, row: int, left: int, count: int, gaps: bool) -> int:
+        """Returns the row for the table that they head."""
+        rng = self.rng
+        for _ in range(count):
             line = Line([made.title(rng)], Role.TITLE, rng.pick(0, Format.BOLD, Format.BOLD))
             if block.width > 3 and rng.odds(0.06):
                 line.values += [None] * (block.width - 2) + [rng.pick(rng.day(), "Unit: kg")]
@@ -101,11 +108,16 @@ class _Draft:
             shift = 0 if wide or line.values[1:] or rng.odds(0.9) else block.width // 2
             outdent = left == 1 and rng.odds(0.4)
             row = self.put(Block([line], wide), row, left + shift - outdent).bottom
-            row += rng.pick(0, 0, 0, 1, 1, 2)
+            row += gaps * rng.pick(0, 0, 0, 1, 1, 2)
+        return row
+
+    def put_table(self, block: Block, top: int, left: int, notes: bool) -> Area:
+        """Returns the bounds of the table and its notes."""
+        rng = self.rng
         ruled = (Format.LINE_ABOVE | Format.LINE_BELOW) * rng.odds(0.2) | Format.SHADED * rng.odds(
             0.07
         )
-        area = self.put(block, top + 1 if level and row <= top + 1 else row, left, ruled)
+        area = self.put(block, top, left, ruled)
         self.tables.append(area)
         for place in [(r, area.left) for r in range(area.top, area.bottom)] * rng.odds(0.1):
             if place in self.cells:
@@ -113,17 +125,19 @@ class _Draft:
         if block.lines[0].role == Role.HEADER and rng.odds(0.3):
             outgrown = rng.pick(0, 0, 0, 0, 0, 0, 0, 1, 2)
             self.defined.append(area._replace(bottom=max(area.top + 2, area.bottom - outgrown)))
-        bottom = area.bottom
+        if block.lines[0].role == Role.HEADER and len(block.lines) > 4 and rng.odds(0.03):
+            row, remark = rng.randrange(area.top + 2, area.bottom + 1), [rng.prose(4, 9)]
+            self.put(Block([Line(remark, Role.NOTE)]), row, area.right)
+            area = area._replace(right=area.right + 1)
+        if not notes:
+            return area
+        look, count = rng.pick(0, 0, Format.ITALIC), rng.pick(1, 1, 2, 4)
+        below = Block([Line([made.note(rng)], Role.NOTE, look) for _ in range(count)])
+        gap = rng.pick(0, 0, 1, 1, 2)
         if rng.odds(0.3):
-            look = rng.pick(0, 0, Format.ITALIC)
-            notes = Block(
-                [Line([made.note(rng)], Role.NOTE, look) for _ in range(rng.pick(1, 1, 2, 4))]
-            )
-            notes = _preamble(rng) if rng.odds(0.2) else notes
-            below = bottom + rng.pick(0, 0, 1, 1, 2)
-            around = self.put(notes, below, left - (left == 1 and rng.odds(0.3)))
-            return Area(top, left, around.bottom, max(area.right, around.right))
-        return Area(top, left, bottom, area.right)
+            below, gap = _preamble(rng), gap or int(block.width < 4)
+        around = self.put(below, area.bottom + gap, left - (left == 1 and rng.odds(0.3)))
+        return Area(top, left, around.bottom, max(area.right, around.right))
 
     def put_stray(self) -> None:
         """A remark or a side sum that touches nothing."""

@@ -4,7 +4,11 @@ import datetime
 import random
 import string
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
+
+from databots.perception.found import Role
+from databots.world import Area
 
 _NOUNS = (  # noqa: SIM905
     "name id date type value code year number count amount price description category status "
@@ -23,6 +27,27 @@ UNITS = ["kg", "(mm)", "%", "[m/s]", "EUR", "($)", "°C", "years", "(000s)", "g/
 
 Values = Callable[[int], Any]
 """A column: the value for each row."""
+
+
+@dataclass
+class Line:
+    """One row of a block. None is an empty cell."""
+
+    values: list[Any]
+    role: Role = Role.DATA
+    look: int = 0
+    formulas: list[int] = field(default_factory=list)
+    """The columns that formulas fill."""
+
+
+@dataclass
+class Block:
+    lines: list[Line]
+    merged: list[Area] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return max(len(line.values) for line in self.lines)
 
 
 class Chance(random.Random):

@@ -1,53 +1,34 @@
 """Made-up tables, laid out in the many ways that people do it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated_cells import Chance
-from databots.world import Area, Format
+from databots.perception.generated_cells import Block, Chance, Line
+from databots.perception.generated_headers import header
+from databots.world import Format
 from rspn.tables.column import UNCOMPUTED
 
 _TOTALS = ["Total", "Total", "TOTAL", "Grand Total", "Totals:", "Sum", "All", "Summe", "Total due"]
 _OTHER_TOTALS = [None, None, "Ukupno", "Year to date", "Net", "Company"]
 
 
-@dataclass
-class Line:
-    """One row of a block. None is an empty cell."""
-
-    values: list[Any]
-    role: Role = Role.DATA
-    look: int = 0
-    formulas: list[int] = field(default_factory=list)
-    """The columns that formulas fill."""
-
-
-@dataclass
-class Block:
-    lines: list[Line]
-    merged: list[Area] = field(default_factory=list)
-
-    @property
-    def width(self) -> int:
-        return max(len(line.values) for line in self.lines)
-
-
 def table(form: Chance, rng: Chance, tallest: int, widest: int) -> Block:
     """`form` chooses the columns and the header, which two tables may share, and `rng` the rest."""
     height = min(tallest, rng.randint(*rng.pick((1, 4), (3, 7), (4, 12), (6, 26))))
     width = min(widest, form.randint(*form.pick((1, 3), (2, 4), (3, 6), (3, 8), (5, widest + 5))))
-    family = form.choices(["records", "cross", "numbers", "texts", "turned"], [50, 26, 10, 9, 5])[0]
-    labels = min(width - 1, form.pick(1, 1, 1, 2)) if family == "cross" else 0
+    family = form.choices(["records", "cross", "numbers", "texts", "turned"], [46, 27, 13, 9, 5])[0]
+    labels = min(width - 1, form.pick(1, 1, 1, 1, 2, 2, 3)) if family == "cross" else 0
     if family == "turned":
-        header, *rows = _turned(rng, max(2, height), max(2, width))
-        return Block([Line(header, Role.HEADER), *map(Line, rows)])
+        names, *rows = _turned(rng, max(2, height), max(2, width))
+        return Block([Line(names, Role.HEADER), *map(Line, rows)])
     rows, amounts = _body(form, rng, family, height, width, labels)
     _spoil(rng, rows, labels)
+    if family == "numbers" and rng.odds(0.4):
+        _thin_out(rng, rows)
     block = Block([])
     if height < 3 or not rng.odds(0.4 if family == "numbers" else 0.07):
-        _add_header(form, block, width, labels)
+        block = header(form, width, labels)
     _add_body(rng, block, rows, amounts, labels)
     if rng.odds(0.015):
         block.lines = [x for line in block.lines for x in (line, Line([])) if line.values][:-1]
@@ -73,11 +54,13 @@ def _body(
     columns = [list(map(alike or kind(rng), range(height))) for kind in kinds]
     if labels:
         columns[labels - 1] = made.series(rng, height)
-        if labels > 1:
-            every = rng.randint(2, 4)
-            columns[0] = [None if n % every else rng.words(1, 2).title() for n in range(height)]
+    every, first = 1, rng.pick(0, 0, 0, 1, -1)
+    for outer in reversed(range(labels - 1)):  # a group's label is on one of its rows
+        every *= rng.randint(2, 4)
+        shown = range(min(first % every, height - 1), height, every)
+        columns[outer] = [rng.words(1, 2).title() if n in shown else None for n in range(height)]
     amounts = [place for place in range(labels, width) if kinds[place] is made.numbers]
-    if not labels and rng.odds(0.06):
+    if not labels and rng.odds(0.15 if width < 3 else 0.05):
         place = rng.randrange(width)
         columns[place] = [made.anything(rng) for _ in range(height)]
         amounts = [column for column in amounts if column != place]
@@ -87,7 +70,7 @@ def _body(
 def _turned(rng: Chance, height: int, width: int) -> list[list[Any]]:
     """One record a column."""
     kinds = [rng.pick(made.numbers, made.texts, made.keys)(rng) for _ in range(height)]
-    kinds[0] = lambda n: rng.words(1, 2).title()
+    kinds[0] = rng.pick(lambda n: rng.words(1, 2).title(), made.series(rng, width).__getitem__)
     fields = zip(made.names(rng, height), kinds, strict=True)
     return [[name, *map(kind, range(width - 1))] for name, kind in fields]
 
@@ -118,58 +101,20 @@ def _spoil(rng: Chance, rows: list[list[Any]], labels: int) -> None:
         rows[place] = (rows[place] + [None])[:width]
 
 
-def _add_header(rng: Chance, block: Block, width: int, labels: int) -> None:
-    names = made.names(rng, width)
-    if labels and rng.odds(0.7):
-        names[labels:] = made.series(rng, width - labels)
-        if width > 3 and rng.odds(0.2):
-            names[-1] = "Total"
-    elif width > 3 and rng.odds(0.03):
-        names = list(range(width))
-    corner = labels if rng.odds(0.5) else int(width > 2 and rng.odds(0.05))
-    names[:corner] = [None] * corner
-    if width > 2 and rng.odds(0.08):
-        names[rng.pick(width - 1, rng.randrange(1, width))] = None
-    rows = [names]
-    first, span, merges = labels or rng.pick(0, 1, 1, 2), rng.randint(2, 3), rng.odds(0.6)
-    while width - first > 1 and len(rows) < 3 and rng.odds(0.35 if labels else 0.08):
-        if len(rows) == 1 and rng.odds(0.6):
-            names[first:] = (names[first : first + span] * width)[: width - first]
-        groups = made.series(rng, width)[: len(range(first, width, span))]
-        if len(groups) < 2 and not first:
-            break
-        rows.insert(0, [None] * width)
-        rows[0][first::span] = groups
-        block.merged = [a._replace(top=a.top + 1, bottom=a.bottom + 1) for a in block.merged]
-        if merges:
-            block.merged += [Area(0, c, 1, min(width, c + span)) for c in range(first, width, span)]
-        span *= 2
-    if len(rows) > 1 and rng.odds(0.4):
-        rows[0][:first], names[:first] = names[:first], [None] * first
-        block.merged += [Area(0, column, len(rows), column + 1) for column in range(first * merges)]
-    if width > 1 and rng.odds(0.08):
-        units = [rng.choice(made.UNITS) for _ in range(width)]
-        rows.append(rng.pick(units, [None, *units[1:]], [None, *units[1:]], made.names(rng, width)))
-    elif rng.odds(0.01):
-        rows.append(["-----"] * width)
-    look = rng.pick(
-        0,
-        0,
-        Format.BOLD,
-        Format.BOLD,
-        Format.BOLD | Format.SHADED,
-        Format.SHADED,
-        Format.BOLD | Format.LINE_BELOW,
-        Format.ITALIC,
-    )
-    block.lines = [Line(row, Role.HEADER, look) for row in rows]
+def _thin_out(rng: Chance, rows: list[list[Any]]) -> None:
+    """A matrix of measurements may be mostly blanks, or mostly rows of zeros."""
+    blanks, zeros = rng.pick((0.2, 0), (0.5, 0), (0, 0.3), (0, 0.7))
+    for row in rows:
+        kept, zero = rng.pick(0, rng.randrange(len(row))), rng.odds(zeros)
+        for column, cell in enumerate(row):
+            row[column] = 0 if zero else None if column != kept and rng.odds(blanks) else cell
 
 
 def _add_body(
     rng: Chance, block: Block, rows: list[list[Any]], amounts: list[int], labels: int
 ) -> None:
     """The rows, perhaps in groups with headings, gaps or subtotals, and then any totals."""
-    lines, header, width = block.lines, list(block.lines), len(rows[0])
+    lines, head, width = block.lines, list(block.lines), len(rows[0])
     grouped = len(rows) > 3 and rng.odds(0.3)
     subtotals, headings = (
         grouped and amounts and rng.odds(0.4),
@@ -183,7 +128,7 @@ def _add_body(
     )
     word = rng.pick("Subtotal", "Total", "{} Total", "Total {}", "Sub-total", None, "{}")
     derived = amounts[rng.randint(-3, -1) :] * rng.odds(0.2)
-    if header and rng.odds(0.05):
+    if head and rng.odds(0.05):
         lines.append(Line([]))
     first, start = len(lines), 0
     while start < len(rows):
@@ -191,8 +136,8 @@ def _add_body(
         group = rows[start : start + size]
         if start:
             lines += [Line([]) for _ in range(gap)]
-            lines += [Line(list(x.values), x.role, x.look) for x in header * again]
-        if headings and (start or header):
+            lines += [Line(list(x.values), x.role, x.look) for x in head * again]
+        if headings and (start or head):
             lines.append(Line([rng.words(1, 3).title()], Role.TITLE, look & Format.BOLD))
         lines += [Line(list(row), formulas=derived) for row in group]
         if subtotals:
@@ -203,7 +148,7 @@ def _add_body(
         label = rng.choice(_TOTALS if len(rows) < 3 or rng.odds(0.75) else _OTHER_TOTALS)
         summed = amounts if labels or rng.odds(0.7) else amounts[-1:]
         total = Line(_total(rng, rows, summed, label), Role.TOTAL, look, formulas)
-        if header and label in _TOTALS and 0 not in summed and rng.odds(0.06):
+        if head and label in _TOTALS and 0 not in summed and rng.odds(0.06):
             lines.insert(first, total)
             return
         lines += [Line([])] * rng.odds(0.15) + [total]

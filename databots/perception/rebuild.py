@@ -15,10 +15,12 @@ from torch import Tensor
 from torch.nn import functional
 
 import rspn
+from databots.perception.found import Role
 from databots.perception.generated import generate
 from databots.perception.layout import bounds_of
 from databots.perception.nets import WEIGHTS, logits_of, what_graph, where_graph
-from databots.perception.view import view_of
+from databots.perception.retina import RECEPTORS
+from databots.perception.view import CLUES, view_of
 from databots.world import Area
 from rspn.runs.seeding import seeded
 from rspn.training.optimiser import Optimiser
@@ -41,6 +43,10 @@ def case_of(seed: int) -> Case:
     shown = np.zeros(view.cells.shape[1:], np.uint8)
     on_page = np.ix_(rows.places[rows.kept], columns.places[columns.kept])
     shown[np.ix_(rows.slots, columns.slots)] = roles[on_page]
+    # A total that no sum, word or formula gives away would teach the net to guess.
+    signs = view.clues[[CLUES.index("sum"), CLUES.index("total_word")]].any(0)
+    signs |= view.cells[RECEPTORS.index("formula")] > 0
+    shown[(shown == Role.TOTAL) & ~signs.any(1, keepdim=True).numpy()] = Role.DATA
     bounds = bounds_of([view.slots_of(table) for table in tables], view)
     # The what net must also cope with a range that a user drew around the titles and notes.
     loose = len(tables) == 1 and seed % 16 == 0
@@ -125,7 +131,8 @@ def rebuild(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the shipped nets")
-    parser.add_argument("--sheets", type=int, default=30_000)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--sheets", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0)
+    torch.set_flush_denormal(True)  # closed gates make many, and they are slow
     rebuild(**vars(parser.parse_args()))
