@@ -1,7 +1,7 @@
 """A DataBot's nervous system: where it looks, and what it does there."""
 
 from databots.bot.crew import Crew, share_out
-from databots.bot.ground import WINDOW, Ground, beacon, beacons
+from databots.bot.ground import WINDOW, Ground, beacons, fault_beacons
 from databots.bot.maze import Maze, maze_planner, situation_of
 from databots.bot.nerves import Gaze, Quadrants, fovea, nervous_system
 from databots.bot.planner import Planner
@@ -21,10 +21,10 @@ __all__ = [
     "Region",
     "Site",
     "Walk",
-    "beacon",
     "beacons",
     "check_replay",
     "draw_replay",
+    "fault_beacons",
     "fovea",
     "maze_planner",
     "nervous_system",

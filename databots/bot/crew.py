@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from databots.bot.chores import ACTIONS, HEAVIEST, chore_planner
-from databots.bot.ground import Ground, beacon, beacons, window_at
+from databots.bot.ground import Ground, beacons, fault_beacons, window_at
 from databots.bot.nerves import Gaze
 from databots.bot.routes import Router
 from databots.bot.shipped import shipped
@@ -22,9 +22,8 @@ Examine = Callable[[int], Sequence[Cell]]
 """Learns and scores the table of this number, and gives its odd cells, oddest first."""
 
 MAX_BOTS = 64
-LOOKS = 400
-"""For each bot in a workbook. Tables that it has not reached by then are taken in order."""
-ODD_IN_SIGHT = 5
+LOOKS, FRUITLESS_LOOKS = 400, 120
+"""A bot's most in a workbook, and in a row. Then it takes its remaining tables in order."""
 CAPACITY = 20_000
 """The cells that one bot should carry."""
 
@@ -111,24 +110,21 @@ class _Shift:
     router: Router = field(default_factory=Router)
 
     def work(self, bot: _Bot) -> None:
-        site, own = self.walk.site, list(bot.tables)
+        site, own = self.walk.site, np.array(bot.tables)
         ground = Ground(np.array([beacons([site.tables[table] for table in own], site.loose)]))
+        fruitless = 0
         for _ in range(LOOKS):
             window = window_at(bot.gaze.places[0])
             self.walk.path.append(Look(bot.number, window))
             met = ground.look(bot.gaze.places)
-            for table in np.array(own)[met[0, : len(own)]].tolist():
-                if table not in bot.tables:
-                    continue  # a clone has just taken it
-                self.visit(bot, table, window.area[:2])
-                region = site.tables[table]
-                odd = self.walk.odd[table][:ODD_IN_SIGHT]
-                ground.add(
-                    [beacon(Region.of_cell(region.sheet, c), region.cells, True) for c in odd]
-                )
-                ground.met[0, : len(own)] = ~np.isin(own, bot.tables)
-                ground.look(bot.gaze.places)
-            if not ground.left.any():
+            for table in own[met[0, : len(own)]].tolist():
+                if table in bot.tables:  # or a clone has just taken it
+                    self.visit(bot, table, window.area[:2])
+                    ground.met[0, : len(own)] = ~np.isin(own, bot.tables)
+                    ground.add(fault_beacons(site.tables[table], self.walk.odd[table]))
+                    ground.look(bot.gaze.places)
+            fruitless = 0 if met.any() else fruitless + 1
+            if fruitless == FRUITLESS_LOOKS or not ground.left.any():
                 break
             bot.gaze.move(ground, met.any(1))
         while bot.tables:
@@ -150,13 +146,13 @@ class _Shift:
         self.walk.actions[table] = tuple(done)
 
     def go(self, bot: _Bot, table: int, near: Cell) -> None:
-        """Finished tables, other bots' tables and hidden ranges are in the way."""
+        """Hidden ranges and all other tables are in the way. To another sheet, a bot jumps."""
         site = self.walk.site
-        region, own = site.tables[table], {table, *bot.tables}
+        region = site.tables[table]
         route = [region.nearest(near)]
         if region.sheet == bot.sheet:
-            closed = [each for number, each in enumerate(site.tables) if number not in own]
-            route = self.router.route(bot.sheet, bot.cell, route[0], [*closed, *site.hidden])
+            obstacles = [*site.tables, *site.hidden]
+            route = self.router.route(bot.sheet, bot.cell, region.nearest(bot.cell), obstacles)
         bot.sheet, bot.cell = region.sheet, route[-1]
         self.walk.visits.append(Visit(bot.number, table, route))
 

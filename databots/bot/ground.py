@@ -7,20 +7,20 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from databots.bot.site import Region
+from databots.bot.site import Cell, Region
 from rspn.tables.cell_names import Area
 
 WINDOW = (16, 8)
 """Rows and columns."""
 DIRECTIONS, BANDS = 6, 18
 """Back and forth along each axis; and distances that double, from half a window to a sheet."""
-LOOSE_IN_SIGHT = 256
+LOOSE_IN_SIGHT, FAULTS_IN_SIGHT = 256, 5
 ALWAYS = -1
 
 _SCALE = np.array([1, *WINDOW])
 
 
-def beacon(region: Region, cells: int, wanted: bool, after: int = ALWAYS) -> list[float]:
+def _beacon(region: Region, cells: int, wanted: bool, after: int = ALWAYS) -> list[float]:
     """A range that pulls as `cells` cells do, once the beacon numbered `after` has been met."""
     top, left, bottom, right = region.area
     corners = np.array([(region.sheet, top, left), (region.sheet, bottom - 1, right - 1)]) / _SCALE
@@ -30,9 +30,15 @@ def beacon(region: Region, cells: int, wanted: bool, after: int = ALWAYS) -> lis
 def beacons(tables: Sequence[Region], loose: Iterable[Region]) -> list[list[float]]:
     """The tables, under their own numbers, and then the largest loose ranges."""
     largest = sorted(loose, key=lambda region: -region.cells)[:LOOSE_IN_SIGHT]
-    return [beacon(each, max(each.cells, 1), True) for each in tables] + [
-        beacon(each, each.cells, False) for each in largest
+    return [_beacon(each, max(each.cells, 1), True) for each in tables] + [
+        _beacon(each, each.cells, False) for each in largest
     ]
+
+
+def fault_beacons(table: Region, odd: Sequence[Cell], after: int = ALWAYS) -> list[list[float]]:
+    """A table's oddest cells, each of which pulls as the whole table did."""
+    cells = [Region.of_cell(table.sheet, cell) for cell in odd[:FAULTS_IN_SIGHT]]
+    return [_beacon(cell, table.cells, True, after) for cell in cells]
 
 
 def window_at(place: np.ndarray) -> Region:

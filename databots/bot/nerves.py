@@ -21,7 +21,8 @@ class Quadrants(Node):
 
     There is a detector for each of up, down, left, right, earlier sheets and later sheets.
 
-    share = softmax(greed · sight − thrift · band + leaning[direction]), over all that hold data
+    appeal = greed · sight − thrift · band + leaning[direction]
+    share = softmax(exp(rivalry) · appeal), over the directions and bands that hold data
     cells = Σ share · distance[band] · direction;  sheets = Σ share · direction
 
     The first weights give the plain vector sum, in which each range counts by its size squared.
@@ -33,6 +34,7 @@ class Quadrants(Node):
         super().__init__(output={"sheets": Vector(1), "cells": Vector(2)})
         self.greed = torch.nn.Parameter(torch.ones(1))
         self.thrift = torch.nn.Parameter(torch.zeros(1))
+        self.rivalry = torch.nn.Parameter(torch.zeros(1))
         self.leaning = torch.nn.Parameter(torch.zeros(DIRECTIONS, 1))
         self.register_buffer("bands", torch.arange(float(BANDS)))
 
@@ -43,7 +45,8 @@ class Quadrants(Node):
     def step(self, sight: Tensor, state: None) -> tuple[dict[str, Tensor], None]:
         sight = sight.unflatten(1, (DIRECTIONS, BANDS))
         appeal = self.greed * sight - self.thrift * self.bands + self.leaning
-        shares = torch.where(sight > 0, appeal, _NEVER).flatten(1).softmax(1).view_as(sight)
+        rivals = torch.where(sight > 0, appeal, _NEVER) * self.rivalry.exp()
+        shares = rivals.flatten(1).softmax(1).view_as(sight)
         firing = shares * (sight > 0)
         pull = firing[:, 1::2] - firing[:, ::2]
         return {"sheets": pull[:, :1].sum(2), "cells": pull[:, 1:] @ 2 ** (self.bands - 1)}, None

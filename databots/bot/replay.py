@@ -39,11 +39,15 @@ def draw_replay(walk: Walk, path: PathLike) -> None:
     down = max(math.ceil(len(sheets) / across), 1)
     style: Any = {"text.parse_math": False, "font.size": 9, "text.color": _INK, "svg.hashsalt": ""}
     with matplotlib.rc_context(style):
-        figure = Figure((max(5.2 * across, 8.5), 4.8 * down + 1), dpi=120, layout="constrained")
+        figure = Figure((max(5.2 * across, 8.5), 5.2 * down + 1), dpi=120, layout="constrained")
         for place, sheet in enumerate(sheets, 1):
             _Panel(figure.add_subplot(down, across, place), walk, sheet).draw()
         figure.suptitle(_headline(walk, np.count_nonzero(sizes) - len(sheets)), fontsize=12)
-        figure.legend(handles=_key(walk), loc="outside lower center", ncols=6, frameon=False)
+        note: Any = {
+            "title": "Long stretches of rows and columns are drawn short.",
+            "frameon": False,
+        }
+        figure.legend(handles=_key(walk), loc="outside lower center", ncols=6, **note)
         undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
         with atomic_file(path) as draft:
             figure.savefig(draft, metadata=undated.get(draft.suffix.lower()))
@@ -84,9 +88,15 @@ def _colour(bot: int) -> str:
 class _Axis:
     """Rows or columns, with long stretches drawn short so that small ranges still show."""
 
-    def __init__(self, edges: Sequence[int], margin: int) -> None:
-        self.edges = np.unique([0, *edges, max(edges) + margin])
-        self.places = np.r_[0, np.cumsum(np.log1p(np.diff(self.edges) / margin))]
+    def __init__(self, tables: np.ndarray, loose: np.ndarray, unit: int) -> None:
+        """`tables` and `loose` hold each range's first line, and the one after its last."""
+        end = max(tables.max(initial=0), loose.max(initial=0))
+        # A few loose cells get room of their own. Many would squeeze the tables.
+        self.edges = np.unique([0, *tables.flat, *loose[: LABELS // 3].flat, end, end + unit // 2])
+        starts = self.edges[:-1, None]
+        in_table = ((tables[:, 0] <= starts) & (starts < tables[:, 1])).any(1)
+        lengths = np.log1p(np.diff(self.edges) / unit)
+        self.places = np.r_[0, np.cumsum(np.where(in_table, 2 * lengths, lengths.clip(max=1.5)))]
 
     def __call__(self, cells: Any) -> Any:
         return np.interp(cells, self.edges, self.places)
@@ -104,12 +114,12 @@ class _Panel:
     def __init__(self, axes: Any, walk: Walk, sheet: int) -> None:
         self.axes, self.walk, self.sheet = axes, walk, sheet
         self.loose = self._here(walk.site.loose)[:CELLS_DRAWN]
-        tables = self._here(walk.site.tables)
-        # A few loose cells get room of their own. Many would squeeze the tables.
-        areas = np.array([each.area for each in [*tables, *self.loose[:LABELS]]])
-        ends = np.array([each.area for each in [*tables, *self.loose]]).max(0)
-        self.y = _Axis([*areas[:, ::2].flat, ends[2]], 4)
-        self.x = _Axis([*areas[:, 1::2].flat, ends[3]], 2)
+        tables, loose = (
+            np.array([each.area for each in regions], int).reshape(-1, 4)
+            for regions in (self._here(walk.site.tables), self.loose)
+        )
+        self.y = _Axis(tables[:, ::2], loose[:, ::2], 8)
+        self.x = _Axis(tables[:, 1::2], loose[:, 1::2], 4)
 
     def draw(self) -> None:
         axes, rows, columns = self.axes, self.y.ticks(), self.x.ticks()
@@ -130,28 +140,27 @@ class _Panel:
         axes.set(xlim=(-0.02 * width, 1.02 * width), ylim=(1.02 * height, -0.02 * height))
 
     def _tables(self) -> None:
-        walk = self.walk
-        here = [v for v in walk.visits if walk.site.tables[v.table].sheet == self.sheet]
-        for visit in here[:CELLS_DRAWN]:
+        """Tables are numbered in the order of the visits, and a caption says what was done."""
+        walk, captions = self.walk, []
+        visits = enumerate(walk.visits, 1)
+        here = [(n, v) for n, v in visits if walk.site.tables[v.table].sheet == self.sheet]
+        for number, visit in here[:CELLS_DRAWN]:
             region, colour = walk.site.tables[visit.table], _colour(visit.bot)
-            self._box(region, fc=f"{colour}1f", ec=colour, lw=1)
-            self._line(visit.route, color=colour, lw=2.2, marker="D", ms=5, markevery=[-1])
+            self._box(region, fc=f"{colour}1a", ec=f"{colour}99", lw=1)
+            self._line(visit.route, color=colour, lw=2.2, solid_capstyle="round")
             odd = walk.odd[visit.table][:CELLS_DRAWN]
             self._line(odd, color=_ODD, ls="", marker="x", mew=1.6, zorder=5)
             if len(here) <= LABELS:
+                row, column = np.add(visit.route[-1], 0.5)
+                badge = {"boxstyle": "circle,pad=0.25", "fc": colour, "ec": "white"}
+                text = {"color": "white", "weight": "bold", "ha": "center", "va": "center"}
+                self.axes.text(self.x(column), self.y(row), number, text, bbox=badge, zorder=4.5)
                 done = ", ".join(dict.fromkeys(walk.actions[visit.table]))
-                self.axes.annotate(
-                    f"{region.area}\n{done}",
-                    (self.x(region.area.left), self.y(region.area.bottom)),
-                    xytext=(3, 3),
-                    textcoords="offset points",
-                    fontsize=7.5,
-                    color=colour,
-                    zorder=6,
-                )
+                captions.append(f"{number}.  {region.area}:  {done}")
+        self.axes.set_xlabel("\n".join(captions), loc="left", ma="left", linespacing=1.5)
 
     def _looks(self) -> None:
-        """A bot's line breaks where it left the sheet. Its looks are numbered if there are few."""
+        """A bot's line breaks where it left the sheet."""
         for bot in sorted({look.bot for look in self.walk.path}):
             windows = [look.window for look in self.walk.path if look.bot == bot]
             middles = np.array([np.add(w.area[2:], np.divide(WINDOW, -2)) for w in windows])

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.bot import Gaze, Ground, Region, beacon, beacons, nervous_system, share_out
+from databots.bot import Gaze, Ground, beacons, fault_beacons, nervous_system, share_out
 from databots.colony.layouts import Layout, random_layout
 from rspn.files import PathLike
 from rspn.graph import positive, register
@@ -17,7 +17,7 @@ from rspn.training import Batch, Outputs, Task, train
 PATIENCE = 120
 """The looks that a bot gets. Each table or fault that it has not met by then costs MISSED more."""
 MISSED = 20
-POPULATION, WORKBOOKS, JUDGED = 48, 6, 48
+POPULATION, WORKBOOKS, JUDGED = 48, 8, 96
 _TABLES_A_CASE = 12
 
 
@@ -83,12 +83,9 @@ class Foraging(Task):
 
 def _ground(layout: Layout, share: list[int]) -> Tensor:
     site, faults = layout
-    tables = [site.tables[table] for table in share]
-    rows = beacons(tables, site.loose) + [
-        beacon(Region.of_cell(region.sheet, cell), region.cells, True, after)
-        for after, (table, region) in enumerate(zip(share, tables, strict=True))
-        for cell in faults[table]
-    ]
+    rows = beacons([site.tables[table] for table in share], site.loose)
+    for number, table in enumerate(share):
+        rows += fault_beacons(site.tables[table], faults[table], after=number)
     return torch.tensor(rows, dtype=torch.float64)
 
 
@@ -113,6 +110,6 @@ def evolve(
         population=POPULATION,
         batch_size=WORKBOOKS,
         steps=positive("generations", generations),
-        validate_every=2,
+        validate_every=5,
         patience=None,
     )
