@@ -5,16 +5,14 @@ Names load on first use, so that `databots --help` answers without importing tor
 
 from rspn.lazy import lazy_names
 
-__all__, __getattr__, __dir__ = lazy_names(
-    globals(),
-    {
-        "databots.perception": ["survey"],
-        "databots.novelty": ["Detector"],
-        "databots.scanning": ["scan"],
-        "databots.finding": ["find"],
-        "databots.watching": ["Watcher"],
-        "databots.inventing": ["invent"],
-        "databots.bot": ["Planner"],
-        "databots.colony": ["Colony"],
-    },
-)
+HOMES = {
+    "databots.perception": ["survey"],
+    "databots.novelty": ["Detector"],
+    "databots.scanning": ["scan"],
+    "databots.finding": ["find"],
+    "databots.watching": ["Watcher"],
+    "databots.inventing": ["invent"],
+    "databots.bot": ["Planner"],
+    "databots.colony": ["Colony"],
+}
+__all__, __getattr__, __dir__ = lazy_names(globals(), HOMES)

@@ -1,6 +1,8 @@
 """The entry point through which a saved bot's nodes and tasks reach rspn's registry."""
 
+import importlib
+
 import databots
 
-for name in databots.__all__:
-    getattr(databots, name)
+for home in databots.HOMES:
+    importlib.import_module(home)
