@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rspn.cells.expressions import Expr, apply, first_of, total
+from rspn.cells.expressions import Expr, apply, carried, first_of, literal, previous, total, where
 from rspn.errors import InputError
 
 Cases = list[tuple[Expr, str]]
@@ -64,6 +64,7 @@ class Fields:
         self.remarks: Cases = []
         """Reasons to doubt the answer."""
         self.lists: list[Expr] = []
+        self._has_setting = False
         longest = max(map(len, self.typed.values()), default=0)
         if longest > count:
             raise InputError(f"The data needs {longest:,} rows, and only {count:,} are live.")
@@ -81,6 +82,19 @@ class Fields:
                 self.problems.append(((made.given + made.blank) < 1, f"{name}: not {wanted}"))
         return self.by_name[name]
 
+    def setting(self, name: str, first: float) -> Expr:
+        """A number typed in the first row, which holds until a later row has another.
+
+        With a setting, every row counts as filled.
+        """
+        self.typed, self._has_setting = {name: [first], **self.typed}, True
+        column, row = self.add(name, "number"), Expr("position", data=self.count, name="row")
+
+        def rule(held: Expr) -> Expr:
+            return where(column.given, column.number, where(row.equals(1), first, previous(held)))
+
+        return carried(f"{name} in force", rule)
+
     def in_order(self) -> list[Field]:
         """As in `headings`, so that a user's rows can be pasted in. Any others follow."""
         names = dict.fromkeys([*self.headings, *self.by_name])
@@ -94,6 +108,8 @@ class Fields:
 
     def filled(self) -> Expr:
         """Whether the row holds anything."""
+        if self._has_setting:
+            return literal(1)
         blanks = total(column.blank for column in self.by_name.values())
         return named(blanks < len(self.by_name), "row is filled")
 

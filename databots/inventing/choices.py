@@ -1,0 +1,169 @@
+"""The values that each choice may take, and a design as numbers."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from databots.inventing.request import Request, number_in
+from rspn.errors import InputError
+from rspn.tables import Table
+from rspn.tables.column import Array, fold
+from rspn.tables.learning import learn_input
+from rspn.tables.numerals import number_text
+
+MAX_SIZES = 40
+_FINEST = 1e-7
+"""Of a column's range: the step of one whose numbers are not rounded."""
+
+
+@dataclass
+class Choice:
+    """A number from `low` to `high` in steps or among `sizes`, or else one of `labels`.
+
+    A design holds it at `place`: the number, or a 0 or 1 for each label. `only` is a fixed label.
+    A number is `strict` if its steps mean more than the rounding of decimals.
+    """
+
+    name: str
+    place: int
+    low: float = 0.0
+    high: float = 1.0
+    step: float = 1.0
+    strict: bool = True
+    sizes: list[float] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    only: str | None = None
+    holds: str = "number"
+
+    @property
+    def places(self) -> range:
+        return range(self.place, self.place + (len(self.labels) or 1))
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.low == self.high or self.only is not None or len(self.labels) == 1
+
+    def __str__(self) -> str:
+        if self.labels:
+            return f"fixed at {self.only}" if self.only else ", ".join(self.labels)
+        if self.is_fixed:
+            return f"fixed at {self.low:.10g}"
+        if self.sizes:
+            return "one of " + ", ".join(f"{size:.10g}" for size in self.sizes)
+        steps = ", whole" if self.step == 1 else f" in steps of {self.step:g}"
+        return f"{self.low:g} to {self.high:g}{steps * self.strict}"
+
+
+def read_choices(table: Table, names: list[str], request: Request) -> tuple[list[Choice], Array]:
+    """The choices, and each row's design, with NaN for a blank."""
+    choices: list[Choice] = []
+    columns = []
+    for name in names:
+        place = choices[-1].places.stop if choices else 0
+        if table[name].kind == "number":
+            values = table.numbers(name)
+            choices.append(_number(name, place, values[~np.isnan(values)], request))
+            columns.append(values[:, None])
+        else:
+            choices.append(_category(table, name, place, request))
+            found = table.places(name, choices[-1].labels)[:, None]
+            columns.append(np.where(found < 0, np.nan, found == range(len(choices[-1].labels))))
+    return choices, np.hstack(columns)
+
+
+def as_frame(choices: list[Choice], designs: Array) -> pd.DataFrame:
+    columns: dict[str, Any] = {}
+    for choice in choices:
+        part = designs[:, choice.places]
+        if choice.labels:
+            columns[choice.name] = typed(np.array(choice.labels)[part.argmax(1)], choice.holds)
+        else:
+            columns[choice.name] = _cleaned(part[:, 0], choice)
+    return pd.DataFrame(columns)
+
+
+def typed(labels: np.ndarray, holds: str) -> Any:
+    if holds == "number":
+        return pd.to_numeric(labels)
+    return labels == "TRUE" if holds == "boolean" else labels.astype(object)
+
+
+def label_among(labels: list[str], text: str, place: str) -> str:
+    alike = [label for label in labels if label == text or fold(label) == fold(text)]
+    if not alike:
+        raise InputError(f"{place}: the table has no {text!r} there, only {', '.join(labels)}.")
+    return text if text in alike else alike[0]
+
+
+def rounding_of(values: Array) -> float:
+    """The largest power of ten, up to 1, of which nine values in ten are multiples."""
+    finest = 10.0 ** math.floor(math.log10(_FINEST * (np.ptp(values) or 1)))
+    unit = 1.0
+    while unit > finest and np.mean(_off_grid(values, unit)) > 0.1:
+        unit /= 10
+    return unit
+
+
+def _off_grid(values: Array, unit: float) -> np.ndarray:
+    steps = values / unit
+    return np.abs(steps - steps.round()) > 1e-9 * np.abs(steps).clip(None, 1e6)
+
+
+def _cleaned(values: Array, choice: Choice) -> Array:
+    """Without the last bits that arithmetic leaves, so that 0.3 is written as 0.3."""
+    if not choice.is_fixed:
+        decimals = 12 - math.floor(math.log10(max(abs(choice.low), abs(choice.high))))
+        values = np.array([round(value, decimals) for value in values.tolist()])
+    values = values.clip(choice.low, choice.high) + 0.0
+    whole = choice.step >= 1 and not (values % 1).any() and np.abs(values).max(initial=0) < 2**53
+    return values.astype(np.int64) if whole else values
+
+
+def _category(table: Table, name: str, place: int, request: Request) -> Choice:
+    if name in request.bounds:
+        raise InputError(f"--bound needs a column of numbers, and {name!r} is not. Use --fix.")
+    learned: Any = learn_input(table, name)
+    choice = Choice(name, place, labels=sorted(learned.labels), holds=learned.holds)
+    if name in request.fixed:
+        choice.only = label_among(choice.labels, request.fixed[name], f"--fix {name}")
+    return choice
+
+
+def _number(name: str, place: int, values: Array, request: Request) -> Choice:
+    if np.abs(values).max() > 1e30:
+        raise InputError(f"{name!r} holds numbers past 1e30, which are too large to learn from.")
+    distinct, counts = np.unique(values, return_counts=True)
+    unit = rounding_of(values)
+    on_grid = distinct[~_off_grid(distinct, unit)]
+    units = np.diff(on_grid / unit).round().astype(np.int64)
+    # A few values can share a factor by chance, unless they repeat.
+    repeats = (counts == 1).sum() <= len(values) / 50
+    step = unit * (int(np.gcd.reduce(units)) or 1) if repeats or len(on_grid) >= 12 else unit
+    choice = Choice(name, place, step=float(f"{step:.12g}"), strict=step > unit or step == 1)
+    if name in request.fixed:
+        choice.low = choice.high = number_in(request.fixed[name], f"--fix {name}")
+        return choice
+    ends = zip(request.bounds.get(name, (None, None)), distinct[[0, -1]].tolist(), strict=True)
+    low, high = (own if given is None else given for given, own in ends)
+    sparse = len(distinct) == 1 or len(distinct) < 0.6 * np.ptp(distinct) / step
+    if repeats and sparse and len(distinct) <= MAX_SIZES and distinct[0] <= low <= high:
+        choice.sizes = distinct[(distinct >= low) & (distinct <= high)].tolist()
+    if choice.sizes and high <= distinct[-1]:
+        choice.low, choice.high, choice.strict = choice.sizes[0], choice.sizes[-1], True
+        return choice
+    origin, choice.sizes = float(on_grid[0]) if len(on_grid) else 0.0, []
+    first = math.ceil((low - origin) / choice.step - 1e-6)
+    last = math.floor((high - origin) / choice.step + 1e-6)
+    if first > last:
+        raise InputError(
+            f"{name!r} has no value from {number_text(low)} to {number_text(high)}. In the table "
+            f"it goes from {distinct[0]:g} to {distinct[-1]:g} in steps of {choice.step:g}."
+        )
+    choice.low, choice.high = (
+        min(high, max(low, round(origin + count * choice.step, 2 - math.floor(math.log10(unit)))))
+        for count in (first, last)
+    )
+    return choice

@@ -1,0 +1,142 @@
+"""`databots.invent`: from a table to a batch of ideas."""
+
+import logging
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from databots.inventing import outputs
+from databots.inventing.binding import why_unmet
+from databots.inventing.choices import as_frame
+from databots.inventing.critic import VIEWS
+from databots.inventing.inventor import Inventor
+from databots.inventing.picking import Batch
+from databots.inventing.request import Settings, Texts, listed, read_request
+from databots.inventing.search import BOLD, search
+from databots.inventing.study import Study
+from databots.world.database_source import read_source
+from rspn.errors import InputError
+from rspn.files import PathLike
+from rspn.network import Network
+from rspn.runs.seeding import seeded
+from rspn.tables import Table
+from rspn.tables.reader import checked_spelling
+
+MAX_COUNT = 1000
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Invention:
+    """`ideas` has the new rows, best first. `notes` says what was chosen and found on the way."""
+
+    ideas: pd.DataFrame
+    machine: Network
+    rules: list[str]
+    notes: list[str]
+
+
+def invent(
+    data: pd.DataFrame | PathLike,
+    *,
+    minimize: Texts = (),
+    maximize: Texts = (),
+    require: Texts = (),
+    outcome: Texts = (),
+    fix: Settings = (),
+    bound: Settings = (),
+    count: int = 32,
+    seed: int = 0,
+    ignore: Texts = (),
+    out: PathLike | None = None,
+    picture: PathLike | None = None,
+    save: PathLike | None = None,
+    overwrite: bool = False,
+    shares: Sequence[Any] | None = None,
+    tell: Callable[[str], Any] = _log.info,
+    **reading: Any,
+) -> Invention:
+    """Propose `count` new rows from a DataFrame, a file or a database's URL.
+
+    `require` has texts such as "stress<=300". `fix` maps columns to values, and `bound` to
+    (low, high). `out` is a .csv or .xlsx file, `picture` an image and `save` a run folder.
+    `reading` has `sheet`, `range`, `table`, `decimal` and `dates`. `tell` gets each note at once.
+
+    `shares` are lists of row positions. The first teaches the imaginer, and each other one
+    teaches critics of its own.
+    """
+    if not isinstance(count, numbers.Integral) or not 1 <= count <= MAX_COUNT:
+        raise InputError(
+            f"The count should be a whole number from 1 to {MAX_COUNT:,}, got {count}."
+        )
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise InputError(f"The seed should be a whole number, 0 or more, got {seed}.")
+    outputs.check(data, out, picture, save, overwrite)
+    minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
+    table = _read(data, listed(ignore), [*minimize, *maximize, *outcome], reading)
+    study = Study(table, read_request(table, minimize, maximize, require, outcome, fix, bound))
+    notes: list[str] = []
+
+    def note(lines: list[str]) -> None:
+        notes.extend(lines)
+        for line in lines:
+            tell(line)
+
+    note(study.describe())
+    with seeded(seed), torch.no_grad():
+        inventor = study.learn(shares)
+        rules = [rule.text for rule in study.rules]
+        note(["Rules that the table follows:"] * bool(rules) + [f"  {rule}" for rule in rules])
+        note(["Critics, on rows that they had not seen:", *(f"  {x}" for x in study.accuracy)])
+        batch = Batch(inventor, search(inventor, count))
+        if not len(batch.designs):
+            raise InputError(why_unmet(inventor, study.results))
+        if not (picked := batch.pick(count)):
+            raise InputError("Every design that meets the requirements is in the table already.")
+        note(_warnings(study, batch, picked, count))
+        designs = batch.designs[picked]
+        ideas = _ideas(study, inventor, designs, data)
+        outputs.write(study, inventor, designs, ideas, notes, out, picture, save, overwrite)
+    return Invention(ideas, inventor.machine, rules, notes)
+
+
+def _read(data: Any, ignore: list[str], wanted: list[str], reading: dict[str, Any]) -> Table:
+    if not isinstance(data, pd.DataFrame):
+        table = read_source(data, ignore=ignore, wanted=wanted, **reading)
+        for line in table.notes:
+            _log.info(line)
+        return table
+    spelling = checked_spelling(reading.pop("decimal", None), reading.pop("dates", None))
+    if given := [name for name, value in reading.items() if value is not None]:
+        raise InputError(f"A DataFrame takes no {given[0]}=.")
+    return Table.from_frame(data, spelling).without(ignore)
+
+
+def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list[str]:
+    lines = []
+    if len(picked) < count:
+        lines.append(f"Only {len(picked)} distinct ideas meet the requirements, not {count}.")
+    if narrow := int((~batch.met[BOLD][picked]).sum()):
+        lines.append(f"{narrow} ideas meet a requirement by less than the critics' own error.")
+    if len(study.goals) == 1 and study.good.any() and batch.predicted[picked].max() <= 0:
+        lines.append("No idea is predicted to beat the best known row.")
+    return lines
+
+
+def _ideas(study: Study, inventor: Inventor, designs: torch.Tensor, data: Any) -> pd.DataFrame:
+    views = inventor.views(designs, 0.0).unflatten(1, (-1, len(VIEWS))).numpy()
+    told = {k: x for result in study.results for k, x in result.columns(views).items()}
+    told = {name: told[name] for name in sorted(told, key=lambda x: not x.startswith("predicted"))}
+    novelty, nearest = (part.numpy() for part in inventor.nearest(designs))
+    framed = isinstance(data, pd.DataFrame)
+    rows = data.index[study.places[nearest]] if framed else study.row_numbers(nearest)
+    frame = pd.DataFrame(told | {"nearest_row": list(rows), "novelty": novelty.round(4)})
+    for name in told:
+        if frame[name].dtype == np.float64:
+            frame[name] = [float(f"{value:.7g}") for value in frame[name]]
+    return pd.concat([as_frame(study.choices, designs.numpy()), frame], axis=1)

@@ -1,0 +1,91 @@
+"""Which columns are choices, which are results, and why the rest are neither."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from databots.inventing.request import Request
+from rspn.errors import InputError
+from rspn.tables import Table
+from rspn.tables.learning import AN_ID, why_unusable
+
+MAX_CHOICES = 60
+MAX_RESULTS = 24
+MAX_LABELS = 50
+_OWN = re.compile(r"(predicted|lower|upper|probability)_(.+)")
+_LAST_WORD = r"(^|[\W_])({})$"
+_ID = re.compile(_LAST_WORD.format("id|uuid|serial|#") + "|^unnamed", re.IGNORECASE)
+_COUNTER = re.compile(
+    _LAST_WORD.format("run|trial|batch|lot|sample|design|experiment|test|case|ref|number|no|nr"),
+    re.IGNORECASE,
+)
+_NOTE = re.compile(_LAST_WORD.format("notes?|comments?|remarks?|description|memo"), re.IGNORECASE)
+
+
+@dataclass
+class Roles:
+    """A result that is also fixed or bounded is a choice too."""
+
+    choices: list[str]
+    results: list[str]
+    unused: dict[str, str]
+
+
+def find_roles(table: Table, request: Request) -> Roles:
+    measured = np.any([~table.blanks(name) for name in request.results], 0)
+    limited = request.fixed.keys() | request.bounds.keys()
+    choices, unused = [], {}
+    for name in table.names:
+        if name in request.results and name not in limited:
+            continue
+        reason = _why_no_choice(table, name, measured)
+        if name in limited and table[name].kind in ("date", "empty"):
+            raise InputError(f"{name!r} cannot be fixed or bounded: {reason}.")
+        if reason and name not in limited:
+            unused[name] = reason
+        else:
+            choices.append(name)
+    if not choices:
+        raise InputError("No column is left to choose: each is a result, an ID, a date or a note.")
+    if len(choices) > MAX_CHOICES or len(request.results) > MAX_RESULTS:
+        raise InputError(
+            f"There are {len(choices)} choices and {len(request.results)} results, and the limits "
+            f"are {MAX_CHOICES} and {MAX_RESULTS}. Leave some out with --ignore."
+        )
+    return Roles(choices, request.results, unused)
+
+
+def _why_no_choice(table: Table, name: str, measured: np.ndarray) -> str | None:
+    kind, own = table[name].kind, _OWN.fullmatch(name)
+    if name in ("nearest_row", "novelty") or (own and _is_prediction(table, own[2])):
+        return "an earlier run wrote it"
+    if kind == "date":
+        return "it is a date"
+    if kind != "number" and _NOTE.search(name):
+        return "it is a note"
+    reason = why_unusable(table, name)
+    if reason == "it never changes":
+        return None  # the ideas repeat it, so that they are whole rows
+    if reason or _ID.search(name) or (kind == "number" and _counts_rows(table, name)):
+        return reason or AN_ID
+    if table.blanks(name)[measured].sum() > measured.sum() / 2:
+        return "it is mostly blank"
+    if kind != "number" and len(set(table.labels(name))) > MAX_LABELS:
+        return f"it has over {MAX_LABELS} labels"
+    return None
+
+
+def _is_prediction(table: Table, rest: str) -> bool:
+    """`lower_x` may be a choice of the user's own, unless there is a `predicted_x`."""
+    starts = [name.removeprefix("predicted_") for name in table.names if "predicted_" in name]
+    return any(rest == start or rest.startswith(f"{start}_") for start in starts)
+
+
+def _counts_rows(table: Table, name: str) -> bool:
+    """Whole numbers that never repeat, and leave few gaps or have a counter's name."""
+    values = table.numbers(name)[~table.blanks(name)]
+    if len(values) < 8 or (values % 1).any() or len(np.unique(values)) < len(values):
+        return False
+    rising = len(values) >= 50 and (np.diff(values) > 0).all()
+    return bool(np.ptp(values) < 1.5 * len(values) or rising or _COUNTER.search(name))

@@ -1,0 +1,94 @@
+"""The columns of a Creativity Machine in a workbook: one idea a row, with its verdict."""
+
+import math
+from typing import Any
+
+from databots.creativity import SEEDS
+from databots.inventing.choices import Choice
+from databots.inventing.critic import VIEWS
+from databots.inventing.inventor import VIEWS_SIGNAL
+from databots.inventing.results import Result
+from databots.inventing.verdict import Aim
+from rspn.cells.expressions import Expr, apply, dot, first_of, greatest, literal, where
+from rspn.cells.fields import Answer, Fields
+from rspn.cells.model import Signals
+from rspn.cells.scalars import array_of
+from rspn.cells.signal_columns import SignalColumns
+from rspn.cells.table_columns import typed_labels
+from rspn.runs import Run
+
+SETTINGS = {"noise": 0.2, "seed": 1}
+_KEPT, _PASSED = "best so far", "meets the requirements"
+
+
+class IdeaColumns(SignalColumns):
+    usage = (
+        "This is a Creativity Machine. Each row of Predict is an idea: the imaginer's memory of "
+        "the best idea so far, with noise on its weights. The critics judge it beside it.",
+        "Type the noise in A2: 0 repeats the starting idea, 0.2 gives plausible new ones and 2 "
+        "gives wild ones. Type any whole number in B2, the seed, for other ideas. A number further "
+        "down either column takes over from there.",
+        "The verdict is higher for a better idea, and below -1 if it may miss a requirement. With "
+        "one goal, above 0 beats the best known row. The critic raises the noise after an idea "
+        "that it keeps, and lowers it after any other.",
+        "Every idea keeps the bounds, steps and rules. The true result should lie between lower_ "
+        "and upper_ nine times in ten.",
+    )
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.net)
+        self.saved: dict[str, Any] = run.encodings or {}
+        self.headings = list(SETTINGS)
+
+    def read(self, fields: Fields) -> Signals:
+        noise, seed = (fields.setting(name, first) for name, first in SETTINGS.items())
+        fields.problems.append(((seed < 0) + (seed >= SEEDS), f"seed: not 0 to {SEEDS - 1:,}"))
+        inputs = {name: [*map(literal, self.saved[name])] for name in ("cue", "situation")}
+        inputs |= {"noise": [noise], "seed": [seed]}
+        return {name: array_of(cells, (len(cells),)) for name, cells in inputs.items()}
+
+    def from_table(self, table: Any, with_targets: bool) -> Any:
+        return {name: table.numbers(name).tolist() for name in SETTINGS}
+
+    def answers(self, outputs: Signals, fields: Fields) -> list[Answer]:
+        idea, views = outputs["idea"].tolist(), outputs[VIEWS_SIGNAL]
+        answers = [_chosen(Choice(**choice), idea, fields) for choice in self.saved["choices"]]
+        needs = [Aim(*aim) for aim in self.saved["needs"]]
+        cases = [((views[a.view] - a.origin) / a.scale < 0, f"may miss {a.text}") for a in needs]
+        passed = where(outputs["keeper.kept"][0], _KEPT, _PASSED if needs else "no better")
+        answers += [
+            Answer("verdict", outputs["verdict"][0], "answer:0.000"),
+            Answer(
+                "critic says", first_of(cases, passed), "answer", [_PASSED, *dict(cases).values()]
+            ),
+        ]
+        by_critic = views.reshape(-1, len(VIEWS))
+        told = [_predicted(Result(**own), by_critic, fields) for own in self.saved["results"]]
+        answers += [own[0] for own in told] + [answer for own in told for answer in own[1:]]
+        return [*answers, Answer("noise used", outputs["steering.level"][0], "answer:0.000")]
+
+
+def _chosen(choice: Choice, idea: list[Expr], fields: Fields) -> Answer:
+    cells = [idea[place] for place in choice.places]
+    if choice.labels:
+        place = dot(cells, [literal(k) for k in range(1, len(cells) + 1)])
+        return _label(choice.name, choice, place, fields)
+    decimals = len(f"{choice.step:.12f}".rstrip("0").partition(".")[2])
+    widest = f"{-max(abs(choice.low), abs(choice.high), math.pi):.{decimals}f}"
+    return Answer(choice.name, cells[0], "answer:General", [widest])
+
+
+def _predicted(result: Result, views: Any, fields: Fields) -> list[Answer]:
+    if not result.labels:
+        ends = zip(VIEWS[:3], views[result.first], strict=False)
+        return [Answer(f"{end}_{result.name}", cell, "answer:General") for end, cell in ends]
+    odds = [views[critic, 0] for critic in result.critics]
+    odds = [literal(0), *odds] if len(result.labels) == 2 else odds
+    best = greatest(odds)
+    place = first_of([(own.equals(best), k) for k, own in enumerate(odds[:-1], 1)], len(odds))
+    return [_label(f"predicted_{result.name}", result, place, fields)]
+
+
+def _label(name: str, column: Choice | Result, place: Expr, fields: Fields) -> Answer:
+    labels = fields.listed(column.name, typed_labels(column.labels, column.holds))
+    return Answer(name, apply("item", labels, place), "answer", column.labels)

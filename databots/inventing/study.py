@@ -1,0 +1,128 @@
+"""A table as designs and results, and the machine that learns from it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from databots.inventing.choices import read_choices
+from databots.inventing.inventor import Inventor
+from databots.inventing.limits import find_limits
+from databots.inventing.pupil import Pupil
+from databots.inventing.request import Request
+from databots.inventing.results import goal_of, meeting, needs_of, read_results
+from databots.inventing.roles import find_roles
+from databots.inventing.rules import find_formulas
+from databots.inventing.senses import Senses
+from databots.inventing.teaching import teach
+from rspn.errors import InputError
+from rspn.tables import Table
+
+FEWEST_ROWS = 8
+MOST_ROWS = 4000
+"""That the critics and the rules learn from."""
+MAX_WIDTH = 150
+
+
+class Study:
+    """`rows` and `targets` have the table's rows at `places`: those with every choice filled in."""
+
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table, self.request, self.roles = table, request, find_roles(table, request)
+        self.results, targets = read_results(table, request)
+        self.choices, rows = read_choices(table, self.roles.choices, request)
+        self.places = np.flatnonzero(np.isfinite(rows).all(1))
+        self.rows, self.targets = rows[self.places], targets[self.places]
+        self._check()
+        named = {result.name: result for result in self.results}
+        self.needs = [
+            aim
+            for own in request.requirements
+            for aim in needs_of(named[own[0]], own, self.targets)
+        ]
+        self.good = meeting(self.needs, self.results, self.targets)
+        self.goals = [
+            goal_of(named[name], side, self.targets, self.good)
+            for name, side in request.goals.items()
+        ]
+        self.accuracy: list[str] = []
+
+    def _check(self) -> None:
+        for result in self.results:
+            count = np.isfinite(self.targets[:, result.first]).sum()
+            if count < FEWEST_ROWS:
+                raise InputError(
+                    f"Only {count} rows have {result.name!r} and every choice filled in, and it "
+                    f"takes {FEWEST_ROWS}. A column that is no choice can be left out with --ignore."
+                )
+        if all(choice.is_fixed for choice in self.choices) or not np.ptp(self.rows, axis=0).any():
+            raise InputError(
+                "Every choice is fixed or never changes, so there is nothing to invent."
+            )
+        if self.rows.shape[1] > MAX_WIDTH:
+            raise InputError(
+                f"The choices have over {MAX_WIDTH} numbers and labels. Leave some out with --ignore."
+            )
+
+    def describe(self) -> list[str]:
+        lines = ["Choices:", *(f"  {choice.name}: {choice}" for choice in self.choices), "Results:"]
+        for name in self.roles.results:
+            side = self.request.goals.get(name)
+            wishes = ["maximize" if side > 0 else "minimize"] if side else []
+            wishes += [f"{r.sign} {r.value}" for r in self.request.requirements if r.column == name]
+            lines.append(f"  {name}: {', '.join(wishes) or 'predicted only'}")
+        if self.roles.unused:
+            lines += ["Not used:", *(f"  {name}: {why}" for name, why in self.roles.unused.items())]
+        waiting = np.isnan(self.targets).all(1).sum()
+        counts = f"Rows: {len(self.rows) - waiting:,} to learn from"
+        counts += f", {waiting:,} with no result yet" * bool(waiting)
+        lacking = len(self.table) - len(self.rows)
+        return [*lines, counts + f", {lacking:,} left out for a blank choice" * bool(lacking)]
+
+    def row_numbers(self, rows: np.ndarray) -> list[int]:
+        """As the file's reader counts them in its messages."""
+        where = next(iter(self.table.columns.values())).where
+        numbers = (re.search(r"\d+", where(row)) for row in self.table.rows[self.places[rows]])
+        return [int(number[0]) for number in numbers if number]
+
+    def learn(self, shares: Sequence[Any] | None) -> Inventor:
+        """The first of the `shares` of rows teaches the imaginer, and each other its own critics."""
+        rows, some = torch.from_numpy(self.rows), self._sample(np.ones(len(self.rows), bool))
+        masks = [torch.from_numpy(np.isin(self.places, share)) for share in shares or []]
+        formulas = find_formulas(self.choices, self.rows[some])
+        self.rules = formulas + find_limits(self.choices, self.rows[some], formulas)
+        senses, critics = Senses(self.choices, rows), []
+        for result in self.results:
+            known = self._sample(np.isfinite(self.targets[:, result.first]))
+            own = [mask[known] for mask in masks[1:] if mask[known].sum() >= FEWEST_ROWS]
+            y, guesses = torch.from_numpy(self.targets[known][:, result.critics]), []
+            for column in y.T:
+                pupil = Pupil(senses, senses.values[known], column, bool(result.labels))
+                critic, held_out = teach(pupil, torch.stack(own) if own else None)
+                critics.append(critic)
+                guesses.append(held_out)
+            self.accuracy.append(_accuracy(result, y, torch.stack(guesses, 1)))
+        remembered = rows[masks[0]] if masks and masks[0].any() else rows
+        return Inventor(self.choices, self.rules, rows, remembered, critics, self.goals, self.needs)
+
+    def _sample(self, mask: np.ndarray) -> np.ndarray:
+        """Of too many rows: the best, the latest and some of the rest."""
+        places = np.flatnonzero(mask)
+        if len(places) <= MOST_ROWS:
+            return places
+        order = np.random.default_rng(0).random(len(places))
+        order[-MOST_ROWS // 8 :] = -1
+        for aim in self.goals:
+            worths = np.where(self.good, self.targets[:, aim.critic] / aim.scale, np.nan)[places]
+            order[np.argsort(-worths)[: MOST_ROWS // 8 // len(self.goals)]] = -1
+        return np.sort(places[np.argsort(order)[:MOST_ROWS]])
+
+
+def _accuracy(result: Any, y: torch.Tensor, guesses: torch.Tensor) -> str:
+    if result.labels:
+        right = ((guesses > 0) == (y > 0)).all(1).double().mean()
+        return f"{result.name}: right {right:.0%} of the time"
+    error, spread = (y - guesses).abs().median(), (y - y.median()).abs().median()
+    return f"{result.name}: typical error {error:.2g}, where the rows differ by {spread:.2g}"
