@@ -1,7 +1,9 @@
 """Choosing the rows and columns that are worth a look, so that size costs little."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,8 @@ _USUAL = 8
 _SMALL_PART = 50_000
 
 
-class Lines(NamedTuple):
+@dataclass
+class Lines:
     """One axis of a view: the rows, or the columns, of a part of a page."""
 
     places: Places
@@ -30,19 +33,24 @@ class Lines(NamedTuple):
     slots: Places
     """Where each kept line is in the view, which has empty lines too."""
 
+    @cached_property
+    def shown(self) -> Places:
+        """On the page, each kept line."""
+        return self.places[self.kept]
+
     @property
     def size(self) -> int:
         return int(self.slots[-1]) + 2
 
     def in_view(self, first: int, end: int) -> slice:
         """The slots of the page's lines from `first` to before `end`."""
-        low, high = np.searchsorted(self.places[self.kept], [first, end])
+        low, high = np.searchsorted(self.shown, [first, end])
         return slice(self.slots[low], self.slots[high - 1] + 1) if low < high else slice(0)
 
     def on_page(self, first: int, end: int) -> Places:
         """The page's filled lines that the slots from `first` to before `end` stand for."""
-        low, high = np.r_[self.kept, len(self.places)][np.searchsorted(self.slots, [first, end])]
-        return self.places[low:high]
+        low, high = (self.kept[n : n + 1] for n in np.searchsorted(self.slots, [first, end]))
+        return self.places[low.min(initial=len(self.places)) : high.min(initial=len(self.places))]
 
 
 def gaps_before(places: Places, hidden: Places | None = None) -> Places:

@@ -15,7 +15,7 @@ from databots.perception.nets import look
 from databots.perception.view import View, view_of
 from databots.world import Area, Page
 from rspn import Network
-from rspn.tables.grid import Places
+from rspn.tables.grid import Places, shared_places
 
 _SURE = 0.9
 """The chance that it takes to cut a table in two, or to leave a row of its body out."""
@@ -91,8 +91,8 @@ def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator
         if not (down.all() and across.all()):
             waiting += [
                 Area(box.top + top, box.left + left, box.top + bottom, box.left + right)
-                for top, bottom in runs(down)
-                for left, right in runs(across)
+                for top, bottom in _runs(down)
+                for left, right in _runs(across)
             ]
             continue
         # A header of several rows is not cut.
@@ -101,7 +101,7 @@ def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator
             yield box._replace(top=top, bottom=bottom)
 
 
-def runs(marks: NDArray[np.bool_]) -> list[list[int]]:
+def _runs(marks: NDArray[np.bool_]) -> list[list[int]]:
     """The start and the end of each run of true values."""
     return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2).tolist()
 
@@ -113,7 +113,7 @@ def _outline(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) -
     if not len(rows) or not len(columns):
         return None
     rows, columns = page.used(Area(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1))
-    _, seen, kept = np.intersect1d(rows, view.rows.places[view.rows.kept], True, True)
+    seen, kept = shared_places(rows, view.rows.shown)
     cells = view.rows.slots[kept], slice(box.left, box.right)
     counts = view.cells[0].numpy()[cells].sum(1)
     chances = np.exp(evidence[:, *cells].sum(2) / counts.clip(1)) * (counts > 0)

@@ -41,7 +41,7 @@ def case_of(seed: int) -> Case:
     view = view_of(page, Area(0, 0, *page.shape))
     rows, columns = view.rows, view.columns
     shown = np.zeros(view.cells.shape[1:], np.uint8)
-    on_page = np.ix_(rows.places[rows.kept], columns.places[columns.kept])
+    on_page = np.ix_(rows.shown, columns.shown)
     shown[np.ix_(rows.slots, columns.slots)] = roles[on_page]
     # A total that no sum, word or formula gives away would teach the net to guess.
     signs = view.clues[[CLUES.index("sum"), CLUES.index("total_word")]].any(0)

@@ -8,8 +8,7 @@ from databots.perception.found import FoundTable, Loose, Role, Survey
 from databots.perception.layout import Layout, Outline, layout_of_table, layouts
 from databots.perception.loose import loose_areas
 from databots.perception.nets import shipped
-from databots.world import Area, Book, Kind, Page, Window, open_book
-from databots.world.kinds import kinds_of
+from databots.world import Area, Book, Kind, Page, Window, kinds_of, open_book
 from rspn import InputError, Network
 from rspn.files import PathLike
 from rspn.tables import Table

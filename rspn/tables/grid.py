@@ -127,8 +127,8 @@ class Sheet:
             )
         parts = []
         for patch in self.patches:
-            down, own_down = _shared(rows, patch.rows)
-            across, own_across = _shared(columns, patch.columns)
+            down, own_down = shared_places(rows, patch.rows)
+            across, own_across = shared_places(columns, patch.columns)
             if len(down) and len(across):
                 part = patch.cells[_crossing(own_down, own_across)]
                 if part.stored.shape == (len(rows), len(columns)):
@@ -160,7 +160,7 @@ def patches_of(rows: Places, columns: Places, cells: Cells) -> list[Patch]:
     return [Patch(own_rows, own_columns, packed)] if len(rows) else []
 
 
-def _shared(wanted: Places, own: Places) -> tuple[Places, Places]:
+def shared_places(wanted: Places, own: Places) -> tuple[Places, Places]:
     """The places, in each of two rising lists, of what both hold."""
     if not len(own):
         return own, own
