@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import ERRORS, UNCOMPUTED, Array, Column, fold, loose_places
+from rspn.tables.column import UNCOMPUTED, Array, Column, fold, loose_places
 from rspn.tables.learning import AN_ID, why_unusable
 from rspn.tables.numerals import number_text
 
@@ -34,11 +34,13 @@ class Quantity:
     step: float
     has_blanks: bool
 
-    def read(self, table: Table) -> Array:
+    def values(self, table: Table) -> Array:
         """NaN for a blank or a stray cell."""
-        values = _values(table[self.name], self.holds)[table.rows]
+        return _values(table[self.name], self.holds)[table.rows]
+
+    def read(self, table: Table) -> Array:
         with np.errstate(over="ignore"):
-            return ((values - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
+            return ((self.values(table) - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
 
     @property
     def decimals(self) -> int:
@@ -47,7 +49,7 @@ class Quantity:
     def decode(self, output: float) -> Any:
         value = self.center + self.scale * output
         if self.holds == "number":
-            return round(value, max(0, self.decimals)) + 0.0
+            return round(value, self.decimals) + 0.0
         seconds = 86_400 * round(value) if self.step >= 1 else round(86_400 * value)
         moment = _EPOCH + datetime.timedelta(seconds=min(max(seconds, 0), 86_400 * _LAST_DAY))
         return moment.date() if self.step >= 1 else moment
@@ -64,8 +66,17 @@ class Label:
     holds: str
     labels: list[str]
 
+    def texts(self, table: Table) -> tuple[NDArray[np.intp], list[str]]:
+        """Each cell's place in a list of the distinct texts, where a stray cell is blank."""
+        column = table[self.name]
+        if self.holds == "number":
+            cells, numbers = pd.factorize(column.numbers[table.rows], use_na_sentinel=False)
+            return cells, [number_text(number) for number in numbers]
+        cells, texts = pd.factorize(column.labels[table.rows])
+        return cells, ["" if text == UNCOMPUTED else text for text in texts]
+
     def read(self, table: Table) -> NDArray[np.intp]:
-        cells, texts = _labels(table, self.name, self.holds)
+        cells, texts = self.texts(table)
         places = loose_places(self.labels)
         return np.array([places.get(fold(x), len(self.labels)) for x in texts], np.intp)[cells]
 
@@ -114,15 +125,6 @@ def _values(column: Column, holds: str) -> Array:
     return column.days if holds == "date" else column.numbers
 
 
-def _labels(table: Table, name: str, holds: str) -> tuple[NDArray[np.intp], list[str]]:
-    """Each cell's place in a list of texts, where a stray cell is blank."""
-    if holds == "number":
-        cells, numbers = pd.factorize(table[name].numbers[table.rows], use_na_sentinel=False)
-        return cells, [number_text(number) for number in numbers]
-    cells, texts = pd.factorize(table[name].labels[table.rows])
-    return cells, ["" if text in ERRORS or text == UNCOMPUTED else text for text in texts]
-
-
 def _why_left_out(table: Table, column: Column) -> str | None:
     if column.kind in ("number", "date"):
         values = _values(column, column.kind)[table.rows]
@@ -145,14 +147,15 @@ def _is_counter(values: Array) -> bool:
 
 def _is_switch(table: Table, column: Column) -> bool:
     """Whether it takes one or two values, a few slips aside, so that it is really a category."""
-    counts = pd.Series(column.numbers[table.rows]).value_counts().to_numpy()
+    values = column.numbers[table.rows]
+    counts = -np.sort(-np.unique_counts(values[~np.isnan(values)]).counts)
     slips = counts[2:].sum()
     has_room = 4 * len(table.columns) <= MAX_PLACES
     return has_room and (not slips or 20 * slips <= counts[1])
 
 
 def _learn_label(table: Table, name: str, holds: str, most: int) -> Label:
-    cells, texts = _labels(table, name, holds)
+    cells, texts = Label(name, holds, []).texts(table)
     spellings: dict[str, Counter[str]] = {}
     for text, count in sorted(zip(texts, np.bincount(cells), strict=True)):
         spellings.setdefault(fold(text), Counter())[text] += count

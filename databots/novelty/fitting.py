@@ -9,7 +9,7 @@ from databots.novelty.inputs import Rows
 from databots.novelty.mixture import FREEDOM, Mixture
 from databots.novelty.prototypes import clusters, whitening
 
-_ROUNDS = 10
+_ROUNDS = 8
 _PRIOR_ROWS = 5.0
 """A part's labels and shifts start as the whole table's, with the weight of this many rows."""
 _FEWEST_ROWS = 4.0

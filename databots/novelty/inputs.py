@@ -10,9 +10,6 @@ from databots.novelty.columns import Array, Label, Quantity
 from rspn.tables import Table
 from rspn.tables.column import fold
 
-BLANK_MARKS = 3
-"""A quantity that has blanks also has labels: given, blank, and the other that every group has."""
-
 
 class Rows(NamedTuple):
     """A blank is 0 in both `x` and `given`. `labels` is one-hot in each group."""
@@ -38,7 +35,7 @@ class Inputs:
         self.columns: list[Quantity | Label] = [*self.quantities, *self.categories]
         self.marked = [place for place, column in enumerate(self.quantities) if column.has_blanks]
         self.sizes = [len(column.labels) + 1 for column in self.categories]
-        self.sizes += [BLANK_MARKS] * len(self.marked)
+        self.sizes += [2] * len(self.marked)  # filled or blank
 
     def read(self, table: Table) -> Array:
         """[rows, columns]: each quantity, or NaN, and each label's place."""

@@ -43,11 +43,14 @@ class Labels(Node):
 
 
 @torch.no_grad()
-def fit_labels(node: Labels, labels: Tensor) -> None:
-    """Join the columns in the tree that best predicts each row from the others (Chow and Liu)."""
+def fit_labels(node: Labels, labels: Tensor, categories: int) -> None:
+    """Join the columns in the tree that best predicts each row from the others (Chow and Liu).
+
+    The first `categories` groups end in a place for all the labels that were seen only once.
+    """
     counts, edges = (labels.T @ labels).numpy(), np.cumsum([0, *node.sizes])
     groups = [slice(*ends) for ends in pairwise(edges)]
-    usual = [_usual(counts.diagonal()[group]) for group in groups]
+    usual = [_usual(counts.diagonal()[group], at < categories) for at, group in enumerate(groups)]
     best: dict[int, tuple[float, int, Array]] = {}
     node.bias.copy_(torch.tensor(np.log(np.concatenate(usual))))
     waiting, newest = list(range(1, len(groups))), 0
@@ -62,10 +65,10 @@ def fit_labels(node: Labels, labels: Tensor) -> None:
         node.link[groups[parent], groups[newest]] = torch.tensor(links)
 
 
-def _usual(counts: Array) -> Array:
-    """The last place holds all the labels seen once. The more there are, the less odd each is."""
+def _usual(counts: Array, has_singles: bool) -> Array:
     others = np.maximum(counts - 1, 0) + _UNSEEN
-    others[-1] = _UNSEEN + counts[-1] * min(1, (10 * counts[-1] / counts.sum()) ** 2)
+    if has_singles:  # a few are slips, and many are the column's way
+        others[-1] = _UNSEEN + counts[-1] * min(1, (10 * counts[-1] / counts.sum()) ** 2)
     return others / others.sum()
 
 

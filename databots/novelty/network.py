@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from databots.novelty.bends import BELL, LOGARITHM, STRAIGHT
+from databots.novelty.bins import Bins
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import Labels
 from databots.novelty.mixture import Mixture
 from databots.novelty.prototypes import Prototypes
+from databots.novelty.ranking import WEIGHTS
 from databots.novelty.verdict import Blame, Verdict
 from rspn import Graph, Network
 
@@ -18,8 +20,7 @@ MIXTURES = {
     "sums": (STRAIGHT, 1),
     "products": (LOGARITHM, 1),
     "coarse": (BELL, 3),
-    "medium": (BELL, 5),
-    "fine": (BELL, 10),
+    "fine": (BELL, 8),
 }
 """Each mixture's name, how it bends numbers, and the most parts that it has."""
 _WORK = 360
@@ -49,14 +50,15 @@ def build(inputs: Inputs, rows: int, fills: int) -> Network:
 
     row, width = [name for name in ("x", "labels") if widths[name]], numbers + places
     patch = min(max(2, round(0.3 * width)), width, 24)
-    graph.add("patches", Prototypes(16, patch, _within(rows // 16, 8)), *row)
+    graph.add("patches", Prototypes(12, patch, _within(rows // 16, 8)), *row)
     graph.add("clusters", Prototypes(2, width, _within(rows // 16, 24), floor=0.1), *row)
+    graph.add("bins", Bins(), **{name: name for name in row})
     errors = [f"{name}.error" for name in mixtures]
     graph.add(
         "score",
         Verdict(),
         evidence=["cells.evidence", *errors[-1:]],
-        errors=["clusters", "patches", *errors[:1]],
+        errors=[name for name in WEIGHTS if numbers or name != "sums.error"],
     )
     return graph.build(
         outputs=["score", "cells.oddness", "cells.expected", "cells.evidence"]

@@ -53,7 +53,7 @@ def fit_clusters(node: Prototypes, x: Tensor, scale: Tensor) -> None:
         chances = clusters(sample, node.centres, rounds=3)
         centres = _centres(sample, chances)
         error = sample - chances @ centres
-        whiten = whitening(error.T @ error / len(error) + 0.01 * torch.eye(len(scale)))
+        whiten = whitening(error.T @ error / len(error) + 0.1 * torch.eye(len(scale)))
         node.view[member], node.centre[member] = whiten * scale, centres @ whiten.T
 
 

@@ -12,16 +12,14 @@ from databots.novelty.labels import fit_labels
 from databots.novelty.limits import cell_limits, row_limit
 from databots.novelty.mixture import Mixture
 from databots.novelty.network import MIXTURES, build, mixtures_of
-from databots.novelty.prototypes import fit_clusters, fit_patches
+from databots.novelty.ranking import train_ranking
 from rspn import Network
 
 MIN_ROWS = 20
 """With fewer, rows are ranked but none is flagged."""
-_SAMPLE, _EACH_MIXTURE, _TO_JUDGE = 10_000, 2_500, 2_500
+_SAMPLE, _TO_JUDGE = 10_000, 2_500
 _BAG = 0.7
 """The share of a small table that a mixture of several parts sees, so that none knows every row."""
-_CORE = 0.7
-"""The share of rows, the most ordinary, that the prototypes learn. Odd rows may come in crowds."""
 _MOST_FILLS = 4
 
 
@@ -33,11 +31,11 @@ def train(inputs: Inputs, cells: Array) -> Network:
     blanks = int((1 - rows.given).sum(1).quantile(0.98, interpolation="higher"))
     net = build(inputs, len(rows.x), fills=min(max(1, blanks), _MOST_FILLS))
     if inputs.sizes:
-        fit_labels(net["logits"], rows.labels)
+        fit_labels(net["logits"], rows.labels, len(inputs.categories))
     trial = rows.take(slice(_TO_JUDGE))
     answers = _train_mixtures(net, inputs, rows, trial)
     whole = [answer["error"] for answer in answers]
-    _train_ranking(net, trial, whole[:1])
+    train_ranking(net, trial, whole[0] if whole else None)
 
     judged = _judge_cells(net, trial, answers)
     limits = [*cell_limits(judged["evidence"].numpy(), judged["oddness"].numpy())]
@@ -57,7 +55,8 @@ def _train_mixtures(
     answers = []
     for name, node in mixtures_of(net).items():
         node.zero, node.knee, node.middle, node.spread = map(torch.clone, bends[MIXTURES[name][0]])
-        count = min(len(rows.x) * (_BAG if node.parts > 1 else 1), _EACH_MIXTURE)
+        enough = 1000 + 5 * node.parts * len(steps) + 30 * sum(inputs.sizes)
+        count = min(len(rows.x) * (_BAG if node.parts > 1 else 1), enough)
         with node.sparing(rows.given):
             fit_mixture(node, rows.sample(int(count)), steps)
             answers.append(node.step((trial.x, trial.given, _labels(trial)), None)[0])
@@ -77,32 +76,6 @@ def _judge_cells(net: Network, trial: Rows, answers: list[dict[str, Tensor]]) ->
     logits = None if labels is None else net["logits"].step(labels, None)[0]
     numbers = trial.given if answers else None, joined.get("surprise"), joined.get("rebuilt")
     return net["cells"].step((*numbers, labels, logits, joined.get("gain")), None)[0]
-
-
-def _train_ranking(net: Network, rows: Rows, linear_error: list[Tensor]) -> None:
-    x = torch.cat([rows.x.clamp(-30, 30), rows.labels], 1)
-    spread = x.std(0, correction=0)
-    scale = torch.where(spread > 1e-9, 1 / spread, 0)
-    scale[rows.x.shape[1] :] *= 0.5**0.5  # a change of label moves two places
-    distance = (((x - x.median(0).values) * scale).square().sum(1, keepdim=True) + 0.1).log()
-    rough = torch.cat([distance, *linear_error], 1)
-    order = (rough @ (x.new_tensor([1, 0.5])[: rough.shape[1]] / _width(rough))).argsort(
-        stable=True
-    )
-    core = x[order[: max(1, int(_CORE * len(x)))]]
-    fit_clusters(net["clusters"], core, scale)
-    fit_patches(net["patches"], core, scale)
-
-    x = torch.cat([rows.x, rows.labels], 1)
-    errors = [net[name].step(x, None)[0] for name in ("clusters", "patches")]
-    joined = torch.cat([*errors, *linear_error], 1)
-    weights = x.new_tensor([0.5, 0.25, 0.25])[: joined.shape[1]] / _width(joined)
-    net["score"].rank.weight.copy_(weights)
-    net["score"].rank.bias.copy_(-0.5 - weights @ joined.median(0).values)
-
-
-def _width(errors: Tensor) -> Tensor:
-    return errors.quantile(0.9, 0) - errors.quantile(0.1, 0) + 0.01
 
 
 def _labels(rows: Rows) -> Tensor | None:

@@ -63,9 +63,7 @@ class Blame(Node):
         parts = {"oddness": odd[:count], "evidence": odd[:count], "expected": likeliest[:count]}
         if given is not None:
             marks, blank = dict(zip(self.marked, odd[count:], strict=True)), 1 - given
-            unmarked = (torch.where(blank > 0, _NEW_BLANK, -1e3) * torch.ones_like(blank)).split(
-                1, 1
-            )
+            unmarked = (blank * _NEW_BLANK - given * 1e3).split(1, 1)
             presence = torch.cat([marks.get(at, cell) for at, cell in enumerate(unmarked)], 1)
             surprise, trust = self._by_member(surprise) - _SLIP, self.trust.softmax(0)
             joint = {"oddness": surprise.mean(1), "evidence": (surprise * trust).sum(1)}

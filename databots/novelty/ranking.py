@@ -1,0 +1,50 @@
+"""Training the nodes that rank whole rows."""
+
+import torch
+from torch import Tensor
+
+from databots.novelty.bins import fit_bins
+from databots.novelty.inputs import Rows
+from databots.novelty.prototypes import fit_clusters, fit_patches
+from rspn import Network
+
+_CORE = 0.7
+"""The share of rows, the most ordinary, that they learn. Odd rows may come in crowds."""
+WEIGHTS = {"clusters": 0.35, "patches": 0.15, "bins": 0.25, "sums.error": 0.25}
+"""Each whole-row error's part in the ranking, once it is scaled to the same spread."""
+
+
+def train_ranking(net: Network, rows: Rows, linear_error: Tensor | None) -> None:
+    """`linear_error` is the first mixture's, if the table has numbers."""
+    x = torch.cat([rows.x.clamp(-30, 30), rows.labels], 1)
+    # A change of label moves two places, so each counts for less.
+    shares = torch.cat([torch.ones_like(rows.x[0]), torch.full_like(rows.labels[0], 0.5**0.5)])
+    by_spread = shares * _inverse(x.std(0, correction=0))
+    by_range = shares * 5 * _inverse(_span(x, 0.001))
+    rough = _scaled((((x - x.median(0).values) * by_spread).square().sum(1, True) + 0.1).log())
+    if linear_error is not None:
+        rough += _scaled(linear_error) / 2
+    core = rough[:, 0].argsort(stable=True)[: max(1, int(_CORE * len(x)))]
+    fit_clusters(net["clusters"], x[core], by_range)
+    fit_patches(net["patches"], x[core], by_spread)
+    fit_bins(net["bins"], rows.x, rows.take(core))
+
+    x = torch.cat([rows.x, rows.labels], 1)
+    found = [net[name].step(x, None)[0] for name in ("clusters", "patches")]
+    found += [net["bins"].step((rows.x, rows.labels), None)[0], linear_error]
+    errors = torch.cat([error for error in found if error is not None], 1)
+    weights = x.new_tensor([*WEIGHTS.values()])[: errors.shape[1]] / (_span(errors, 0.1) + 0.01)
+    net["score"].rank.weight.copy_(weights)
+    net["score"].rank.bias.copy_(-0.5 - weights @ errors.median(0).values)
+
+
+def _span(x: Tensor, outside: float) -> Tensor:
+    return x.quantile(x.new_tensor([outside, 1 - outside]), 0).diff(dim=0)[0]
+
+
+def _scaled(error: Tensor) -> Tensor:
+    return error / (_span(error, 0.1) + 0.01)
+
+
+def _inverse(size: Tensor) -> Tensor:
+    return torch.where(size > 1e-9, 1 / size, 0)
