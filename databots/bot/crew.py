@@ -13,6 +13,7 @@ from databots.bot.nerves import Gaze
 from databots.bot.routes import Router
 from databots.bot.shipped import shipped
 from databots.bot.site import Cell, Look, Region, Site, Visit, Walk
+from databots.creativity import SEEDS
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
@@ -31,24 +32,27 @@ CAPACITY = 20_000
 class Crew:
     """`bots` bots with the nervous system of a `run` or network. They may clone up to `most`."""
 
+    archives = False
+    """Whether every table is to be archived, though a call does not ask for it."""
+
     def __init__(
         self, run: PathLike | Network | None = None, bots: int = 1, most: int = 1, seed: int = 0
     ) -> None:
         if not 1 <= bots <= MAX_BOTS:
             raise InputError(f"There may be 1 to {MAX_BOTS} bots, not {bots}.")
         self.nerves = shipped("nerves") if run is None else _nerves_of(run)
-        self.nerves.engine = "eager"  # a walk is over before a kernel would have loaded
         self.loads, self.most, self.seed = [0.0] * bots, most, seed
         self._planner = chore_planner(shipped("habits"))
         self._choices: dict[tuple[float, ...], str] = {}
 
     def explore(self, site: Site, examine: Examine, archive: bool = False) -> Walk:
         """Share out the tables, and let each bot see to its own. Each is examined once."""
+        self.nerves.engine = "eager"  # a walk is over before a kernel would have loaded
         shares = share_out(site.tables, self.loads)
-        shift = _Shift(self, Walk(site), examine, archive)
+        shift = _Shift(self, Walk(site), examine, archive or self.archives)
         for number, share in enumerate(shares):
             shift.bots.append(
-                _Bot(number, share, Gaze(self.nerves, np.array([self.seed + number])))
+                _Bot(number, share, Gaze(self.nerves, np.array([(self.seed + number) % SEEDS])))
             )
         for bot in shift.bots:  # clones join the end
             if bot.tables:

@@ -60,6 +60,9 @@ class Ground:
         self.rows = np.concatenate([self.rows, np.reshape(rows, (1, -1, 9))], 1)
         self.met = np.pad(self.met, [(0, 0), (0, len(rows))])
 
+    def keep(self, bots: np.ndarray) -> None:
+        self.rows, self.met = self.rows[bots], self.met[bots]
+
     @property
     def limits(self) -> np.ndarray:
         """The last sheet, row and column that hold anything, [bots, 3]."""

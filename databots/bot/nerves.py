@@ -110,3 +110,10 @@ class Gaze:
         inputs = {name: 1.0 * x[:, None] for name, x in (senses | {"seed": self.seeds}).items()}
         signals, self.state = self.net(**inputs, state=self.state, population=self.population)
         self.places = signals["fovea"][:, 0].nan_to_num().double().cpu().numpy()
+
+    def keep(self, bots: np.ndarray) -> None:
+        self.places, self.seeds = self.places[bots], self.seeds[bots]
+        self.state, self.population = (
+            named and {name: value[bots] for name, value in named.items()}
+            for named in (self.state, self.population)
+        )

@@ -38,7 +38,7 @@ class Planner(Node):
         policy: Any = None,
         ideas: int = 64,
         rounds: int = 1,
-        noise: float = 2.0,
+        noise: float = 1.0,
         seed: int = 0,
     ) -> None:
         self.actions, self.horizon = positive("actions", actions), positive("horizon", horizon)

@@ -25,7 +25,7 @@ class Router:
 
     @cached_property
     def planner(self) -> Network:
-        return maze_planner(shipped("pathfinder"), ideas=32, horizon=2 * SIDE)
+        return maze_planner(shipped("pathfinder"), horizon=2 * SIDE)
 
     def route(self, sheet: int, start: Cell, goal: Cell, obstacles: Sequence[Region]) -> list[Cell]:
         """The corners of a way that touches no obstacle, or the goal alone if none is found."""

@@ -1,6 +1,6 @@
 """Where a bot works, and the record of what it did there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -71,3 +71,20 @@ class Walk:
     @property
     def looks(self) -> int:
         return len(self.path)
+
+    @classmethod
+    def joined(cls, walks: Mapping[str, "Walk"]) -> "Walk":
+        """The walks in several files as one, whose sheets are called [file]sheet."""
+        sheets: list[str] = []
+        regions: tuple[list[Region], ...] = ([], [], [])
+        whole = cls(Site(sheets, *regions))
+        for file, walk in walks.items():
+            sheet, table = len(sheets), len(whole.site.tables)
+            sheets += [f"[{file}]{name}" for name in walk.site.sheets]
+            for gathered, own in zip(regions, walk.site[1:], strict=True):
+                gathered += [Region(sheet + number, area) for number, area in own]
+            whole.path += [Look(bot, Region(sheet + n, area)) for bot, (n, area) in walk.path]
+            whole.visits += [visit._replace(table=table + visit.table) for visit in walk.visits]
+            whole.actions |= {table + number: done for number, done in walk.actions.items()}
+            whole.odd |= {table + number: cells for number, cells in walk.odd.items()}
+        return whole

@@ -1,5 +1,82 @@
 """`databots colony`."""
 
+from typing import Annotated, Any
 
-def colony() -> None:
-    raise NotImplementedError
+import typer
+
+from databots.cli.options import Hidden, Seed, TableName
+from rspn.cli.options import Overwrite
+from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.errors import InputError
+
+_Names = list[str] | None
+
+
+def _option(metavar: str, help: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, **limits)
+
+
+def colony(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="FILE|FOLDER|URL", help="What scan reads, or a folder of files."),
+    ],
+    out: Annotated[str | None, _option("REPORT.xlsx", "Write one report workbook.")] = None,
+    json: Annotated[str | None, _option("OUT.json", "Write every row's score.")] = None,
+    bots: Annotated[int, _option("N", "How many bots start. They clone as the data grow.")] = 2,
+    bot: Annotated[str | None, _option("RUN", "The nervous system to start with.")] = None,
+    archive: Annotated[
+        bool, typer.Option("--archive", help="Add sheets of the ordinary and the odd rows.")
+    ] = False,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Draw the bots' paths in the report.")
+    ] = False,
+    evolve: Annotated[
+        str | None, _option("RUN", "Then evolve the nervous system, and save it for --bot.")
+    ] = None,
+    generations: Annotated[int, _option("N", "How long to evolve.", min=1)] = 20,
+    link: Annotated[
+        str | None, _option("IDEAS.csv", "Then link the bots into one machine that invents rows.")
+    ] = None,
+    minimize: Annotated[_Names, _option("COL", "With --link, a result to make small.")] = None,
+    maximize: Annotated[_Names, _option("COL", "With --link, a result to make large.")] = None,
+    require: Annotated[_Names, _option('"COL<=N"', "With --link, a limit on a result.")] = None,
+    table: TableName = None,
+    sheet: Sheet = None,
+    range: Range = None,
+    ignore: Ignore = None,
+    hidden: Hidden = False,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Let several bots scan a workbook, a folder or a database, and merge their findings.
+
+    For example: databots colony exports --out report.xlsx --bots 4
+    """
+    from databots.colony import Colony
+    from databots.colony.requests import check_request
+    from databots.scanning import summary
+
+    goals = {"minimize": minimize or (), "maximize": maximize or (), "require": require or ()}
+    if any(goals.values()) != (link is not None):
+        raise InputError("--link IDEAS.csv goes together with --minimize, --maximize or --require.")
+    reading: Any = {"table": table, "sheet": sheet, "range": range, "ignore": ignore or ()}
+    reading |= {"decimal": decimal, "dates": dates, "overwrite": overwrite}
+    members = Colony(bots, bot, seed)
+    check_request(source, bots, bot, [out, json], link, evolve, overwrite)
+    result = members.scan(
+        source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading
+    )
+    typer.echo(summary(result))
+    looks = result.walk.looks if result.walk else 0
+    typer.echo(f"Bots: {len(members)}, of which clones: {len(members) - bots}. Looks: {looks:,}.")
+    for path in filter(None, (out, json)):
+        typer.echo(f"Saved {path}")
+    if link is not None:
+        ideas = members.link(source, out=link, tell=typer.echo, **goals, **reading).ideas
+        typer.echo(f"Wrote {len(ideas)} ideas to {link}")
+    if evolve is not None:
+        run = members.evolve(evolve, generations, overwrite)
+        typer.echo(f"Saved {evolve}, which takes {run.metrics['test/looks']:.1f} looks a workbook.")

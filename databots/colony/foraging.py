@@ -17,7 +17,7 @@ from rspn.training import Batch, Outputs, Task, train
 PATIENCE = 120
 """The looks that a bot gets. Each table or fault that it has not met by then costs MISSED more."""
 MISSED = 20
-POPULATION, WORKBOOKS, JUDGED = 48, 8, 96
+POPULATION, WORKBOOKS, JUDGED, GENERATIONS = 48, 8, 96, 20
 _TABLES_A_CASE = 12
 
 
@@ -52,6 +52,7 @@ class Foraging(Task):
         ]
         grounds = torch.nn.utils.rnn.pad_sequence(shares, batch_first=True)
         seeds = torch.from_numpy(random.integers(2**20, size=(len(shares), 1)))
+        # The trainer prices a generation by the first input's length: at 1, a step buys one.
         return Batch({"seed": seeds, "ground": grounds}, len(shares) / size)
 
     def validation(self) -> Iterable[Batch]:
@@ -64,14 +65,20 @@ class Foraging(Task):
     def outputs(self, net: Network, batch: Batch, population: Outputs | None = None) -> Outputs:
         ground = Ground(batch.inputs["ground"].cpu().numpy())
         gaze = Gaze(net, batch.inputs["seed"][:, 0].cpu().numpy(), population)
-        looks = np.zeros(batch.cases)
+        looks, missed, active = np.zeros(batch.cases), ground.left, np.arange(batch.cases)
         for _ in range(PATIENCE):
-            looks += ground.left > 0
+            looks += missed > 0
             met = ground.look(gaze.places)
-            if not ground.left.any():
+            missed[active] = ground.left
+            busy = np.flatnonzero(missed[active])
+            if not len(busy):
                 break
             gaze.move(ground, met.any(1))
-        return {"looks": torch.from_numpy(looks), "missed": torch.from_numpy(ground.left)}
+            if len(busy) < 0.75 * len(active):  # those that have finished need cost no more
+                ground.keep(busy)
+                gaze.keep(busy)
+                active = active[busy]
+        return {"looks": torch.from_numpy(looks), "missed": torch.from_numpy(missed)}
 
     def loss(self, outputs: Outputs, batch: Batch) -> Tensor:
         """For each workbook. The target is how many cases a workbook makes."""
@@ -92,7 +99,7 @@ def _ground(layout: Layout, share: list[int]) -> Tensor:
 def evolve(
     net: Network,
     out: PathLike | None,
-    generations: int = 30,
+    generations: int = GENERATIONS,
     *,
     task: Foraging | None = None,
     seed: int = 0,
