@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from rspn.errors import WiringError
-from rspn.graph.node import flatten, unflatten
+from rspn.graph.node import Node, flatten, unflatten
 from rspn.graph.signals import Integer
-from rspn.graph.wiring import Edge, Wiring, origin_of, same_step_order
+from rspn.graph.wiring import Edge, Wiring
 
 Named = dict[str, Any]
 """Tensors by name. Text is held in NumPy arrays."""
@@ -30,22 +30,17 @@ class Circuit:
         self, wiring: Wiring, nodes: Mapping[str, Any], members: Collection[str] | None = None
     ) -> None:
         self.wiring, self.nodes = wiring, nodes
-        self.order = [n for n in same_step_order(wiring.feeds) if members is None or n in members]
+        members = None if members is None else set(members)
+        self.order = [name for name in wiring.order if members is None or name in members]
         edges = [edge for name in self.order for edge in wiring.edges_into(name)]
-        everywhere = [edge for name in wiring.feeds for edge in wiring.edges_into(name)]
-        self.delays = {
-            edge.source: max(other.delay for other in everywhere if other.source == edge.source)
-            for edge in edges
-            if edge.delay
-        }
+        self.delays = {edge.source: wiring.delays[edge.source] for edge in edges if edge.delay}
         if members is None:
             self.inputs, self.outputs = list(wiring.inputs), list(wiring.outputs)
         else:
-            others = [name for name in wiring.feeds if name not in members]
-            wanted = [*wiring.outputs, *(e.source for n in others for e in wiring.edges_into(n))]
             self.inputs = list(dict.fromkeys(e.source for e in edges if e.origin not in members))
-            self.outputs = list(dict.fromkeys(s for s in wanted if origin_of(s) in members))
+            self.outputs = wiring.leaving(members)
         self.state_names = list(self.state_signals())
+        self._with_state = [name for name in self.order if nodes[name].state is not None]
         self.whole_outputs = [s for s in self.outputs if isinstance(wiring.signals[s], Integer)]
 
     def state_signals(self) -> Named:
@@ -61,20 +56,20 @@ class Circuit:
             signal = self.wiring.signals[source]
             zeros = signal.zeros(batch * delay, dtype, device)
             state[f"{source}[past]"] = zeros.reshape(batch, delay, *signal.shape)
-        for name in self.order:
+        for name in self._with_state:
             node = self.nodes[name]
-            if node.state is not None:
-                state |= flatten(node.state, node.initial_state(batch, dtype, device), name)
+            state |= flatten(node.state, node.initial_state(batch, dtype, device), name)
         return _one_row_each(state, batch)
 
     def make_room(self, state: Named, steps: int) -> Named:
         roomy = dict(state)
-        for name in self.order:
+        for name in self._with_state:
             node = self.nodes[name]
-            if node.state is not None:
+            if type(node).make_room is not Node.make_room:
                 grown = node.make_room(unflatten(node.state, state, name), steps)
-                roomy |= flatten(node.state, grown, name)
-        return _one_row_each(roomy, len(next(iter(state.values()), ())))
+                batch = next(iter(state.values())).shape[0]
+                roomy |= _one_row_each(flatten(node.state, grown, name), batch)
+        return roomy
 
     def step(self, inputs: Named, state: Named, blank: torch.Tensor) -> tuple[Named, Named]:
         """Advance one step. `blank` is the [batch, 0] input of nodes without ports."""
@@ -115,7 +110,7 @@ class Circuit:
 def _one_row_each(state: Named, batch: int) -> Named:
     """A kernel trusts this, and would write past the end of a shorter part."""
     for name, part in state.items():
-        if part.shape[:1] != (batch,):
+        if not part.ndim or part.shape[0] != batch:
             raise WiringError(
                 f"The state {name!r} should have {batch} rows, got {list(part.shape)}."
             )

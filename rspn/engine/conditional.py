@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from rspn.engine.eager import choose
+from rspn.engine.job import under_functorch
 
 Tensors = tuple[Tensor, ...]
 
 guard_opener: ContextVar[Callable | None] = ContextVar("guard_opener", default=None)
-"""Set during a trace. It gives a context in which values are marked as needing a condition."""
+"""Set while steps are recorded. It gives a context that marks values as needing a condition."""
 
 
 def when(
@@ -22,7 +23,7 @@ def when(
     The branch is skipped for the other samples, except in a kernel that also computes gradients.
     """
     guarded = guard_opener.get()
-    if guarded is not None or torch._C._are_functorch_transforms_active():
+    if guarded is not None or under_functorch():
         if torch.is_grad_enabled():  # a NaN among the others must not reach the gradients
             inputs = tuple(choose(condition, x, 1) if x.is_floating_point() else x for x in inputs)
         if guarded is None:

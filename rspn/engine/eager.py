@@ -21,11 +21,10 @@ def run_eager(circuit: Circuit, inputs: Named, state: Named, job: Job) -> tuple[
     step, blank = _step_with(circuit, job.population), job.blank(job.batch)
     # Unbinding once keeps the backward pass linear in the number of steps.
     by_step = {name: list(value.swapaxes(0, 1)) for name, value in inputs.items()}
-    shortest = job.steps if job.lengths is None else int(job.lengths.min())
     history = []
     for time in range(job.steps):
         outputs, following = step({name: by_step[name][time] for name in inputs}, state, blank)
-        if job.lengths is not None and time >= shortest:
+        if job.lengths is not None and time >= job.shortest:
             real = time < job.lengths
             following = {name: choose(real, new, state[name]) for name, new in following.items()}
         history.append(outputs)

@@ -1,28 +1,25 @@
 """The fused engine: finding the kernel that is right for a circuit as it is now."""
 
-from collections import deque
+import functools
 
 import torch
 from torch import Tensor
 
 from rspn.engine.circuit import Circuit, Named
+from rspn.engine.flat import flattened
 from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, lanes_for, runs_uncompiled
-from rspn.engine.sweep import Call, Sweep, Traced, exactly
-from rspn.engine.trace import trace
-from rspn.engine.watch import Watch
-from rspn.engine.weights import read, weight_slots
+from rspn.engine.settings import Setting, Settings
+from rspn.engine.sweep import Call, Sweep, exactly
+from rspn.engine.trace import trace_call
 from rspn.errors import NotFusable
-
-TRACES_KEPT = 32
 
 
 class Fused:
     """Runs a circuit by kernel, tracing again whenever anything that a trace froze has changed."""
 
     def __init__(self, circuit: Circuit, weights: int) -> None:
-        self.circuit, self._weights = circuit, weights
-        self._traced: deque[Traced] = deque(maxlen=TRACES_KEPT)
+        self.circuit, self._weights, self._settings = circuit, weights, Settings(circuit)
 
     def run(self, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
         """As `run_eager`, or raise NotFusable."""
@@ -33,57 +30,46 @@ class Fused:
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
         """The call to make, and its inputs, state and weights as the kernel takes them."""
-        traced = self._current()
-        weights = [job.population.get(n, weight) for n, weight in read(traced.slots).items()]
-        given = [*inputs.values(), *state.values(), *weights]
-        if not all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in given):
-            raise NotFusable(
-                f"The nodes {self.circuit.order} read text, or tensors of a special kind."
-            )
-        kernel = self._kernel(traced, given, len(inputs), len(state), job)
-        if job.lengths is None:
-            lengths, shortest = torch.full((job.batch,), job.steps, dtype=job.dtype), job.steps
-        else:
-            lengths, shortest = _as_floats(job.lengths, job.dtype), int(job.lengths.min())
-        shape = kernel.shape(job.batch, job.steps, shortest)
+        setting, dtype = self._settings.current(), job.dtype
+        given = flattened(setting, inputs, state, job)
         dtypes = [tensor.dtype for tensor in given]
-        call = Call(self.circuit, traced, job, dtypes, kernel, shape, lengths)
-        return call, [_as_floats(tensor, job.dtype) for tensor in given]
+        kernel = self._kernel(setting, given, dtypes, job)
+        if job.lengths is None:
+            lengths = _all_of_length(job.steps, job.batch, dtype)
+        else:
+            lengths = exactly(job.lengths, dtype)
+        shape = kernel.shape(job.batch, job.steps, job.shortest)
+        if dtypes.count(dtype) < len(dtypes):
+            given = [exactly(tensor, dtype) for tensor in given]
+        call = Call(self.circuit, setting, job, dtypes, kernel, shape, lengths)
+        return call, [tensor.contiguous() for tensor in given]
 
-    def _current(self) -> Traced:
-        for traced in tuple(self._traced):
-            if not traced.watch.changed():
-                return traced
-        self._traced.appendleft(Traced(Watch(self.circuit), weight_slots(self.circuit), {}))
-        return self._traced[0]
-
-    def _kernel(
-        self, traced: Traced, given: list[Tensor], inputs: int, parts: int, job: Job
-    ) -> Kernel:
-        circuit, grad = self.circuit, torch.is_grad_enabled()
+    def _kernel(self, setting: Setting, given: list[Tensor], dtypes: list, job: Job) -> Kernel:
+        grad = torch.is_grad_enabled()
         wanted = [grad and tensor.requires_grad for tensor in given]
-        state_shapes = [part.shape[1:] for part in given[inputs : inputs + parts]]
-        weights = read(traced.slots).values()
+        first, last = len(self.circuit.inputs), len(given) - len(setting.slots)
         lanes = lanes_for(job.batch, job.dtype, self._weights)
         key = (
-            (job.dtype, lanes, runs_uncompiled(), any(wanted), *job.population),
-            (*wanted[:inputs], *wanted[inputs + parts :]),
-            (*state_shapes, *[(weight.shape, weight.dtype) for weight in weights]),
+            (job.dtype, lanes, runs_uncompiled(), True in wanted, *job.population),
+            (*wanted[:first], *wanted[last:], *dtypes[last:]),
+            *[part.shape[1:] for part in given[first:last]],
+            *[holder[name].shape for holder, name in setting.slots.values()],
         )
-        if key not in traced.kernels:
-            names = [*circuit.inputs, *circuit.state_names, *traced.slots]
-            gradient_of = [name for name, wish in zip(names, wanted, strict=True) if wish]
-            shapes = dict(zip(circuit.state_names, map(tuple, state_shapes), strict=True))
+        found = setting.made.get(key)
+        if found is None:
             try:
-                program = trace(circuit, shapes, job.dtype, gradient_of or None)
-                traced.kernels[key] = Kernel(program, job.population, lanes, job.dtype)
+                program = trace_call(self.circuit, given, wanted, job.dtype)
+                found = Kernel(program, job.population, lanes, job.dtype)
             except NotFusable as refusal:
-                traced.kernels[key] = type(refusal)(*refusal.args)
-        found = traced.kernels[key]
+                found = type(refusal)(*refusal.args)  # without the frames that it holds
+            except Exception as error:  # such as an llvmlite that lacks this processor
+                found = NotFusable(f"No kernel could be made on this machine: {error!r}.")
+            setting.made[key] = found
         if isinstance(found, NotFusable):
             raise type(found)(*found.args)
         return found
 
 
-def _as_floats(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    return (tensor if tensor.dtype == dtype else exactly(tensor, dtype)).contiguous()
+@functools.lru_cache(maxsize=64)
+def _all_of_length(steps: int, batch: int, dtype: torch.dtype) -> Tensor:
+    return torch.full((batch,), steps, dtype=dtype, device="cpu")

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch.autograd import forward_ad
 
+CAPTURED_ON = "cuda"
+
 
 class Job(NamedTuple):
     batch: int
@@ -12,6 +14,8 @@ class Job(NamedTuple):
     dtype: torch.dtype
     device: torch.device
     lengths: torch.Tensor | None
+    shortest: int
+    """No sample has fewer real steps."""
     population: dict[str, torch.Tensor]
     """Weights that differ by sample, [batch, ...], under their `state_dict` names."""
 
@@ -22,14 +26,29 @@ class Job(NamedTuple):
         """The PyTorch transform in force, if any: only plain operations are sure to follow it."""
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             return "under torch.compile or torch.jit"
-        if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        if under_functorch() or forward_ad._current_level >= 0:
             return "under torch.func or forward-mode derivatives"
-        return "under autocast" if torch.is_autocast_enabled("cpu") else ""
+        on_cuda = self.device.type == "cuda"
+        if on_cuda and torch.cuda.is_current_stream_capturing():
+            return "inside a CUDA graph"
+        return "under autocast" if torch.is_autocast_enabled("cuda" if on_cuda else "cpu") else ""
 
     def obstacle(self) -> str:
-        """Why no kernel can run this job, or nothing."""
-        if self.device.type != "cpu":
+        """Why neither a kernel nor a CUDA graph can run this job, or nothing."""
+        if self.device.type not in ("cpu", CAPTURED_ON):
             return f"on {self.device.type}"
         if self.dtype not in (torch.float32, torch.float64):
             return f"in {self.dtype}"
         return self.transform()
+
+    def is_captured(self) -> bool:
+        return self.device.type == CAPTURED_ON
+
+
+def under_functorch() -> bool:
+    return torch._C._are_functorch_transforms_active()
+
+
+def under_saving_hooks() -> bool:
+    """As in torch.utils.checkpoint, which repeats a call and needs the same tensors saved."""
+    return bool(torch._C._autograd._top_saved_tensors_default_hooks(False))

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from rspn.engine.circuit import running_nodes
 from rspn.engine.lowering import RULES, Term, Writer
 from rspn.engine.lowering.arithmetic import check_integers, truncated
+from rspn.engine.lowering.substitutes import SUBSTITUTES
 from rspn.engine.program import ZERO, Program, View
 from rspn.errors import NotFusable
 
@@ -234,16 +235,7 @@ class EscapeWatch(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in ESCAPES and self.recorder.is_traced(args[0]):
             raise refusal(BRANCH)
-        if func is torch.nn.functional.one_hot:
-            func = _one_hot
-        return func(*args, **(kwargs or {}))
-
-
-def _one_hot(tensor: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
-    """PyTorch's own reads the values to check their range."""
-    if num_classes < 0:
-        raise refusal("one_hot needs num_classes")
-    return (tensor[..., None] == torch.arange(num_classes)).long()
+        return SUBSTITUTES.get(func, func)(*args, **(kwargs or {}))
 
 
 def refusal(reason: str) -> NotFusable:

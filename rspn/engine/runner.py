@@ -1,7 +1,9 @@
 """Choosing an engine for each stage of a graph, and running the stages."""
 
+import importlib
 import itertools
 import logging
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,7 @@ import torch
 
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.eager import run_eager
-from rspn.engine.job import Job
+from rspn.engine.job import Job, under_saving_hooks
 from rspn.engine.schedule import smallest_stages
 from rspn.engine.stage import LARGEST_AUTO, Stage
 from rspn.errors import MixesSamples, NotFusable
@@ -26,6 +28,8 @@ TRAINING_STEPS = 16
 PATIENCE = 20_000
 """Otherwise it fuses once this many node steps have run eagerly: about the cost of a compile."""
 
+Result = tuple[Named, Named]
+
 
 class Runner:
     def __init__(self, wiring: Wiring, nodes: Mapping[str, Any]) -> None:
@@ -41,45 +45,39 @@ class Runner:
         self.whole = Stage(Circuit(wiring, nodes), small)
         self.has_state = any(stage.circuit.state_names for stage in small)
         self.used = "eager"
-        self._node_steps = 0
+        self.node_steps = 0
         self._reported: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.wiring, self.nodes)  # a copy traces its own nodes
 
     def expect(self, steps: int) -> None:
-        self._node_steps += steps * len(self.wiring.feeds)
+        self.node_steps += steps * len(self.wiring.feeds)
 
-    def run(self, engine: str, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
-        fuse = engine != "eager" and self._should_fuse(engine, job)
+    def run(self, engine: str, inputs: Named, state: Named, job: Job) -> Result:
+        engine, fuse = self._decided(engine, job)
         signals, used = dict(inputs), set()
         final: Named = {}
-        waiting = [(stage, fuse) for stage in reversed(self.stages)]
+        waiting = self.stages[::-1]
         while waiting:
-            stage, may_fuse = waiting.pop()
-            circuit, result = stage.circuit, None
+            stage = waiting.pop()
+            circuit, result, how = stage.circuit, None, "torch"
             given = (
-                {n: signals[n] for n in circuit.inputs},
-                {n: state[n] for n in circuit.state_names},
+                {name: signals[name] for name in circuit.inputs},
+                {name: state[name] for name in circuit.state_names},
             )
-            if engine == "auto" and stage.prefers_own_loop(job, may_fuse):
+            if engine == "auto" and stage.prefers_own_loop(job, fuse and not job.is_captured()):
                 result = None if stage.parts else stage.run_own_loop(*given)
-                used |= {"torch"} if result else set()
-            elif may_fuse and self._suits_a_kernel(engine, stage):
-                try:
-                    result = stage.fused().run(*given, job)
-                    used.add("fused")
-                except NotFusable as refusal:
-                    if not stage.parts:
-                        self._report(engine, circuit, refusal)
-                    elif isinstance(refusal, MixesSamples) and engine == "fused":
-                        raise
+            elif fuse and self._suits_a_kernel(engine, stage):
+                how = "captured" if job.is_captured() else "fused"
+                result = self._run_unless_refused(engine, stage, given, job)
             if result is None and stage.parts:
-                waiting += [(part, may_fuse) for part in reversed(stage.parts)]
+                waiting += reversed(stage.parts)
                 continue
             if result is None:
-                result = run_eager(circuit, *given, job)
-                used |= {"eager"} if circuit.state_names else set()
+                result, how = run_eager(circuit, *given, job), "eager"
+            if how != "eager" or circuit.state_names:
+                used.add(how)
             signals |= result[0]
             final |= result[1]
         self.used = "mixed" if len(used) > 1 else used.pop() if used else "eager"
@@ -87,32 +85,60 @@ class Runner:
 
     def fused_whole(self, engine: str, job: Job) -> "Fused | None":
         """The whole graph as one kernel, if that is how `engine` would run the job."""
-        if engine == "eager" or not self._should_fuse(engine, job):
-            return None
-        return self.whole.fused() if self._suits_a_kernel(engine, self.whole) else None
+        engine, fuse = self._decided(engine, job)
+        if fuse and not job.is_captured() and self._suits_a_kernel(engine, self.whole):
+            return self.whole.fused
+        return None
+
+    def _decided(self, engine: str, job: Job) -> tuple[str, bool]:
+        """The engine to go by, and whether to fuse or capture loops."""
+        try:
+            return engine, engine != "eager" and self._should_fuse(engine, job)
+        except (AttributeError, ImportError, TypeError) as error:
+            self._report(engine, "Every loop", NotFusable(f"This PyTorch differs: {error!r}."))
+            return "eager", False
 
     def _should_fuse(self, engine: str, job: Job) -> bool:
         obstacle = job.obstacle()
-        if engine == "fused" and obstacle:
-            raise NotFusable(f"The fused engine does not run {obstacle}. Use engine='auto'.")
-        if engine == "fused":
-            return True
-        if obstacle or not self.has_state:
-            return False
-        training = torch.is_grad_enabled()
-        self.expect(job.steps * (3 if training else 1))
-        if torch._C._autograd._top_saved_tensors_default_hooks(False):
-            return True  # torch.utils.checkpoint repeats a call, and needs the same choice again
-        return self._node_steps >= PATIENCE or (training and job.steps >= TRAINING_STEPS)
+        if engine == "fused" and (obstacle or job.is_captured()):
+            where = obstacle or f"on {job.device.type}"
+            raise NotFusable(f"The fused engine does not run {where}. Use engine='auto'.")
+        if engine == "auto":
+            if obstacle or not self.has_state:
+                return False
+            training = torch.is_grad_enabled()
+            self.expect(job.steps * (3 if training else 1))
+            if under_saving_hooks():  # the choice may not depend on earlier calls
+                if job.is_captured():
+                    return False
+            elif self.node_steps < PATIENCE and not (training and job.steps >= TRAINING_STEPS):
+                return False
+        if "rspn.engine.fused" not in sys.modules:  # eager jobs need none of the tracer
+            importlib.import_module("rspn.engine.fused")
+        return True
 
     def _suits_a_kernel(self, engine: str, stage: Stage) -> bool:
         if engine == "auto" and stage.weights > LARGEST_AUTO:
             return False
         return bool(stage.circuit.state_names) or not self.has_state
 
-    def _report(self, engine: str, circuit: Circuit, refusal: NotFusable) -> None:
-        if engine == "fused" and (circuit.state_names or isinstance(refusal, MixesSamples)):
+    def _run_unless_refused(
+        self, engine: str, stage: Stage, given: Result, job: Job
+    ) -> Result | None:
+        try:
+            if job.is_captured():  # what lies outside the loops is quicker over all steps at once
+                return None if stage.parts else stage.captured.run(*given, job)
+            return stage.fused.run(*given, job)
+        except NotFusable as refusal:
+            if engine == "fused" and isinstance(refusal, MixesSamples):
+                raise
+            if stage.circuit.state_names and not stage.parts:
+                self._report(engine, f"The loop through {', '.join(stage.circuit.order)}", refusal)
+            return None
+
+    def _report(self, engine: str, what: str, refusal: NotFusable) -> None:
+        if engine == "fused":
             raise refusal
-        if circuit.state_names and str(refusal) not in self._reported:
-            self._reported.add(str(refusal))
-            log.warning("The loop through %s runs eagerly. %s", ", ".join(circuit.order), refusal)
+        if (line := f"{what} runs eagerly. {refusal}") not in self._reported:
+            self._reported.add(line)
+            log.warning("%s", line)

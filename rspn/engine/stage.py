@@ -1,5 +1,6 @@
 """A part of a graph that runs over the whole sequence in its turn, and what suits its size."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rspn.engine.circuit import Circuit, Named, join
@@ -7,6 +8,7 @@ from rspn.engine.job import Job
 from rspn.graph.node import flatten, unflatten
 
 if TYPE_CHECKING:
+    from rspn.engine.captured import Captured
     from rspn.engine.fused import Fused
 
 LARGEST_AUTO = 4_000_000
@@ -24,14 +26,18 @@ class Stage:
     def __init__(self, circuit: Circuit, parts: list["Stage"]) -> None:
         self.circuit, self.parts = circuit, parts
         self.weights = sum(p.numel() for n in circuit.order for p in circuit.nodes[n].parameters())
-        self._fused: Fused | None = None
 
+    @cached_property
     def fused(self) -> "Fused":
-        if self._fused is None:
-            from rspn.engine.fused import Fused  # eager jobs need none of the tracer
+        from rspn.engine.fused import Fused
 
-            self._fused = Fused(self.circuit, self.weights)
-        return self._fused
+        return Fused(self.circuit, self.weights)
+
+    @cached_property
+    def captured(self) -> "Captured":
+        from rspn.engine.captured import Captured
+
+        return Captured(self.circuit)
 
     def is_light(self) -> bool:
         signals = (*self.circuit.inputs, *self.circuit.outputs)
@@ -40,6 +46,8 @@ class Stage:
 
     def prefers_own_loop(self, job: Job, may_fuse: bool) -> bool:
         """Whether this is, or holds, a lone node whose `own_loop` is the quickest way."""
+        if may_fuse and self.weights < OWN_LOOP_WEIGHTS.start:
+            return False
         if self.parts:
             return any(part.prefers_own_loop(job, may_fuse) for part in self.parts)
         fills_tiles = job.steps >= 16 and job.batch >= 5 * (-job.batch % 16)

@@ -26,14 +26,14 @@ class Stepper:
         self._call = call
         self._results, self._tape = call.kernel.allocate(call.shape, self._given)
         outputs = dict(zip(circuit.outputs, self._results, strict=False))
-        without_final = [*outputs.values(), *[None] * len(state)]
-        buffers = (call.shape, call.lengths, self._given, without_final, self._tape)
+        without_final = [*outputs.values(), *[None] * len(circuit.state_names)]
+        buffers = (call.shape, self._tape, [call.lengths, *self._given, *without_final])
         call.kernel.run(("prepare",), *buffers)
         self._step = call.kernel.stepper(*buffers)
         self._inputs = {name: tensor.numpy().swapaxes(0, 1) for name, tensor in inputs.items()}
         self._outputs = {name: tensor.numpy().swapaxes(0, 1) for name, tensor in outputs.items()}
         self.outputs, self.steps, self.capacity = outputs, 0, job.steps
-        self.is_stale = call.traced.watch.changed
+        self.is_stale = call.setting.watch.changed
 
     def step(self, inputs: Named) -> Named | None:
         """One step, or None unless the inputs are plain tensors of the right shapes."""
@@ -66,8 +66,7 @@ class Stepper:
             shape=call.shape._replace(start=stop, stop=stop, shortest=stop),
             lengths=torch.full_like(call.lengths, stop),
         )
-        call.kernel.run(
-            ("forward",), call.shape, call.lengths, self._given, self._results, self._tape
-        )
+        arrays = [call.lengths, *self._given, *self._results]
+        call.kernel.run(("forward",), call.shape, self._tape, arrays)
         outputs, final = call.named(Sweep.apply(call, (self._results, self._tape), *self._given))
         return {name: rows[:, :stop] for name, rows in outputs.items()}, final

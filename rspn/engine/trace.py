@@ -1,9 +1,10 @@
 """Tracing one step of a circuit, and its gradient, into a Program."""
 
 import copy
+import itertools
 import pickle
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -50,6 +51,16 @@ def trace(
         raise
     except Exception as error:  # if the fault is the step's own, the eager engine will show it
         raise NotFusable(f"The steps of {circuit.order} fail on a probe: {error!r}.") from error
+
+
+def trace_call(
+    circuit: Circuit, given: Sequence[torch.Tensor], wanted: Sequence[bool], dtype: torch.dtype
+) -> Program:
+    """Trace for these inputs, state and weights, with the gradients that are `wanted`."""
+    names = [*circuit.inputs, *circuit.state_names, *weight_slots(circuit)]
+    state = zip(circuit.state_names, given[len(circuit.inputs) :], strict=False)
+    shapes = {name: tuple(part.shape[1:]) for name, part in state}
+    return trace(circuit, shapes, dtype, list(itertools.compress(names, wanted)) or None)
 
 
 def _checked_trace(

@@ -1,6 +1,8 @@
 """The contract that every node keeps."""
 
+import functools
 import inspect
+import math
 import numbers
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -67,6 +69,8 @@ class Node(torch.nn.Module):
 
     def initial_state(self, batch: int, dtype: torch.dtype, device: torch.device) -> Any:
         """The state before the first step: zeros, unless overridden."""
+        if isinstance(self.state, Signal):
+            return self.state.zeros(batch, dtype, device)
         parts = flatten(self.state, self.state, "")
         zeros = {name: part.zeros(batch, dtype, device) for name, part in parts.items()}
         return unflatten(self.state, zeros, "")
@@ -110,7 +114,7 @@ def flatten(declared: Any, value: Any, name: str) -> dict[str, Any]:
         return {name: value}
     if isinstance(declared, dict):
         return {f"{name}.{part}": value[part] for part in declared}
-    return dict(zip(_tuple_names(declared, name), value, strict=True))
+    return dict(zip(_tuple_names(type(declared), len(declared), name), value, strict=True))
 
 
 def unflatten(declared: Any, named: dict[str, Any], name: str) -> Any:
@@ -121,16 +125,19 @@ def unflatten(declared: Any, named: dict[str, Any], name: str) -> Any:
         return named[name]
     if isinstance(declared, dict):
         return {part: named[f"{name}.{part}"] for part in declared}
-    parts = [named[part] for part in _tuple_names(declared, name)]
+    parts = [named[part] for part in _tuple_names(type(declared), len(declared), name)]
     return getattr(declared, "_make", tuple)(parts)
 
 
-def _tuple_names(declared: tuple[Signal, ...], name: str) -> list[str]:
-    return [f"{name}.{part}" for part in getattr(declared, "_fields", range(len(declared)))]
+@functools.lru_cache(maxsize=4096)
+def _tuple_names(kind: type, count: int, name: str) -> list[str]:
+    return [f"{name}.{part}" for part in getattr(kind, "_fields", range(count))]
 
 
-def positive(name: str, value: Any) -> int:
+def positive(name: str, value: Any, most: float = math.inf) -> int:
     """Check a constructor argument that must be a whole number above 0."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
         raise WiringError(f"{name} must be a whole number above 0, got {value!r}.")
+    if int(value) > most:
+        raise WiringError(f"{name} may be at most {most:,}, got {value:,}.")
     return int(value)

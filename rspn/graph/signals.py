@@ -9,6 +9,10 @@ import torch
 
 from rspn.errors import WiringError
 
+MAX_AXES = 8
+MAX_SIZE = 100_000_000
+"""Numbers in one sample of a signal, a state or a delay's history; and the symbols in one."""
+
 
 class Signal:
     """Any signal. As a port's annotation it accepts every type."""
@@ -19,6 +23,10 @@ class Signal:
         if not all(isinstance(size, numbers.Integral) and size > 0 for size in sizes):
             raise WiringError(f"{type(self).__name__} needs whole sizes above 0, got {sizes}.")
         self.sizes = tuple(map(int, sizes))
+        if math.prod(self.sizes) > MAX_SIZE or len(sizes) > MAX_AXES:
+            raise WiringError(
+                f"A signal may have {MAX_SIZE:,} numbers on {MAX_AXES} axes, got {self!r:.80}."
+            )
 
     @property
     def size(self) -> int:

@@ -1,7 +1,9 @@
 """The plain record of what is connected to what."""
 
 import graphlib
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from rspn.errors import WiringError
@@ -49,6 +51,31 @@ class Wiring:
 
     def edges_into(self, node: str) -> list[Edge]:
         return [edge for edges in self.feeds[node].values() for edge in edges]
+
+    @cached_property
+    def order(self) -> list[str]:
+        return same_step_order(self.feeds)
+
+    @cached_property
+    def delays(self) -> dict[str, int]:
+        """The longest delay with which each signal is read."""
+        edges = sorted(edge for node in self.feeds for edge in self.edges_into(node))
+        return dict(edges)
+
+    def leaving(self, members: Collection[str]) -> list[str]:
+        """The signals of these nodes that are outputs, or that another node reads."""
+        read = (
+            source
+            for reader, origin, source in self._reads
+            if origin in members and reader not in members
+        )
+        return list(dict.fromkeys(read))
+
+    @cached_property
+    def _reads(self) -> list[tuple[str, str, str]]:
+        edges = [(node, edge) for node in self.feeds for edge in self.edges_into(node)]
+        outputs = [("", Edge(output)) for output in self.outputs]
+        return [(reader, edge.origin, edge.source) for reader, edge in (*outputs, *edges)]
 
 
 def same_step_order(feeds: dict[str, Feeds]) -> list[str]:

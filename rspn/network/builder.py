@@ -9,13 +9,19 @@ import torch
 from rspn.errors import WiringError
 from rspn.graph import Edge, Node, Signal, Wiring, register
 from rspn.graph.node import Port
-from rspn.graph.signals import signal_from_spec
+from rspn.graph.signals import MAX_SIZE, signal_from_spec
 from rspn.graph.wiring import Feeds, same_step_order
 from rspn.network.inference import check_source, set_up_nodes
+from rspn.network.limits import (
+    MAX_NESTED_NODES,
+    MAX_NESTING,
+    MAX_NODES,
+    TOO_DEEP,
+    TOO_MANY,
+    check_depth,
+)
 from rspn.network.module import RESERVED_NODE_NAMES, Network
 
-MAX_NODES = 1000
-MAX_NESTING = 16
 _RESERVED_INPUT_NAMES = frozenset(["self", "lengths", "state", "population", "delayed"])
 
 Sources = str | Edge | Sequence[str | Edge]
@@ -31,6 +37,7 @@ class Graph:
         self.feeds: dict[str, Feeds] = {}
         self._recipes: dict[str, Node] = {}
         self._unbuilt: dict[str, Node] = {}
+        self._nodes = 0
         for name, signal in inputs.items():
             self._check_name(name, _RESERVED_INPUT_NAMES)
             self.inputs[name] = signal_from_spec(signal)
@@ -47,7 +54,10 @@ class Graph:
         if len(self.feeds) >= MAX_NODES:
             raise WiringError(f"A graph may have {MAX_NODES} nodes; {name!r} is one too many.")
         node = as_node(node)
-        self.feeds[name] = _feeds(name, node.ports(), sources, ports)
+        nodes = self._nodes + sum(isinstance(module, Node) for module in node.modules())
+        if nodes > MAX_NESTED_NODES:
+            raise WiringError(f"{TOO_MANY}; with {name!r} it has {nodes:,}.")
+        self.feeds[name], self._nodes = _feeds(name, node.ports(), sources, ports), nodes
         self._unbuilt[name] = node
         return name
 
@@ -68,7 +78,13 @@ class Graph:
             raise WiringError("A network needs at least one output.")
         for output in chosen:
             check_source(output, "outputs", signals)
-        return Network(Wiring(dict(self.inputs), dict(self.feeds), chosen, signals), nodes, engine)
+        wiring = Wiring(dict(self.inputs), dict(self.feeds), chosen, signals)
+        for source, delay in wiring.delays.items():
+            if delay * signals[source].size > MAX_SIZE:
+                raise WiringError(
+                    f"A delay may hold {MAX_SIZE:,} numbers; {Edge(source, delay)} needs more."
+                )
+        return Network(wiring, nodes, engine)
 
     def _take(self, name: str) -> Node:
         if name not in self._unbuilt:
@@ -106,7 +122,7 @@ class Subgraph(Node):
         inner = [node.nesting for node in net.modules() if isinstance(node, Subgraph)]
         self.nesting: int = 1 + max(inner, default=0)
         if self.nesting > MAX_NESTING:
-            raise WiringError(f"Graphs may nest {MAX_NESTING} deep.")
+            raise WiringError(f"{TOO_DEEP}.")
 
     def train(self, mode: bool = True) -> Self:
         """A frozen network stays in eval mode, so that its running statistics stay as they are."""
@@ -139,6 +155,7 @@ def as_node(part: Any) -> Node:
         return Subgraph(part)
     if not isinstance(part, Node):
         raise WiringError(f"Expected a node, a graph or a network, got {part!r}.")
+    check_depth(part)
     return part
 
 

@@ -21,7 +21,6 @@ class Network(torch.nn.Module):
     """Call it with each input by name. `net["name"]` is a node."""
 
     wiring: Wiring
-    circuit: Circuit
     _anchor: torch.Tensor
 
     def __init__(self, wiring: Wiring, nodes: dict[str, Node], engine: str) -> None:
@@ -32,12 +31,15 @@ class Network(torch.nn.Module):
         first = next((p for p in self.parameters() if p.is_floating_point()), torch.empty(0))
         self.register_buffer("_anchor", first.new_empty(0), persistent=False)
         self.wiring = wiring
-        self.circuit = Circuit(wiring, self._modules)
         self._runner = Runner(wiring, self._modules)
         self.engine = engine
 
     def __getitem__(self, name: str) -> Any:
         return self._modules[name]
+
+    @property
+    def circuit(self) -> Circuit:
+        return self._runner.whole.circuit
 
     @property
     def dtype(self) -> torch.dtype:
@@ -60,8 +62,17 @@ class Network(torch.nn.Module):
 
     @property
     def engine_used(self) -> str:
-        """What ran the latest call: `fused`, `eager`, `torch` (its own LSTM), or `mixed`."""
+        """What ran the latest call: `fused`, `eager`, `torch` (its LSTM), `captured` or `mixed`."""
         return self._runner.used
+
+    @property
+    def work_counted(self) -> int:
+        """The node steps that `auto` has seen. Restore it, and `auto` makes the same choices."""
+        return self._runner.node_steps
+
+    @work_counted.setter
+    def work_counted(self, node_steps: int) -> None:
+        self._runner.node_steps = node_steps
 
     def expect_steps(self, steps: int) -> None:
         """Tell `auto` that calls with `steps` time steps in all will follow."""
@@ -72,13 +83,13 @@ class Network(torch.nn.Module):
 
     def stepper(self, batch: int, steps: int, state: Named) -> "Stepper | None":
         """For `Live`: the whole network as a kernel that steps, if it would run as one."""
-        from rspn.engine.stepper import Stepper
-
-        job = Job(batch, steps, self.dtype, self.device, None, {})
+        job = Job(batch, steps, self.dtype, self.device, None, steps, {})
         ends = [self.wiring.signals[name] for name in (*self.wiring.inputs, *self.wiring.outputs)]
         fused = self._runner.fused_whole(self._engine, job)
         if fused is None or not all(isinstance(signal, Real) for signal in ends):
             return None
+        from rspn.engine.stepper import Stepper
+
         # Fewer steps are better than a larger memory, which every one of them would pay for.
         job = job._replace(steps=min(steps, 16))
         start = self._starting_state(state, job)
@@ -89,7 +100,7 @@ class Network(torch.nn.Module):
                 break
             job = longer
         try:
-            return Stepper(fused, start, job)
+            return Stepper(fused, start, job._replace(shortest=job.steps))
         except NotFusable:
             return None
 
@@ -122,7 +133,8 @@ class Network(torch.nn.Module):
         arguments.check_symbols(self.wiring, inputs)
         if population:
             arguments.check_population(population, self.state_dict(keep_vars=True), batch)
-        job = Job(batch, steps, dtype, device, lengths, population or {})
+        shortest = steps if lengths is None else int(lengths.min())
+        job = Job(batch, steps, dtype, device, lengths, shortest, population or {})
         start = self._starting_state(state, job)
         signals, final = self._runner.run(self._engine, inputs, start, job)
         outputs = {name: signals[name] for name in self.wiring.outputs}
@@ -134,4 +146,4 @@ class Network(torch.nn.Module):
         return outputs, final
 
 
-RESERVED_NODE_NAMES = frozenset([*dir(Network), *vars(torch.nn.Module()), "wiring", "circuit"])
+RESERVED_NODE_NAMES = frozenset([*dir(Network), *vars(torch.nn.Module()), "wiring"])

@@ -8,12 +8,24 @@ import numpy as np
 from rspn.errors import InputError, WiringError
 from rspn.graph import Edge, Node, Signal, delayed, registry
 from rspn.graph.signals import signal_from_spec, signal_to_spec
-from rspn.network.builder import MAX_NESTING, Graph, Subgraph
+from rspn.network.builder import Graph, Subgraph
+from rspn.network.limits import WeightBudget, check_spec_size
 from rspn.network.module import Network
 
 
-def network_from_spec(spec: Any, engine: str = "auto", depth: int = 0) -> Network:
+def network_from_spec(spec: Any, engine: str = "auto") -> Network:
     """Build a network from a mapping with `inputs`, `nodes` and, optionally, `outputs`."""
+    check_spec_size(spec)
+    try:
+        with WeightBudget():
+            return _network(spec, engine)
+    except InputError:
+        raise
+    except Exception as error:
+        raise WiringError(f"The graph cannot be built: {error!r:.300}.") from error
+
+
+def _network(spec: Any, engine: str) -> Network:
     parts = spec if isinstance(spec, dict) else {}
     if parts.keys() - {"inputs", "nodes", "outputs"} or not all(
         isinstance(parts.get(key), dict) for key in ("inputs", "nodes")
@@ -24,7 +36,7 @@ def network_from_spec(spec: Any, engine: str = "auto", depth: int = 0) -> Networ
         )
     graph = Graph(**{str(name): signal for name, signal in spec["inputs"].items()})
     for name, entry in spec["nodes"].items():
-        node = _node_from_spec(name, entry, depth)
+        node = _node_from_spec(name, entry)
         sources = entry.get("from", [])
         if isinstance(sources, dict) and "delayed" not in sources:
             graph.add(name, node, **{str(p): _sources(name, s) for p, s in sources.items()})
@@ -65,35 +77,31 @@ def _sources(name: str, entry: Any, nested: int = 0) -> Any:
     raise WiringError(f"A source of {name!r} should be a name or {{delayed: name}}, got {entry!r}.")
 
 
-def _node_from_spec(name: str, entry: Any, depth: int) -> Node:
+def _node_from_spec(name: str, entry: Any) -> Node:
     if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
         raise WiringError(f"The node {name!r} needs a 'type', as in {{type: dense, size: 2}}.")
-    if depth > MAX_NESTING:
-        raise WiringError(f"Graphs may nest {MAX_NESTING} deep; {name!r} is deeper.")
     given = {key: value for key, value in entry.items() if key not in ("type", "from")}
     if entry["type"] == "graph":
-        return Subgraph(network_from_spec(given, depth=depth + 1))
+        return Subgraph(_network(given, "auto"))
     kind = registry.lookup("node", entry["type"])
-    arguments = {str(key): _argument_from_spec(name, value, depth) for key, value in given.items()}
+    arguments = {str(key): _argument_from_spec(name, value) for key, value in given.items()}
     try:
         inspect.signature(kind.__init__).bind(None, **arguments)
         return kind(**arguments)
-    except (TypeError, ValueError) as error:
+    except Exception as error:  # a node meets whatever a file holds
         raise WiringError(f"The node {name!r} ({entry['type']}): {error}") from error
 
 
-def _argument_from_spec(name: str, value: Any, depth: int) -> Any:
-    if depth > 2 * MAX_NESTING:
-        raise WiringError(f"An argument of {name!r} is nested too deeply.")
+def _argument_from_spec(name: str, value: Any) -> Any:
     if isinstance(value, list):
-        return [_argument_from_spec(name, item, depth + 1) for item in value]
+        return [_argument_from_spec(name, item) for item in value]
     if not isinstance(value, dict):
         return value
     if "type" in value:
-        return _node_from_spec(name, value, depth + 1)
+        return _node_from_spec(name, value)
     if value.keys() == {"signal"}:
         return signal_from_spec(value["signal"])
-    return {key: _argument_from_spec(name, item, depth + 1) for key, item in value.items()}
+    return {key: _argument_from_spec(name, item) for key, item in value.items()}
 
 
 def _node_to_spec(name: str, node: Node) -> dict[str, Any]:

@@ -9,6 +9,11 @@ import torch
 from rspn.errors import WiringError
 from rspn.graph import Signal, positive
 
+MOST_UPDATES = 10_000
+"""Of an associative memory, within one step."""
+MOST_PLACES = 1_000_000
+"""Of an input whose places a node lists one by one."""
+
 
 def optional_size(name: str, value: int | None) -> int | None:
     return None if value is None else positive(name, value)

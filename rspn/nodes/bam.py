@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from rspn.errors import WiringError
 from rspn.graph import Grid, Vector, positive, register
-from rspn.nodes.arguments import check_size
+from rspn.nodes.arguments import MOST_UPDATES, check_size
 from rspn.nodes.attractors import (
     Associative,
     State,
@@ -35,7 +35,10 @@ class _TwoSided(Associative):
     def __init__(self, left: int, hidden: int, right: int, updates: int) -> None:
         output = {"left": Vector(left), "right": Vector(right)}
         super().__init__(output, {"units": Vector(left + hidden + right)})
-        self.sizes, self.updates = [left, hidden, right], positive("updates", updates)
+        positive(
+            "The count of units", positive("left", left) + hidden + positive("right", right), 20_000
+        )
+        self.sizes, self.updates = [left, hidden, right], positive("updates", updates, MOST_UPDATES)
 
     def setup(
         self, left: Vector | None = None, right: Vector | None = None, write: Vector | None = None

@@ -51,7 +51,7 @@ class Choice(Node):
 
     def __init__(self, count: int = 2) -> None:
         super().__init__()
-        self.count = positive("count", count)
+        self.count = positive("count", count, most=1000)
 
     def ports(self) -> dict[str, Port]:
         branches = {f"branch{number}": Port(Signal) for number in range(self.count)}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from rspn.graph import Grid, Node, Vector, positive, register
+from rspn.nodes.arguments import MOST_PLACES
 from rspn.nodes.tabular import spread_of
 
 State = dict[str, Tensor]
@@ -103,6 +104,7 @@ class Power(Node):
         self.register_buffer("power", torch.ones(len(places)))
 
     def setup(self, x: Vector) -> None:
+        positive("The count of inputs", x.size, MOST_PLACES)
         if not all(0 <= place < x.size for place in self.places):
             raise ValueError(f"places must be among {x.size} inputs.")
         changed = {place: x.size + number for number, place in enumerate(self.places)}

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rspn.graph import Grid, Vector, positive, register
-from rspn.nodes.arguments import above_zero, check_size, optional_size
+from rspn.nodes.arguments import MOST_UPDATES, above_zero, check_size, optional_size
 from rspn.nodes.attractors import (
     Associative,
     State,
@@ -53,7 +53,7 @@ class Hopfield(Associative):
         self_connections: bool = False,
     ) -> None:
         super().__init__(output=Vector(size), state={"units": Vector(size)})
-        self.updates = positive("updates", updates)
+        self.updates = positive("updates", updates, MOST_UPDATES)
         self.synapses = Synapses(bipolar("patterns", patterns, size), rule, self_connections)
 
     def setup(self, cue: Vector, write: Vector | None = None) -> None:
@@ -97,7 +97,7 @@ class ModernHopfield(Associative):
         super().__init__(output=Vector(size), state={"units": Vector(size)})
         self.sharpness, self.updates = (
             above_zero("sharpness", sharpness),
-            positive("updates", updates),
+            positive("updates", updates, MOST_UPDATES),
         )
         self.length = optional_size("length", length)
         rows = pattern_rows("patterns", patterns, size)

@@ -101,6 +101,8 @@ class LSTM(Node):
         """PyTorch's LSTM on these weights. The flags say: biases, one layer, batch first."""
         start = [part[None] for part in state]
         weights = [weight.contiguous() for weight in self._split_weights()]
+        if x.is_cuda:  # cuDNN wants them end to end, and warns at each call otherwise
+            weights = end_to_end(weights)
         y, h, c = torch.lstm(x, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
         return y, LSTMState(h[0], c[0])
 
@@ -151,6 +153,13 @@ class GRU(Node):
         from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, self.to_torch())
         self.from_x.load_state_dict({"weight": from_x, "bias": x_bias})
         self.from_h.load_state_dict({"weight": from_h, "bias": h_bias})
+
+
+def end_to_end(weights: list[Tensor]) -> list[Tensor]:
+    """Copies that lie in one block of memory, in order."""
+    block = torch.cat([weight.flatten() for weight in weights])
+    parts = block.split([weight.numel() for weight in weights])
+    return [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
 
 
 def _as_torch(kind: Any, weights: list[Tensor]) -> Any:

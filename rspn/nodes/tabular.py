@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import Parameter, ParameterList, functional
 
 from rspn.graph import Node, Vector, positive, register
+from rspn.nodes.arguments import MOST_PLACES
 
 SPREAD_RANGE = 1.5
 """An interval may be e to this power wider, or narrower, than the usual one."""
@@ -38,6 +39,7 @@ class Bends(Node):
         self.numbers, self.steps = list(numbers), list(steps)
 
     def setup(self, x: Vector) -> None:
+        positive("The count of inputs", x.size, MOST_PLACES)
         if not all(0 <= place < x.size for place in self.numbers + self.steps):
             raise ValueError(f"numbers and steps must be places among {x.size} inputs.")
         self.others = sorted(set(range(x.size)) - set(self.numbers))

@@ -83,6 +83,16 @@ STEPS = {
         x * sum(torch.var_mean(x, 1, keepdim=True) + torch.std_mean(x, 1, keepdim=True))
     ),
     "sorting": lambda x, n: x.sort(1).values * x.topk(2).values[:, 1:] + x.argsort(1, True),
+    "angles": lambda x, n: (9 * x).atan() + x.atan2(x.flip(1)) + x.tanh().asin() * x.sin().acos(),
+    "inverse hyperbolas": lambda x, n: (9 * x).asinh() + (x.tanh() * 0.9).atanh() + x.exp2(),
+    "shrinking": lambda x, n: F.softshrink(x, 0.2) + F.hardshrink(x, 0.2) + F.softplus(x, 2),
+    "distances": lambda x, n: torch.cdist(x, n.table) + x.norm(3, 1, True) + x.hypot(x.flip(1)),
+    "running maximum": lambda x, n: x.cummax(1).values,
+    "bilinear": lambda x, n: F.bilinear(x, x.flip(1), n.table * n.table[:, None], n.table[0]),
+    "weight norm": lambda x, n: x @ torch._weight_norm(n.table, n.table[:, :1].contiguous(), 0),
+    "attention": lambda x, n: F.scaled_dot_product_attention(
+        *[x.view(-1, 1, 3, 2)] * 3, is_causal=True
+    ).flatten(1),
     "a weight as output": lambda x, n: n.table[0].expand(len(x), 6),
 }
 

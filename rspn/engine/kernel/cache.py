@@ -43,7 +43,7 @@ def load(source: Source, lanes: int, itemsize: int) -> dict[str, Callable[..., N
                 # With no room, no permission or no home folder, the next process compiles again.
                 with suppress(OSError, RuntimeError):
                     _write(key, source.text, machine_code)
-            _loaded[key] = processor.link(machine_code, source.arguments)
+            _loaded[key] = processor.link(machine_code, source.functions)
         return _loaded[key]
 
 

@@ -54,6 +54,14 @@ class Memory:
     def loop(self, start: Any, stop: Any, step: int = 1) -> Any:
         return loop(self.builder, start, stop, step)
 
+    def fetch(self, slot: ir.Value, pace: ir.Value) -> None:
+        """Ask for the line that `slot` points to, and move on. Any address is harmless."""
+        builder, place = self.builder, self.builder.load(slot)
+        to_second_level = [INT32(0), INT32(2), INT32(1)]
+        hint = [builder.bitcast(place, BYTES), *to_second_level]
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), hint)
+        builder.store(builder.gep(place, [pace]), slot)
+
     def clear(self, target: ir.Value, size: ir.Value) -> None:
         self._over_bytes("llvm.memset.p0.i64", target, BYTES.pointee(0), size)
 
@@ -68,7 +76,10 @@ class Memory:
         )
 
 
-def product(memory: Memory, c: Any, a: Any, b: Any, depth: Any, *, shape: Product) -> None:
+def product(
+    memory: Memory, c: Any, a: Any, b: Any, depth: Any, *fetch: Any, shape: Product
+) -> None:
+    upcoming = (variable(memory.builder, fetch[0]), fetch[1]) if fetch else None
     columns = shape.block_vectors * memory.width
     for first_column, last_column, width in _blocks(shape.columns, columns):
         with memory.loop(first_column, last_column, width) as column:
@@ -82,6 +93,7 @@ def product(memory: Memory, c: Any, a: Any, b: Any, depth: Any, *, shape: Produc
                         memory.at(b, (column, depth if shape.b_in_panels else 1)),
                         columns if shape.b_in_panels else shape.columns,
                         depth,
+                        upcoming,
                         shape._replace(block_rows=height, block_vectors=width // memory.width),
                     )
 
@@ -93,12 +105,14 @@ def _blocks(total: int, size: int) -> list[tuple[int, int, int]]:
 
 
 def _block(
-    memory: Memory, c: Any, a: Any, b: Any, b_depth: int, depth: Any, shape: Product
+    memory: Memory, c: Any, a: Any, b: Any, b_depth: int, depth: Any, upcoming: Any, shape: Product
 ) -> None:
     builder, math = memory.builder, memory.math
     rows, vectors = range(shape.block_rows), range(shape.block_vectors)
     sums = {(row, v): variable(builder, math.number(0)) for row in rows for v in vectors}
     with memory.loop(0, depth) as k:
+        if upcoming:
+            memory.fetch(*upcoming)
         a_column, b_row = memory.at(a, (k, shape.a_depth)), memory.at(b, (k, b_depth))
         right = [memory.load(memory.at(b_row, v * memory.width)) for v in vectors]
         for row in rows:
@@ -233,5 +247,7 @@ def run(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any)
         routine(Memory(body, arguments[0].type.pointee), *function.args, **fixed)
         body.ret_void()
 
-    name = "_".join([routine.__name__, *(str(int(n)) for n in np.ravel([*fixed.values()]))])
+    name = "_".join(
+        [routine.__name__, str(len(arguments)), *(str(int(n)) for n in np.ravel([*fixed.values()]))]
+    )
     call(builder, name, ir.VoidType(), arguments, define)

@@ -41,6 +41,8 @@ class Code:
         self.wide = not once and layout.lanes > 1
         self.lines: list[str] = []
         self._depth = 1
+        self.fetched: int | None = None
+        """In a step whose products fetch the next frame, the turns that they have taken so far."""
         self._names = 0
         self._rows: dict[bytes, tuple[str, int]] = {}
 
@@ -57,7 +59,6 @@ class Code:
         self._rows = rows  # what a block copied may not have run
 
     def name(self, stem: str) -> str:
-        """A variable that is assigned nowhere else, which keeps Numba's analysis short."""
         self._names += 1
         return f"{stem}{self._names}"
 

@@ -67,7 +67,7 @@ def transpose(
 def product(shape: Product) -> Callable[..., None]:
     block, row = np.divmod(np.arange(shape.rows)[:, None], shape.block_rows)
 
-    def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int) -> None:
+    def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int, *fetch: Any) -> None:
         left = a[block * shape.a_block + row * shape.a_row + np.arange(depth) * shape.a_depth]
         width = shape.block_vectors * VECTOR_BYTES // b.itemsize
         width = width if shape.b_in_panels else shape.columns

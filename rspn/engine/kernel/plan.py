@@ -45,6 +45,7 @@ class Plan:
         self.values = [value for value in program.values if self.needed[value.span].any()]
         self.shared = self._find_shared()
         self.phase = self._assign_phases()
+        self._spell_out_outer_products()
         self.summed = np.zeros(program.size, dtype=bool)
         """The ids that FINISH reads as sums over steps and samples, which REVERSE adds up."""
         self.taped: set[Value] = set()
@@ -95,6 +96,14 @@ class Plan:
             if phase in (Phase.REVERSE, Phase.GATHER):
                 per_step.update(o for operand in value.args for o in program.owners(operand))
         return phases
+
+    def _spell_out_outer_products(self) -> None:
+        """One sample's outer product is an element-wise one, which need not be stored."""
+        for value in self.values:
+            is_outer = value.op == "matmul" and value.args[0].shape[2] == 1
+            in_a_step = self.phase[value] in (Phase.FORWARD, Phase.REVERSE)
+            if is_outer and in_a_step and not self.is_product(value):
+                value.op, value.args = "mul", tuple(np.broadcast_arrays(*value.args))
 
     def _commutes_with_sum(self, value: Value) -> bool:
         """Whether the value is linear in its per-sample operands, with shared coefficients."""

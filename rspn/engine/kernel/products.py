@@ -20,7 +20,8 @@ class Product(NamedTuple):
 
     c and b are dense by rows. a[row, k] is at (row // block_rows) a_block + (row % block_rows)
     a_row + k a_depth. With `b_in_panels`, each block of b's columns is dense on its own instead.
-    The depth is given at run time.
+    The depth is given at run time. So may be a place to fetch into cache, and how far to move on
+    from it at each turn of the inner loop.
     """
 
     rows: int
@@ -86,9 +87,11 @@ class Products:
             Product(units, columns, block_rows, vectors, block_rows * depth, 1, block_rows)
         )
         target, source = pointer(buffer, addresses[0]), code.in_a_row(samples.T)
-        dense = (
-            f"{routine}({target}, {self._packed_panels(weights, block_rows)}, {source}, {depth})"
-        )
+        operands = f"{target}, {self._packed_panels(weights, block_rows)}, {source}, {depth}"
+        if code.fetched is not None:
+            operands += f", shift(upcoming, {code.fetched} * PACE), PACE"
+            code.fetched += -(-units // block_rows) * -(-places // vectors) * depth
+        dense = f"{routine}({operands})"
         if guard is None or places > 1 or min(units, depth) < 2 * self.layout.vector:
             code.line(dense)
             return

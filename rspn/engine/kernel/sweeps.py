@@ -20,7 +20,7 @@ from rspn.engine.program import ZERO, Value
 
 
 class Sweeps:
-    """`functions` has each body, with NAME_SIZE for buffer sizes that were not yet known."""
+    """`functions` has each body, with NAME_SIZE and PACE for numbers not yet known."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.plan, self.program = layout, layout.plan, layout.plan.program
@@ -47,6 +47,7 @@ class Sweeps:
                     self._take(code, "frames", value, f"state{index}")
             with code.block("for time in range(start, stop):"):
                 self._find_frames(code)
+                self._start_fetching(code, f"shift(ahead, {self.layout.state_floats})")
                 for index, value in enumerate(program.inputs.values()):
                     self._take(code, self.layout.buffer[value], value, f"input{index}", timed=True)
                 compute(code, self.products, Phase.FORWARD)
@@ -105,6 +106,7 @@ class Sweeps:
                     )
                 with code.block("if time >= 0:"):
                     self._find_frames(code)
+                    self._start_fetching(code, "shift(frame, -FRAME_SIZE)")
                     for index, name in enumerate(program.outputs):
                         if name in gradient.output_seeds:
                             seed = gradient.output_seeds[name]
@@ -187,6 +189,12 @@ class Sweeps:
     def _find_frames(self, code: Code) -> None:
         code.line(f"frame = shift(frames, {self._frame_number('time')} * FRAME_SIZE)")
         code.line(f"ahead = shift(frames, {self._frame_number('time + 1')} * FRAME_SIZE)")
+
+    def _start_fetching(self, code: Code, upcoming: str) -> None:
+        """A long tape lies outside the caches, and products leave the memory bus idle."""
+        if self.program.gradient and code.wide:
+            code.line(f"upcoming = {upcoming}")
+            code.fetched = 0
 
     def _over_state(self, code: Code, target: str, formula: str) -> None:
         index = code.name("i")

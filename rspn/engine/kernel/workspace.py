@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-SMALLEST_KEPT = 1 << 17
+SMALLEST_KEPT = 1 << 20
 LARGEST_KEPT = 1 << 29
 """Bytes. A fresh page costs more than the arithmetic done in it, so tapes are used again."""
 

@@ -3,6 +3,7 @@
 from rspn.engine.lowering import (
     arithmetic,
     indexing,
+    inverses,
     norms,
     ordering,
     products,
@@ -17,6 +18,7 @@ __all__ = [
     "Writer",
     "arithmetic",
     "indexing",
+    "inverses",
     "norms",
     "ordering",
     "products",

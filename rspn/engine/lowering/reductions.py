@@ -47,6 +47,8 @@ def norm(x: Term, order: float = 2, dim: Any = None, keepdim: bool = False, **_:
         return (x * x).sum(dim, keepdim).apply("sqrt")
     if order in (1, math.inf):
         return x.apply("abs").reduce("sum" if order == 1 else "amax", dim, keepdim)
+    if order > 0:
+        return x.apply("abs").apply("pow", order).sum(dim, keepdim).apply("pow", 1 / order)
     raise NotFusable(f"the generator lacks norms of order {order}")
 
 
@@ -112,6 +114,14 @@ RULES.update(
     cumsum=lambda x, dim, dtype=None: _scan(x, dim, "add", 0),
     cumprod=lambda x, dim, dtype=None: _scan(x, dim, "mul", 1),
 )
+
+
+@rule("cummax")
+def running_max(x: Term, dim: int) -> tuple[Term, Term]:
+    """With the last place that holds each maximum."""
+    tops = _scan(x, dim, "max", -math.inf)
+    places = np.indices(x.shape)[dim]
+    return tops, _scan(x.equals(tops).where(places, 0), dim, "max", 0)
 
 
 @rule("prod")
