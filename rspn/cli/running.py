@@ -1,5 +1,7 @@
 """What `rspn` and `databots` share: their look, their log and their exit status."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -29,6 +31,10 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     logger.setLevel(logging.INFO if leads() else logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does: a console may lack σ
+    # Full collections walk all of torch and pandas, during imports and again at exit.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20_000, 10, 10)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name=name)
     except SystemExit as stop:
@@ -44,6 +50,7 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         _fail(f"Error: {cause}", 2 if isinstance(error, wrong_path) else 1)
     finally:
+        gc.set_threshold(*thresholds)
         logger.removeHandler(handler)
         logger.setLevel(level)
 

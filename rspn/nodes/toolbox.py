@@ -4,7 +4,6 @@ import operator
 import re
 from typing import Any
 
-import snowballstemmer
 from torch import Tensor
 from torch.nn import functional
 
@@ -96,11 +95,17 @@ class Stem(_OnText):
 
     def __init__(self, language: str = "english") -> None:
         super().__init__(Text())
-        self.language = one_of("language", language, snowballstemmer.algorithms())
+        self.language = one_of("language", language, _stemmers().algorithms())
 
     def apply_to(self, text: str) -> str:
-        stem = snowballstemmer.stemmer(self.language).stemWord
+        stem = _stemmers().stemmer(self.language).stemWord
         return re.sub(r"\w+(?:'\w+)?", lambda word: stem(word[0]), text.lower())
+
+
+def _stemmers() -> Any:
+    import snowballstemmer  # thirty languages, which every other network would wait for
+
+    return snowballstemmer
 
 
 @register("match")

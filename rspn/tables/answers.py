@@ -26,7 +26,7 @@ MARK = "outside_training"
 _CHUNK = 8192
 """The steps, over all cases, that go through the network at once."""
 
-_STEPS_TO_FUSE = 25_000
+_STEPS_TO_FUSE = 6_000
 """One pass over fewer steps ends before a kernel would have compiled."""
 
 Rows = NDArray[np.intp]
