@@ -102,5 +102,5 @@ def _changes(kind: NDArray[np.uint8], gaps: Places) -> Mask:
 def _counts_beside(marks: Mask) -> tuple[NDArray[Any], NDArray[Any]]:
     """For each cell, the marks in the lines just before it, and in it and those just after."""
     padded = np.pad(marks.view(np.int8), ((_USUAL, _USUAL), (0, 0)))
-    counts = np.sum([padded[n : n + len(marks) + _USUAL] for n in range(_USUAL)], 0, np.int8)
+    counts: Any = np.sum([padded[n : n + len(marks) + _USUAL] for n in range(_USUAL)], 0, np.int8)
     return counts[: len(marks)], counts[_USUAL:]

@@ -49,7 +49,8 @@ def _names(rng: Chance, width: int, labels: int) -> list[Any]:
 def _add_groups(rng: Chance, rows: Rows, first: int) -> list[Area]:
     """Put up to three rows of group names over the columns from `first` on. Returns the merges."""
     names, width = rows[0], len(rows[0])
-    span, merges, levels = rng.pick(2, 2, 3, 3, 4, 6), rng.odds(0.5), []
+    span, merges = rng.pick(2, 2, 3, 3, 4, 6), rng.odds(0.5)
+    levels: list[list[tuple[int, int]]] = []
     centred = not merges and rng.odds(0.3)
     if rng.odds(0.5):
         names[first:] = (names[first : first + span] * width)[: width - first]

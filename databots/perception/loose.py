@@ -1,11 +1,12 @@
 """The filled ranges that lie outside every table."""
 
+from typing import Any
+
 import numpy as np
 
 from databots.perception.found import Role
 from databots.perception.layout import Layout
 from databots.world import Area, Page
-from rspn.tables.column import Mask
 from rspn.tables.grid import Places
 
 
@@ -14,8 +15,8 @@ def loose_areas(page: Page, layout: Layout) -> list[Area]:
     rows, columns = layout.view.rows.places, layout.view.columns.places
     left_over = page.cells(rows, columns).filled.copy()
     for table in layout.tables:
-        down = np.searchsorted(rows, table.rows[~np.isin(table.roles, [Role.TITLE, Role.NOTE])])
-        left_over[down, slice(*np.searchsorted(columns, table.area[1::2]))] = False
+        own = np.searchsorted(rows, table.rows[~np.isin(table.roles, [Role.TITLE, Role.NOTE])])
+        left_over[own, slice(*np.searchsorted(columns, table.area[1::2]))] = False
     found, waiting = [], [Area(0, 0, *left_over.shape)]
     while waiting:
         box = waiting.pop()
@@ -32,7 +33,7 @@ def loose_areas(page: Page, layout: Layout) -> list[Area]:
     return found
 
 
-def _adjacent(places: Places, used: Mask) -> list[tuple[int, int]]:
+def _adjacent(places: Places, used: Any) -> list[tuple[int, int]]:
     """The start and the end of each run of used lines that are neighbours on the page."""
     chosen = np.flatnonzero(used)
     cuts = np.flatnonzero(np.diff(places[chosen]) > 1) + 1

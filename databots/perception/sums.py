@@ -38,7 +38,7 @@ def sums_above(values: Array, breaks: Mask, marked: Mask) -> NDArray[np.bool_]:
             continue
         found[0, row] = sums
         if sums.any():
-            after_sums.append(row + 1)
+            after_sums.append(int(row) + 1)
     return found
 
 

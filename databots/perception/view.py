@@ -50,7 +50,8 @@ def view_of(page: Page, area: Area) -> View:
     shown.kind[slots], shown.value[slots] = whole.kind[kept], whole.value[kept]
     clues = np.zeros((len(CLUES), rows.size, columns.size), np.float32)
     clues[: len(CELL_CLUES)] = cell_clues(shown)
-    clues[len(CELL_CLUES) : -4, *slots] = sums[:, *kept]
+    for clue, marks in zip(("sum", "mean"), sums, strict=True):
+        clues[CLUES.index(clue)][slots] = marks[kept]
     view = View(rows, columns, receptors(shown), torch.from_numpy(clues))
     _mark_areas(page, view, clues[-4:])
     return view

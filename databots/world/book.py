@@ -42,7 +42,8 @@ def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) ->
     wanted = tabs if hidden and sheet is None else chosen(Path(path), tabs, sheet)
     book = Book([], hidden_sheets=len(tabs) - len(wanted) if sheet is None else 0)
     for tab in wanted:
-        page = Page(**vars(tab.read()) | {"name": tab.name or TEXT_PAGE})
+        page = Page(**vars(tab.read()))
+        page.name = tab.name or TEXT_PAGE
         if hidden:
             page.hidden_columns = page.hidden_columns[:0]
         book.hidden_columns += _drop_hidden_columns(page)

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import python_calamine
@@ -37,7 +38,7 @@ def xls_tabs(data: bytes) -> list[Tab]:
 
 def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) -> Sheet:
     own = book.get_sheet_by_name(name, load_merged_cells=True)
-    grid = own.to_python(skip_empty_area=False, preserve_errors=True)
+    grid: Any = own.to_python(skip_empty_area=False, preserve_errors=True)
     filled = {
         (row, column): value.value if isinstance(value, python_calamine.CellError) else value
         for row, values in enumerate(grid)
@@ -54,7 +55,8 @@ def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) ->
 
 def _hidden_lines(stream: bytes, start: int) -> Hidden:
     """Also refuses places past a sheet's edge, for which calamine would claim all memory."""
-    rows, columns = [], []
+    rows: list[int] = []
+    columns: list[int] = []
     for kind, body in _records(stream, start):
         if kind == _COLUMN and body[8] & 1:
             first, last = struct.unpack_from("<HH", body)
