@@ -41,7 +41,7 @@ class _Label(NamedTuple):
 
 def like_blocks(examples: Sequence[Block], searched: Sequence[Block]) -> list[tuple[Block, float]]:
     """Blocks inside `searched`, nearest first, that overlap neither an example nor each other."""
-    ranked = []
+    ranked: list[tuple[Block, float]] = []
     for shape in dict.fromkeys(_shape(example.area) for example in examples):
         if shape[0] * shape[1] > MAX_BLOCK_CELLS:
             raise InputError(f"A block to look for may have {MAX_BLOCK_CELLS:,} cells at most.")

@@ -14,7 +14,6 @@ from databots.perception import FoundTable
 from databots.scanning.values import frame_of
 from databots.scanning.workbook import open_workbook
 from databots.world import Area, Kind
-from rspn.tables.cell_names import column_letters
 from rspn.tables.table import unique_names
 
 PLACE = ["sheet", "range", "similarity"]
@@ -30,7 +29,8 @@ def gather_rows(
     tables: Sequence[FoundTable], owners: np.ndarray, rows: np.ndarray, distances: np.ndarray
 ) -> pd.DataFrame:
     """Match k is row `rows[k]` of table `owners[k]`. Columns of one name share a column."""
-    parts, spelled = [], {}
+    parts = []
+    spelled: dict[str, str] = {}
     for number, found in enumerate(tables):
         ranks = np.flatnonzero(owners == number)
         if not len(ranks):
@@ -59,7 +59,7 @@ def write_matches(matches: pd.DataFrame, are_blocks: bool, path: Path) -> None:
     records = matches.to_numpy(object).tolist()
     blocks = [record[-1] if are_blocks else [record[len(PLACE) :]] for record in records]
     width = max((len(block[0]) for block in blocks), default=0)
-    own = map(column_letters, range(width)) if are_blocks else matches.columns[len(PLACE) :]
+    own = [""] * width if are_blocks else matches.columns[len(PLACE) :]
     names = ["Rank", "Sheet", "Range", "Similarity", *own]
     sample = [
         [0, *record[:2], 0, *cells, *[None] * (width - len(cells))]
@@ -68,8 +68,7 @@ def write_matches(matches: pd.DataFrame, are_blocks: bool, path: Path) -> None:
     ]
     with open_workbook(path, 1) as book:
         sheet, line = book.add_sheet("Matches"), 1
-        sheet.fit_columns(names, sample)
-        sheet.write_row(0, names[:4] + [None] * width if are_blocks else names, "heading")
+        sheet.write_names(names, sample)
         sheet.page.freeze_panes(1, 4)
         for rank, (record, block) in enumerate(zip(records, blocks, strict=True), 1):
             sheet.write_row(line, [rank, *record[:2], round(record[2], 3)], "place")
@@ -84,7 +83,8 @@ def write_matches(matches: pd.DataFrame, are_blocks: bool, path: Path) -> None:
 def _block_values(block: Block) -> list[list[Any]]:
     top, left, bottom, right = block.area
     window = block.page.window(top, left, bottom - top, right - left)
-    cells = np.where(window.filled, window.written.astype(object), None)
+    cells = window.written.astype(object)
+    cells[~window.filled] = None
     # Text that reads as a number stays text in a workbook, and so does a code such as 01062.
     numbers = window.value if block.page.separator else window.stored
     is_code = np.strings.startswith(window.written, "0") & np.strings.isdigit(window.written)

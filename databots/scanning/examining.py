@@ -35,7 +35,8 @@ def scan_table(file: str, subject: Subject, seed: int, keep_all: bool) -> TableS
     notes = settle(lesson.table) + uncomputed(lesson.table)
     look_past_strays(data)
     detector = Detector(seed).fit(data)
-    verdicts, hashes, held, findings = [], [], [], []
+    verdicts, hashes, held = [], [], []
+    findings: list[Finding] = []
     counts: Counter[Fault] = Counter()
     room = _MOST_HELD_CELLS // len(data.names)
     for found in subject.chunks(data) if subject.chunks else [lesson]:

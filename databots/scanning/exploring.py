@@ -1,8 +1,8 @@
 """`databots.scan`: a bot walks to each table, and learns, marks and archives as it chooses."""
 
-import itertools
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
 
@@ -46,9 +46,8 @@ def scan(
 
     The arguments are the options of `databots scan`. With no output, nothing is written.
     """
-    is_frame = isinstance(source, pd.DataFrame)
-    inputs = [] if is_frame else source_files(source)
-    inputs += [] if bot is None or isinstance(bot, Crew) else [bot]
+    inputs = [] if isinstance(source, pd.DataFrame) else source_files(source)
+    inputs += [] if bot is None or isinstance(bot, Crew) else [Path(bot)]
     outputs = Outputs(out, json, save, archive, replay, overwrite, inputs)
     crew = bot if isinstance(bot, Crew) else Crew(bot, seed=seed)
     opened = open_source(
@@ -63,7 +62,7 @@ def scan(
         seed=seed,
     )
     result = _explore(opened, crew, archive=archive, seed=seed)
-    result.index = source.index if is_frame else None
+    result.index = source.index if isinstance(source, pd.DataFrame) else None
     outputs.write(result)
     return result
 
@@ -92,7 +91,9 @@ def _explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0
 
 
 def _site(source: Source) -> Site:
-    sheets = list(dict.fromkeys(x.sheet for x in itertools.chain(source.subjects, source.loose)))
+    sheets = list(
+        dict.fromkeys([x.sheet for x in source.subjects] + [x.sheet for x in source.loose])
+    )
     tables = [Region(sheets.index(x.sheet), x.area) for x in source.subjects]
     return Site(sheets, tables, [Region(sheets.index(x.sheet), x.area) for x in source.loose])
 

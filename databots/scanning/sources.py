@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from databots.perception import FoundTable, Loose, survey
+from databots.perception import FoundTable, Loose, survey, totals_of
 from databots.world import Area
 from databots.world.database_source import check_choice, is_database, source_name
 from rspn.errors import InputError
@@ -87,7 +87,9 @@ def frame_table(
     whole = Table.from_frame(frame, checked_spelling(decimal, dates))
     if not len(whole) or not whole.without(ignore).names:
         raise InputError("The DataFrame has no rows, or no columns.")
-    return _laid_out(FRAME, whole, ignore, len(whole))
+    found = _laid_out(FRAME, whole, ignore, len(whole))
+    found.totals = totals_of(whole)
+    return found
 
 
 def _subject(found: FoundTable) -> Subject:
@@ -129,9 +131,9 @@ def _database_source(
                 raise
             opened.notes.append(f"The table {each!r} was left out. {refusal}")
             continue
-        heading = table.heading
-        unknown -= set(filter(heading.find, ignore))
-        if count and heading.without(filter(heading.find, ignore)).names:
+        ignored = [column for column in ignore if table.heading.find(column)]
+        unknown.difference_update(ignored)
+        if count and table.heading.without(ignored).names:
             opened.subjects.append(_database_subject(table, count, ignore, seed))
         else:
             opened.notes.append(f"The table {table.name!r} is empty.")

@@ -10,7 +10,7 @@ import pandas as pd
 from databots.scanning.findings import Finding, TableScan
 from databots.scanning.summary import shown
 from databots.scanning.workbook import Worksheet
-from rspn.tables.cell_names import MAX_COLUMNS, cell_name
+from rspn.tables.cell_names import cell_name
 
 _BLOCK_ROWS = 5000
 
@@ -23,37 +23,29 @@ def write_values(
     annotated: set[int],
 ) -> None:
     """Row 1 has the names. The findings whose `id` is in `annotated` get a comment."""
-    values = values.iloc[:, : MAX_COLUMNS - 2]
     names = ["Row", *values.columns, "Score"]
     scores = table.rows["score"].reindex(values.index)
     by_row, totals = defaultdict(list), set(table.totals)
     for finding in marks:
         by_row[finding.row].append(finding)
-    sheet.fit_columns(names, [(*cells, 0) for cells in values.head(100).itertuples(name=None)])
-    sheet.write_row(0, names, "heading")
+    sheet.write_names(names, [(*cells, 0.0) for cells in values.head(100).itertuples(name=None)])
     sheet.page.freeze_panes(1, 1)
-    sheet.page.repeat_rows(0)
     sheet.page.autofilter(0, 0, len(values), len(names) - 1)
     for line, (row, cells, score) in enumerate(_rows(values, scores), 1):
-        style = "odd row" if row in by_row else "total" if row in totals else "plain"
+        if row not in by_row and row not in totals:
+            sheet.write_record(line, row, cells, score)
+            continue
         sheet.write(line, 0, row, "place")
-        if style == "plain":
-            _write_plain(sheet, line, cells)
-        else:
-            sheet.write_row(line, cells, style, first=1)
+        sheet.write_row(line, cells, "odd row" if row in by_row else "total", first=1)
+        sheet.write(line, len(names) - 1, score, "score")
         for finding in by_row.get(row, ()):
-            column = _column(table, finding)
-            if column > len(cells):
-                continue
-            is_number = not isinstance(finding.value, str) and column
-            value = cells[column - 1] if is_number else finding.value if column else row
+            column, value = (
+                _column(table, finding),
+                row if finding.column is None else finding.value,
+            )
             sheet.write(line, column, value, "odd cell")
             if id(finding) in annotated:
-                expected = (
-                    "" if finding.expected is None else f"\nExpected: {shown(finding.expected)}"
-                )
-                sheet.page.write_comment(line, column, finding.why + expected, {"x_scale": 2})
-        sheet.write(line, len(names) - 1, score, "score")
+                sheet.page.write_comment(line, column, _comment(finding), {"x_scale": 2})
 
 
 def place_in_report(table: TableScan, finding: Finding) -> str | None:
@@ -71,6 +63,11 @@ def archive_parts(table: TableScan) -> dict[str, pd.DataFrame]:
     return {name: table.values[np.isin(held, rows.index[rows])] for name, rows in parts.items()}
 
 
+def _comment(finding: Finding) -> str:
+    expected = "" if finding.expected is None else f"\nExpected: {shown(finding.expected)}"
+    return finding.why + expected
+
+
 def _column(table: TableScan, finding: Finding) -> int:
     return 0 if finding.column is None else table.values.columns.get_loc(finding.column) + 1
 
@@ -82,13 +79,3 @@ def _rows(values: pd.DataFrame, scores: pd.Series) -> Iterator[tuple[int, list[A
         yield from zip(
             values.index[block].tolist(), cells, scores.iloc[block].tolist(), strict=True
         )
-
-
-def _write_plain(sheet: Worksheet, line: int, cells: list[Any]) -> None:
-    """Nearly every cell of a report comes this way, so numbers take a short cut."""
-    write_number = sheet.page.write_number
-    for column, value in enumerate(cells, 1):
-        if type(value) is not float:
-            sheet.write(line, column, value)
-        elif value == value:
-            write_number(line, column, value)

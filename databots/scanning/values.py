@@ -81,7 +81,8 @@ def _values(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
         large = np.isfinite(cells[unread]) & ~np.strings.isdigit(column.text[rows[unread]])
         texts[large] = cells[unread][large]
     cells = cells.astype(object)
-    cells[unread] = np.where(blank, None, texts)
+    texts[blank] = None
+    cells[unread] = texts
     return cells
 
 

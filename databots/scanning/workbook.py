@@ -3,15 +3,17 @@
 import datetime
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
 
 import xlsxwriter
 from xlsxwriter.utility import quote_sheetname
 
 from databots.scanning.values import plain
+from rspn.tables.cell_names import column_letters
 
 _LINE = {"bottom": 1, "bottom_color": "#D0D7DE", "valign": "top"}
 STYLES: dict[str, dict[str, Any]] = {
@@ -20,6 +22,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "subtitle": {"bold": True, "font_size": 12},
     "note": {"font_color": "#57606A"},
     "heading": {"bold": True, "bg_color": "#EAEEF2", **_LINE},
+    "number heading": {"bold": True, "bg_color": "#EAEEF2", "align": "right", "indent": 2, **_LINE},
     "listed": {"align": "left", **_LINE},
     "wrapped": {"text_wrap": True, **_LINE},
     "link": {"font_color": "#0969DA", "underline": 1, **_LINE},
@@ -37,13 +40,24 @@ _DATE_FORMATS = {
 _FIRST_YEAR = 1901
 """Spreadsheets disagree about earlier days, so those are written as text."""
 _MOST_OPEN_SHEETS = 150
-_WIDEST = 40
+_WIDEST, _PAGE_WIDTH = 40, 200
+_LONGEST_TEXT = 32_767
+
+
+class _Page(xlsxwriter.worksheet.Worksheet):
+    """Takes a row's ready XML too, since XlsxWriter spends several microseconds on each cell."""
+
+    def _write_cell(self, row: int, column: int, cell: Any) -> None:
+        if isinstance(cell, str):
+            self.fh.write(cell)
+        else:
+            super()._write_cell(row, column, cell)
 
 
 class Workbook:
     def __init__(self, book: Any) -> None:
         self._book, self._names = book, {"history"}  # which Excel keeps for itself
-        self.style = functools.cache(self._style)
+        self.style: Callable[..., Any] = functools.cache(self._style)
 
     def add_sheet(self, wish: str, ending: str = "") -> "Worksheet":
         """A sheet with as much of this name as is allowed and free."""
@@ -54,11 +68,11 @@ class Workbook:
             name = (cut.strip("' ") or "Table") + tail
             if name.lower() not in self._names:
                 self._names.add(name.lower())
-                return Worksheet(self._book.add_worksheet(name), self)
+                return Worksheet(self._book.add_worksheet(name, _Page), self)
             count += 1
 
     def _style(self, name: str, kind: type | None = None) -> Any:
-        dated = {"num_format": _DATE_FORMATS[kind]} if kind else {}
+        dated = {"num_format": _DATE_FORMATS[kind], "align": "left"} if kind else {}
         return self._book.add_format(STYLES[name] | dated) if STYLES[name] or dated else None
 
 
@@ -67,6 +81,7 @@ class Worksheet:
 
     def __init__(self, page: Any, book: Workbook) -> None:
         self.page, self._style = page, book.style
+        self._ending = functools.lru_cache(10_000, typed=True)(self._ending_of)
         page.set_landscape()
 
     def write(self, row: int, column: int, value: Any, style: str = "plain") -> None:
@@ -77,7 +92,7 @@ class Worksheet:
             self.page.write_boolean(row, column, value, self._style(style))
         elif isinstance(value, int | float):
             self.page.write_number(row, column, value, self._style(style))
-        elif kind in _DATE_FORMATS and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR:
+        elif _is_dated(value):
             self.page.write_datetime(row, column, value, self._style(style, kind))
         else:
             text = str(value)
@@ -89,17 +104,50 @@ class Worksheet:
         for column, value in enumerate(values, first):
             self.write(row, column, value, style)
 
+    def write_record(self, row: int, number: int, values: Sequence[Any], score: float) -> None:
+        """The quick way to write a row's number, its unmarked values and its score."""
+        self.write(row, len(values) + 1, score, "score")
+        line, ending = row + 1, self._ending
+        cells = [
+            f'<c r="{letters}{line}"><v>{x!r}</v></c>'
+            if type(x) is float
+            else f'<c r="{letters}{line}"{ending(x)}'
+            for letters, x in zip(_letters(len(values)), values, strict=True)
+            if x is not None and x == x
+        ]
+        self.page.table[row][0] = (
+            f'<c r="A{line}"{self._look("place")}><v>{number}</v></c>{"".join(cells)}'
+        )
+
+    def _look(self, style: str, kind: type | None = None) -> str:
+        return f' s="{self._style(style, kind)._get_xf_index()}"'
+
+    def _ending_of(self, value: Any) -> str:
+        """The XML of a cell that is not a number, after its place."""
+        if isinstance(value, bool):
+            return f' t="b"><v>{value:d}</v></c>'
+        if _is_dated(value):
+            days = self.page._convert_date_time(value)
+            return f"{self._look('plain', type(value))}><v>{days}</v></c>"
+        text = escape(self.page._escape_control_characters(str(value)[:_LONGEST_TEXT]))
+        return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+
     def link(self, row: int, column: int, text: str, target: "Worksheet", cell: str) -> None:
         address = f"internal:{quote_sheetname(target.page.name)}!{cell}"
         self.page.write_url(row, column, address, self._style("link"))
         self.write(row, column, text, "link")
 
-    def fit_columns(self, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        """Make the columns wide enough for their names and for these rows."""
+    def write_names(self, names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Row 1, with each column as wide as its name and these rows of it need."""
+        widths = []
         for column, (name, *values) in enumerate(zip(names, *rows, strict=True)):
             lengths = (min(len(str(plain(x))), 12 if isinstance(x, float) else 99) for x in values)
-            width = max(len(name) + 4, max(lengths, default=0) + 2)
-            self.page.set_column(column, column, min(width, _WIDEST))
+            widths.append(min(max(len(name) + 4, max(lengths, default=0) + 2), _WIDEST))
+            self.page.set_column(column, column, widths[-1])
+            has_numbers = 2 * sum(type(x) is float for x in values) > len(values)
+            self.write(0, column, name or None, "number heading" if has_numbers else "heading")
+        self.page.repeat_rows(0)
+        self.page.fit_to_pages(1 + int(sum(widths)) // _PAGE_WIDTH, 0)
 
 
 @contextmanager
@@ -111,3 +159,13 @@ def open_workbook(path: Path, sheets: int) -> Iterator[Workbook]:
             yield Workbook(book)
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None  # the OSError that it wraps
+
+
+def _is_dated(value: Any) -> bool:
+    return type(value) in _DATE_FORMATS and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR
+
+
+@functools.cache
+def _letters(count: int) -> list[str]:
+    """Those of the columns after A."""
+    return [column_letters(column + 1) for column in range(count)]

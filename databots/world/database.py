@@ -105,7 +105,7 @@ class DatabaseTable:
         self.names = unique_names([tidy(name) or "unnamed" for name in written])
         self.keys = [self.names[written.index(name)] for name in primary]
         # Untyped columns give values as they are stored, where a declared type would refuse some.
-        columns = [sql.column(sql.quoted_name(name, True)) for name in written]
+        columns: list[Any] = [sql.column(sql.quoted_name(name, True)) for name in written]
         self._table = sql.table(sql.quoted_name(own, True), *columns, schema=schema)
         self._columns = dict(zip(self.names, columns, strict=True))
         self._order = [self._columns[name] for name in self.keys]

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import databots
+from databots.perception import FoundTable
+from databots.scanning import Fault, Finding
+from databots.scanning.reasons import why_odd
+from databots.scanning.repeats import cell_hashes, find_repeats
+from databots.scanning.rules import cell_faults, look_past_strays
+from databots.scanning.totals import check_totals
+from databots.world import Area
+from rspn.tables import Table
+
+
+def laid_out(columns, totals=()):
+    table = Table.from_frame(pd.DataFrame(columns, dtype=object))
+    rows, shape = np.arange(len(table)) + 2, (len(table), len(columns))
+    area = Area(0, 0, len(table) + 1, len(columns))
+    places, plain = np.arange(len(columns)), np.zeros(shape, bool)
+    return FoundTable("s", area, table, rows, places, np.isin(rows, totals), plain)
+
+
+def found_in(frame):
+    findings = databots.scan(frame).findings
+    return set(zip(findings.cell, findings.kind, strict=True))
+
+
+def test_every_rule_works_in_a_table_too_small_to_learn():
+    frame = pd.DataFrame(
+        {
+            "name": ["a", "b", "c", "d", "a"],
+            "n": [1, "two", 3, "4", 1],
+            "m": [1.5, 2.5, "#REF!", 4.5, 1.5],
+        }
+    )
+    assert found_in(frame) == {
+        ("B3", "stray text"),
+        ("B5", "number as text"),
+        ("C4", "error"),
+        ("A6:C6", "repeated row"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("cells", "rows"),
+    [
+        ([1, 2, "x"], [4]),
+        ([1, 2, 3, "n/a"], [5]),
+        ([1, 2, 3, "NA", None], []),  # as programs write a blank
+        ([2, 3, 4, "5+"] * 10, []),  # a category
+        ([1, 2, 3, "-"] * 10, []),  # the column's habit
+        (["01062", "20095", "80331", "SW1"], []),  # codes
+        (["ann", "bob", "cy", 4], []),
+        ([*range(20), "a", "b", "c"], [22, 23, 24]),
+        ([f"2024-01-{day}" for day in range(10, 20)] + ["soon"], [12]),
+    ],
+)
+def test_which_text_is_stray(cells, rows):
+    found = laid_out({"x": cells})
+    look_past_strays(found.table)
+    assert [finding.row for finding in cell_faults(found)] == rows
+
+
+def repeats_in(frame):
+    table = Table.from_frame(frame)
+    return find_repeats(cell_hashes(table).sum(1), np.arange(len(frame)), table)
+
+
+def test_repeats_that_chance_explains_are_not_findings():
+    rng = np.random.default_rng(0)
+    sales = pd.DataFrame(rng.integers(1, [6, 11, 21, 60], (3000, 4)), columns=[*"abcd"])
+    sales = sales.assign(price=sales.b * 2.5, total=sales.b * 2.5 * sales.c)
+    repeats = repeats_in(sales)
+    assert sales.duplicated().sum() > 20 and not len(repeats.rows) and "chance" in repeats.note
+
+
+def test_a_copy_among_measurements_is_flagged_unless_copies_are_usual():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)))
+    rare = repeats_in(frame.iloc[[*range(500), 7]])
+    assert (rare.rows.tolist(), rare.originals.tolist(), rare.note) == ([500], [7], None)
+    twice = [*range(500), *range(200)]
+    usual = repeats_in(frame.iloc[twice])
+    assert len(usual.rows) == 200 and "unflagged" in usual.note
+    assert repeats_in(frame.assign(id=range(500)).iloc[twice]).note is None
+
+
+def test_long_ids_and_swapped_values_are_not_repeats():
+    frame = pd.DataFrame({"id": [2**60, 2**60 + 1, 5, 5], "a": [0, 0, 1, 2], "b": [0, 0, 2, 1]})
+    assert not len(repeats_in(frame).rows)
+
+
+def budget(second, grand):
+    columns = {
+        "item": ["a", "b", "Subtotal", "c", "d", "Subtotal", "Total"],
+        "units": [1, 2, 3, 4, 5, 9, 12],
+        "cost": [10.5, 20.25, 30.75, 40.0, 50.0, second, grand],
+        "price": [3.0, 5.0, 4.0, 6.0, 2.0, 4.0, 4.0],  # averages
+    }
+    return laid_out(columns, totals=[4, 7, 8])
+
+
+def test_totals_must_add_up():
+    assert check_totals(budget(90.0, 120.75), []) == []
+    [wrong] = check_totals(budget(95.0, 120.75), [])
+    assert (wrong.row, wrong.column, wrong.value, wrong.expected) == (7, "cost", 95, 90)
+    assert "Rows 5 to 6" in wrong.why
+
+
+def test_a_total_is_not_blamed_for_a_bad_cell_above_it():
+    cause = [Finding(5, "cost", Fault.ODD_VALUE, "")]
+    assert check_totals(budget(95.0, 125.75), cause) == cause
+
+
+@pytest.mark.parametrize(
+    ("value", "expected", "words"),
+    [
+        (1250.0, 12.1, "100 times"),
+        (0.004, 4.2, "1/1,000 of"),
+        (-30.0, 31.0, "sign"),
+        (9.0, 0.0, "Higher"),
+        (float("nan"), 3.0, "Blank"),
+        ("red", "blue", "Not what"),
+    ],
+)
+def test_reasons(value, expected, words):
+    assert words in why_odd(value, expected)
