@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.stack_net import CONTENDERS
+from benchmarks.stack_net import CONTENDERS, SIZES
 from benchmarks.timing import best_time, in_new_process, print_table
-
-SIZES = [(1, 32), (32, 32), (128, 64), (128, 256)]
 
 
 def main(data: Path | None) -> None:

@@ -132,7 +132,12 @@ def beside_torch(batch: int, inputs: int, hidden: int) -> list[Any]:
     net, x = alone(nodes.LSTM(hidden), inputs), torch.randn(batch, STEPS, inputs)
     lstm = net["node"].to_torch()
     forms = training_step(net, lambda: net(x)[0]["node"]), training_step(lstm, lambda: lstm(x)[0])
-    return [*(1e3 * best_time(form, 0.7) for form in forms), net.engine_used]
+    found = [*(1e3 * best_time(form, 0.7) for form in forms), net.engine_used]
+    others = []
+    for net.engine in ("fused", "eager"):
+        forms[0]()
+        others.append(1e3 * best_time(forms[0], 0.3, at_least=2))
+    return [*found, found[0] / min(others)]
 
 
 def branch() -> Graph:
@@ -177,7 +182,13 @@ def main(data: Path | None) -> None:
         (32, 256, 512),
     ]
     print_table(
-        ["batch × inputs × units", "rspn LSTM", "nn.LSTM", "auto chose"],
+        [
+            "batch × inputs × units",
+            "rspn LSTM",
+            "nn.LSTM",
+            "auto chose",
+            "auto ÷ best other engine",
+        ],
         [[" × ".join(map(str, size)), *beside_torch(*size)] for size in sizes],
     )
     print("Scoring a 256-wide branch at batch 256, ms\n")

@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.timing import best_time, peak_megabytes
 
 INPUTS, DEPTH, WIDTH, OUTPUTS, STEPS = 8, 32, 8, 2, 100
+SIZES = [(1, 32), (32, 32), (128, 64), (128, 256)]
 Forms = list[Callable[[], tuple[Any, Any]]]
 
 
@@ -46,12 +47,12 @@ def build_network(hidden: int) -> Any:
     return graph.build(outputs=["y"])
 
 
-def with_rspn(x: Any, weights: dict[str, Any]) -> Forms:
+def with_rspn(x: Any, weights: dict[str, Any], device: str = "cpu") -> Forms:
     import torch
 
     net = build_network(weights["y.linear.weight"].shape[1])
     net.load_state_dict({name: torch.tensor(w) for name, w in weights.items()}, strict=False)
-    x, leaves = torch.tensor(x), list(net.parameters())
+    x, leaves = torch.tensor(x, device=device), list(net.to(device).parameters())
 
     def run() -> tuple[Any, Any]:
         loss = net(x=x)[0]["y"].square().mean()
@@ -91,18 +92,20 @@ def _read_out(h: Any, w: dict[str, Any]) -> Any:
     return h @ w["y.linear.weight"].T + w["y.linear.bias"]
 
 
-def with_torch(x: Any, weights: dict[str, Any], compiled: bool = False) -> Forms:
+def with_torch(
+    x: Any, weights: dict[str, Any], device: str = "cpu", compiled: bool = False
+) -> Forms:
     import torch
 
-    x = torch.tensor(x).transpose(0, 1).contiguous()
-    w = {name: torch.tensor(weight, requires_grad=True) for name, weight in weights.items()}
+    x = torch.tensor(x, device=device).transpose(0, 1).contiguous()
+    w = {name: torch.tensor(w, device=device, requires_grad=True) for name, w in weights.items()}
     step: Any = functools.partial(_step, torch, torch.softmax, torch.sigmoid)
     step = torch.compile(step, dynamic=False) if compiled else step
     batch, hidden = x.shape[1], w["y.linear.weight"].shape[1]
 
     def run() -> tuple[Any, Any]:
         shapes = [(batch, hidden), (batch, hidden), (batch, DEPTH, WIDTH)]
-        carry = tuple(torch.zeros(shape, requires_grad=compiled) for shape in shapes)
+        carry = tuple(x.new_zeros(shape, requires_grad=compiled) for shape in shapes)
         arranged, states = _arranged(torch, w), []
         for gates in _projected(x, w).unbind():
             carry = step(gates, carry, arranged)
@@ -146,12 +149,12 @@ def with_jax(x: Any, weights: dict[str, Any]) -> Forms:
     return [form(hoisted, *choice) for hoisted in (True, False) for choice in choices]
 
 
-def with_plain_lstm(x: Any, weights: dict[str, Any]) -> Forms:
+def with_plain_lstm(x: Any, weights: dict[str, Any], device: str = "cpu") -> Forms:
     """No stack, so less work: a yardstick and not a peer."""
     import torch
 
-    x = torch.tensor(x).transpose(0, 1).contiguous()
-    lstm = torch.nn.LSTM(INPUTS, weights["y.linear.weight"].shape[1])
+    x = torch.tensor(x, device=device).transpose(0, 1).contiguous()
+    lstm = torch.nn.LSTM(INPUTS, weights["y.linear.weight"].shape[1]).to(device)
 
     def run() -> tuple[Any, Any]:
         loss = lstm(x)[0].square().mean()

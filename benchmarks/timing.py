@@ -7,7 +7,18 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    """One comparison. Times are in seconds, and memory is our peak above the imported library."""
+
+    name: str
+    size: str
+    ours: float
+    peer: str
+    peers_time: float
+    megabytes: float
 
 
 def best_time(work: Callable[[], Any], seconds: float = 1.5, at_least: int = 5) -> float:

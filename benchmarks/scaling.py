@@ -1,0 +1,83 @@
+"""What ten times the steps, batch or population costs, and `rspn predict` from a cold start."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+import rspn
+from benchmarks import stack_net
+from benchmarks.timing import best_time, in_new_process, peak_megabytes, print_table
+
+HIDDEN = 64
+CASES = {
+    "steps": [(64, 200, 0), (64, 2000, 0)],
+    "batch": [(128, 100, 0), (1280, 100, 0)],
+    "population": [(128, 100, 1), (1280, 100, 1)],
+}
+"""Batch, steps, and whether each sample has weights of its own and takes no gradient."""
+
+
+def measure(batch: int, steps: int, evolves: int) -> dict[str, float]:
+    net = stack_net.build_network(16 if evolves else HIDDEN)
+    net.expect_steps(10**6)
+    weights = dict(net.named_parameters())
+
+    def run(batch: int, steps: int) -> float:
+        x = torch.randn(batch, steps, stack_net.INPUTS)
+        if evolves:
+            own = {name: torch.randn(batch, *w.shape) / 4 for name, w in weights.items()}
+            return best_time(torch.no_grad()(lambda: net(x, population=own)), 0.3, 3)
+        return best_time(lambda: net(x)[0]["y"].square().mean().backward(), 0.3, 3)
+
+    run(16, 2)  # so that the kernel is not counted
+    baseline = peak_megabytes()
+    return {"time": run(batch, steps), "memory": peak_megabytes() - baseline}
+
+
+def ten_times(caches: str) -> None:
+    rows = []
+    for name, pair in CASES.items():
+        in_new_process("benchmarks.scaling", 16, 2, pair[0][2], caches=caches)  # to compile
+        one, ten = (in_new_process("benchmarks.scaling", *case, caches=caches) for case in pair)
+        times = [1e3 * one["time"], 1e3 * ten["time"], ten["time"] / one["time"]]
+        rows.append([name, *times, one["memory"], ten["memory"], ten["memory"] / one["memory"]])
+    print_table(["ten times the", "ms", "then", "ratio", "MB", "then", "ratio"], rows)
+
+
+def cold_predictions(folder: Path) -> None:
+    random, file = np.random.default_rng(0), folder / "table.csv"
+    frame = pd.DataFrame({"t": range(300), "case": np.arange(300) // 10, "x": random.random(300)})
+    frame = frame.assign(y=frame.x + np.sin(frame.t / 5), kind=np.where(frame.case % 2, "a", "b"))
+    frame.to_csv(file, index=False)
+    jobs = {
+        "rows": {"target": "y"},
+        "forecast": {"target": "y", "time": "t", "horizon": 7, "ignore": ["case", "kind"]},
+        "sequences": {"target": "kind", "sequence": "case", "time": "t"},
+    }
+
+    def seconds(*command: object) -> float:
+        line = list(map(str, command))
+        return best_time(lambda: subprocess.run(line, capture_output=True, check=True), 0, 4)
+
+    floor, rows = seconds(sys.executable, "-c", "import torch"), []
+    for name, options in jobs.items():
+        rspn.fit(file, out=folder / name, **options)
+        taken = seconds(Path(sys.executable).with_name("rspn"), "predict", folder / name, file)
+        rows.append([name, taken, floor, taken - floor])
+    print_table(["rspn predict, 300 rows", "s", "import torch, s", "more, s"], rows)
+
+
+def main(data: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        ten_times(folder)
+        cold_predictions(Path(folder))
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*map(int, sys.argv[1:]))))
