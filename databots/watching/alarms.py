@@ -12,8 +12,12 @@ from rspn.tables.column import Array
 MOST_SCORE = 1000.0
 PEAK_ROWS = 32
 """History is the highest evidence in each run of this many rows."""
+QUIET_ROWS = 2 * PEAK_ROWS
 _PEAKS = 256
 _STRETCHES = 16
+_FIRST_ROWS = 320
+"""What happens this early counts as part of the stream's nature."""
+_HABIT = 1.2
 _FLOOR = 0.03
 """A departure below this share of a column's reach is no event, however exact the forecasts."""
 _CALM, _CALM_ROWS = 0.7, 24
@@ -21,10 +25,11 @@ _CALM, _CALM_ROWS = 0.7, 24
 _SHARP, _SHARP_ROWS = 3, 12
 
 _SIGN = np.array(EVIDENCE)
-_SUDDEN = _SIGN == "sudden"
-_IS_QUICK = np.isin(_SIGN, ["sudden", "run", "swing", "loud", "mismatch"])
+_IS_JUMP = np.isin(_SIGN, ["sudden", "mismatch"])
+_IS_QUICK = _IS_JUMP | np.isin(_SIGN, ["run", "swing"])
 _MARGINS = np.where(_IS_QUICK, 1.45, 1.2)
-_FIRST_ROWS = np.where(_IS_QUICK, 64, 320)
+_YOUTH = np.select([_IS_QUICK, np.strings.startswith(_SIGN, "long")], [320, 800], 480)
+"""At this many rows a margin is twice its final size. Slow evidence has had fewer trials."""
 _OPPOSITE = np.arange(len(EVIDENCE))
 _OPPOSITE[: 2 * len(SIGNS)] = np.roll(_OPPOSITE[: 2 * len(SIGNS)], len(SIGNS))
 
@@ -42,6 +47,7 @@ class Alarms:
         shape = columns, len(EVIDENCE)
         self.arrays: dict[str, NDArray] = {
             "limits": np.full(shape, np.inf),
+            "high": np.zeros(shape),
             "peaks": np.zeros((_PEAKS, *shape)),
             "habits": np.zeros((_PEAKS, *shape)),
             "jumps": np.zeros((_SHARP_ROWS, columns, 2)),
@@ -53,7 +59,9 @@ class Alarms:
         """The rows at which an event starts."""
         kept = self.arrays
         scores = (evidence / kept["limits"]).clip(max=MOST_SCORE)
-        jumps = np.dstack([scores[..., _SUDDEN].max(-1), scores[..., _SIGN == "mismatch"]])
+        jumps = np.dstack(
+            [scores[..., _SIGN == "sudden"].max(-1), scores[..., _SIGN == "mismatch"]]
+        )
         jumps = np.concatenate([kept["jumps"], jumps])
         kept["jumps"][:] = jumps[-_SHARP_ROWS:]
         highest, busy_until = scores.max(-1), kept["busy_until"]
@@ -72,20 +80,29 @@ class Alarms:
         """Set each limit from the highest evidence in 16 stretches of the past.
 
         It is the third highest, times that one's ratio to the median, which grows with a heavy
-        tail. It need not be above the record. A margin goes on top, wider while history is short.
+        tail. It need not be above the record. A margin goes on top.
         """
         kept = self.arrays
-        new = evidence.reshape(-1, PEAK_ROWS, *evidence.shape[1:]).max(1)
-        # An event counts as just reaching the limit, so only repetition makes it ordinary.
-        for name, peaks in ("peaks", new), ("habits", np.minimum(new, kept["limits"])):
-            kept[name][:] = np.concatenate([kept[name][len(new) :], peaks])
+        self._remember(evidence.reshape(-1, PEAK_ROWS, *evidence.shape[1:]).max(1), rows_seen)
         # The earliest misses tell of an untrained predictor, and not of the stream.
-        count = min(_PEAKS, max(1, rows_seen * 7 // 8 // PEAK_ROWS))
+        untrained = max(rows_seen // 8, min(rows_seen // 2, 3 * PEAK_ROWS))
+        count = min(_PEAKS, max(1, (rows_seen - untrained) // PEAK_ROWS))
         edges = np.unique(np.arange(_STRETCHES) * count // _STRETCHES)
         tops = np.sort(np.maximum.reduceat(kept["habits"][-count:], edges), 0)
         floor = np.where(_SIGN == "quiet", 1.0, _FLOOR * reach[:, None])
         middle, high = np.maximum(tops[[len(tops) // 2, max(-3, -len(tops) // 4)]], floor)
-        record = np.maximum(kept["peaks"][-count:].max(0), floor)
-        limits = np.minimum(high * (high / middle), record)
-        limits = np.maximum(limits, 0.6 * limits[:, _OPPOSITE]) * _MARGINS * (1 + 10 / count)
-        kept["limits"][:] = np.where(rows_seen >= _FIRST_ROWS, limits, np.inf)
+        limits = np.minimum(high * (high / middle), kept["peaks"][-count:].max(0).clip(floor))
+        limits = np.maximum(limits, 0.6 * limits[:, _OPPOSITE])
+        # More columns have more chances to cross a limit by luck.
+        limits *= _MARGINS * (1 + _YOUTH / rows_seen) * (1 + 0.08 * np.log(len(reach)))
+        is_ready = rows_seen >= np.where(_IS_QUICK, QUIET_ROWS, _FIRST_ROWS)
+        kept["high"][:], kept["limits"][:] = high, np.where(is_ready, limits, np.inf)
+
+    def _remember(self, peaks: Array, rows_seen: int) -> None:
+        """An event counts for less than it was, so that only repetition makes it ordinary."""
+        kept, habits = self.arrays, peaks
+        if rows_seen > _FIRST_ROWS:
+            counted = np.where(_IS_JUMP, _HABIT * kept["high"], np.inf).clip(max=kept["limits"])
+            habits = np.where(peaks > kept["limits"], counted, peaks)
+        for name, new in ("peaks", peaks), ("habits", habits):
+            kept[name][:] = np.concatenate([kept[name][len(new) :], new])

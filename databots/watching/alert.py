@@ -23,7 +23,7 @@ class Alert:
     time: str | None
     """As the time column has it."""
     score: float
-    """The evidence as a multiple of its limit: above 1, and at most 1,000."""
+    """Above 1, and higher for stronger evidence. A bad cell or row has the most, 1,000."""
     reason: str
     cells: list[Cell]
     """The oddest first."""

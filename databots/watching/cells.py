@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from rspn.tables.numerals import Ambiguous, parse_numbers
 
 DAY = 86_400_000
 """In milliseconds."""
-_LARGEST = 1e80
+_EPOCH = datetime(2000, 1, 1)
+_LARGEST = 1e50
 
 
 def numbers_in(table: Table, name: str, decimal: str | None) -> Array:
@@ -74,6 +76,9 @@ class Clock:
         if not self.dated:
             numbers = np.array([_number(text, self.spelling.decimal) for text in texts.tolist()])
             return [np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)]
+        with suppress(ValueError):  # the quick way, for times that a program wrote
+            stamps = [datetime.fromisoformat(text).replace(tzinfo=None) for text in texts.tolist()]
+            return [np.round([(stamp - _EPOCH).total_seconds() * 1000 for stamp in stamps])]
         try:
             return [milliseconds(self.spelling.dates)]
         except InputError:

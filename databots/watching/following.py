@@ -38,6 +38,8 @@ class Request:
 
     @property
     def is_pipe(self) -> bool:
+        if is_url(self.source):  # an error about it as a path would show its password
+            return False
         path = Path(self.source)
         return self.source == "-" or path.is_fifo() or path.is_char_device()
 
@@ -129,7 +131,8 @@ def _place(source: str) -> str:
 
     url = parse_url(source)
     file = sqlite_file(url)
-    return _place(str(file)) if file else f"{url.username}@{url.host}:{url.port}/{url.database}"
+    server = url.username, url.host, url.port, url.query.get("host"), url.query.get("port")
+    return _place(str(file)) if file else f"{server}/{url.database}"
 
 
 def _open(request: Request, options: dict[str, Any], saved: dict[str, Any]) -> Source:

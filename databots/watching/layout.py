@@ -12,7 +12,8 @@ from rspn.tables.column import Array, Column, Spelling
 
 MOST_SERIES = 64
 _TIME_NAME = re.compile(
-    r"(t|ts|epoch|step|tick|year|day|hour|minute|seconds?|.*time(stamp)?)([ _(].*)?", re.IGNORECASE
+    r"(t|ts|when|epoch|step|tick|year|day|hour|minute|seconds?|.*time(stamp)?)([ _(].*)?",
+    re.IGNORECASE,
 )
 _ID_NAME = re.compile(r"(.*[ _])?(id|index|no|seq|row)|unnamed.*", re.IGNORECASE)
 _UNNAMED = re.compile(r"column [A-Z]+")
@@ -105,10 +106,12 @@ def _keeps_order(gaps: Array) -> bool:
 
 
 def _day(table: Table, clock: Clock) -> float:
-    """A day in the clock's unit. Plain numbers tell it only as Unix times."""
+    """A day in the clock's unit. Plain numbers tell it as Unix times or serial dates."""
     if clock.dated:
         return DAY
     now = np.nanmedian(table[clock.name].numbers)
+    if 30_000 < now < 60_000:
+        return 1
     return next((86_400 * unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 < now / unit < 4e9), 0)
 
 

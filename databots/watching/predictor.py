@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.watching.nodes import SEASONS, Evidence, Readout, Trends
+from databots.watching.nodes import LEAST_SCALE, SEASONS, Evidence, Readout, Trends
 from rspn import Graph, Grid, Live, Network
 from rspn.nodes import GRU
 from rspn.runs.seeding import seeded
@@ -16,9 +16,10 @@ from rspn.training.optimiser import Optimiser
 Tensors = dict[str, Tensor]
 
 HEADS = ("near", "far", "peers")
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.03
 _LONGEST_MEMORY = 4096
-_NEW = 1.05
+_NEW = 1.2
+"""The mean error of n rows of noise varies by about 0.75 / √n."""
 _RIDGE = 10
 """Times the squared usual error: a prior that weights are about a third in size."""
 _OUTLYING = 3
@@ -41,6 +42,7 @@ def predictor_graph(columns: int) -> Graph:
         trust="trust",
         held="trends.held",
         base="trends.base",
+        scale="trends.scale",
         **{head: f"{head}.expected" for head in HEADS},
     )
     return graph
@@ -91,26 +93,26 @@ class Predictor:
         """Learn from the inputs and outputs of all the rows that have run since the last call."""
         seen = {name: torch.from_numpy(value) for name, value in block.items()}
         # With no reach yet, a column has no unit for its errors.
-        counts = (seen["trust"] > 0) & (seen["trends.scale"] > 1e-90)
+        counts = (seen["trust"] > 0) & (seen["trends.scale"] > LEAST_SCALE)
         misses = {
-            head: counts * (seen["trends.held"] - seen[f"{head}.expected"]) / seen["trends.scale"]
-            for head in HEADS
+            head: counts * (seen["trends.held"] - seen[f"{head}.expected"]).abs() for head in HEADS
         }
-        # The gate: a block that was forecast as well as usual has nothing to teach the memory.
-        if (misses["near"].abs().mean(0) / self._sums["near/error"]).nanmean() > _NEW:
+        # The gate: errors that rise show something new, and errors that fall that sweeps pay.
+        change = (misses["near"].mean(0) / self._sums["near/error"]).log().abs()
+        if change.nanmean() > _NEW / math.sqrt(len(counts)):
             self._sweep({name: block[name] for name in self.net.wiring.inputs}, counts)
         self._sums["rows"] += len(counts)
         for head in HEADS:
-            self._refit(head, seen, counts, misses[head].abs())
+            self._refit(head, seen, counts, misses[head])
         self._block_start = self._state
 
     def _sweep(self, inputs: dict[str, Array], counts: Tensor) -> None:
         """One gradient step for the memory, by retrospective BPTT through the block."""
-        usual = self._sums["near/error"] + 1e-6
+        usual = self._sums["near/error"] + LEAST_SCALE
 
         def loss(outputs: Tensors) -> Tensor:
-            miss = (outputs["near.expected"] - outputs["trends.held"]) / outputs["trends.scale"]
-            return torch.hypot(counts * miss / usual, torch.ones(())).mean()
+            miss = counts * (outputs["near.expected"] - outputs["trends.held"])
+            return torch.hypot(miss / usual, torch.ones(())).mean()
 
         live = Live(self.net, history=len(counts))
         live.reset(self._block_start)
@@ -130,14 +132,19 @@ class Predictor:
         memory = min(float(self._sums["rows"]) / 2, _LONGEST_MEMORY)
         kept = math.exp(-len(counts) / memory)
         error.lerp_(misses.mean(0), 1 - kept)
-        usual = error.maximum(misses.mean(0)) + 1e-6
+        scale = seen["trends.scale"][-1]
+        usual = error.maximum(misses.mean(0)) + 1e-6 * scale
         shares = counts * (_OUTLYING * usual / misses).clamp(max=1)
         target = counts * (seen["trends.held"] - seen["trends.level"]) / seen["trends.scale"]
         rows = torch.cat([seen[f"{head}.features"], target[..., None]], -1).transpose(0, 1)
         products.baddbmm_((rows[..., :-1] * shares.T[..., None]).mT, rows, beta=kept)
-        ridge = (_RIDGE * usual**2 + 1e-8)[:, None, None] * torch.eye(products.shape[1])
+        ridge = (_RIDGE * (usual / scale).clamp(max=1) ** 2 + 1e-8)[:, None].repeat(
+            1, products.shape[1]
+        )
+        if head == "peers":  # these features are in other columns' units
+            ridge[:, :-1] *= (scale / scale[:, None]) ** 2
         self.net[head].weight.copy_(
-            torch.linalg.solve(products[..., :-1] + ridge, products[..., -1])
+            torch.linalg.solve(products[..., :-1] + ridge.diag_embed(), products[..., -1])
         )
 
     def _first_state(self, first: Array) -> Tensors:

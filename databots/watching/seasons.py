@@ -1,5 +1,7 @@
 """What each column did at this point of earlier days, weeks, and cycles of its own."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,52 +19,54 @@ class Seasons:
     """Remembers departures from the level. Times are in steps, and `day` is a day's steps or 0."""
 
     def __init__(self, columns: int, day: float) -> None:
-        self._lengths = [length if length >= 3 else 0 for length in (day, 7 * day)]
+        lengths = np.array([0, day, 7 * day])
+        lengths[lengths < 3] = 0
         self.arrays: dict[str, NDArray] = {
-            "recent": np.full((_RECENT, columns), np.nan),
-            "periods": np.zeros(columns, np.int64),
+            "lengths": np.tile(lengths[:, None], columns),
+            "recent": np.full((_RECENT, 1 + columns), np.nan),  # the time, then each column
         }
-        for number, length in enumerate(self._lengths):
-            slots = min(round(length), _MOST_SLOTS)
-            self.arrays[f"table{number}"] = np.full((slots, _CYCLES, columns), np.nan)
+        for season, length in enumerate([_RECENT // 2, *lengths[1:]]):
+            self.arrays[str(season)] = np.full((columns, _slots(length), _CYCLES), np.nan)
 
-    def usual(self, times: Array, since_learning: int) -> Array:
+    def usual(self, times: Array) -> Array:
         """[rows, columns, SEASONS]: medians over past cycles, so one odd day has no echo."""
-        recent, periods = self.arrays["recent"], self.arrays["periods"]
-        found = np.zeros((len(times), len(periods), SEASONS))
-        ahead = since_learning + np.arange(len(times))[:, None, None]
-        back = ahead % periods.clip(1) - periods * np.arange(1, _CYCLES + 1)[:, None]
-        own = recent[back.clip(-_RECENT, -1), np.arange(len(periods))]
-        found[..., 0] = _median(np.where((back >= -_RECENT) & (periods > 0), own, np.nan), 0)
-        for number, length in enumerate(self._lengths):
-            table = self.arrays[f"table{number}"]
-            if length:
-                slots, _ = _places(times, length, len(table))
-                found[..., number + 1] = _median(table[slots], found[..., number])
+        lengths = self.arrays["lengths"]
+        found = np.zeros((len(times), lengths.shape[1], SEASONS))
+        for season in np.flatnonzero(lengths.any(1)).tolist():
+            columns, slots, _ = self._places(times, season)
+            cycles = self.arrays[str(season)][columns, slots]
+            shorter = found[..., season - 1] if season else 0
+            found[..., season] = _median(cycles, shorter) * (lengths[season] > 0)
         return found
 
     def learn(self, times: Array, departures: Array, rows_seen: int) -> None:
-        recent = self.arrays["recent"]
-        recent[:] = np.concatenate([recent[len(times) :], departures])
-        for number, length in enumerate(self._lengths):
-            table = self.arrays[f"table{number}"]
-            if length:
-                table[_places(times, length, len(table))] = departures
+        recent, periods = self.arrays["recent"], self.arrays["lengths"][0]
+        recent[:] = np.concatenate([recent[len(times) :], np.c_[times, departures]])
+        for season in range(SEASONS):
+            self.arrays[str(season)][self._places(times, season)] = departures
         if rows_seen < _RECENT or rows_seen % _RECENT == 0:
-            periods = self.arrays["periods"]
-            for column, values in enumerate(recent[-rows_seen:].T):
-                periods[column] = _period(np.nan_to_num(values), periods[column])
+            times, departures = recent[-rows_seen:, 0], recent[-rows_seen:, 1:]
+            periods[:] = list(map(_period, np.nan_to_num(departures).T, periods.astype(int)))
+            self.arrays["0"][:] = np.nan
+            self.arrays["0"][self._places(times, 0)] = departures
+
+    def _places(self, times: Array, season: int) -> tuple[NDArray, NDArray, NDArray]:
+        """Each cell's column, slot and cycle in a season's table."""
+        lengths = self.arrays["lengths"][season].clip(1)
+        slots = _slots(lengths)
+        ticks = np.round(times[:, None] * (slots / lengths)) % (slots * _CYCLES)
+        cycles, places = np.divmod(ticks.astype(np.int64), slots)
+        return np.arange(len(lengths)), places, cycles
 
 
-def _places(times: Array, length: float, slots: int) -> tuple[NDArray, NDArray]:
-    cycles, places = np.divmod(np.round(times * (slots / length)).astype(np.int64), slots)
-    return places, cycles % _CYCLES
+def _slots(length: Any) -> Any:
+    return np.clip(np.round(length), 1, _MOST_SLOTS).astype(np.int64)
 
 
 def _median(cycles: Array, otherwise: Array | float) -> Array:
-    """Along axis 1, without NaN. `otherwise` decides between two middle values, or for none."""
-    ordered, counts = np.sort(cycles, 1), (~np.isnan(cycles)).sum(1, keepdims=True)
-    low, high = (np.take_along_axis(ordered, at // 2, 1)[:, 0] for at in (counts - 1, counts))
+    """On the last axis, without NaN. `otherwise` decides between two middle values, or for none."""
+    ordered, counts = np.sort(cycles), (~np.isnan(cycles)).sum(-1, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at // 2, -1)[..., 0] for at in (counts - 1, counts))
     return np.fmin(np.fmax(otherwise, low), high)
 
 

@@ -9,7 +9,7 @@ from databots.watching.alarms import PEAK_ROWS, Alarm, Alarms
 from databots.watching.nodes import EVIDENCE, SIGNS
 from databots.watching.predictor import Predictor
 from databots.watching.seasons import Seasons
-from rspn.tables.column import Array
+from rspn.tables.column import Array, Mask
 
 _LONGEST_BLOCK = 256
 _LONG_GAP = 4
@@ -18,7 +18,7 @@ _REASONS = {
     "run": ("far", "rose above its forecast", "fell below its forecast"),
     "swing": ("far", "rose above its forecast", "fell below its forecast"),
     "drift": ("far", "stays above its forecast", "stays below its forecast"),
-    "extreme": ("far", "is higher than it has been", "is lower than it has been"),
+    "height": ("far", "is higher than it has been", "is lower than it has been"),
     "loud": ("near", "varies more than it did"),
     "quiet": ("far", "varies less than it did"),
     "mismatch": ("peers", "does not fit its row"),
@@ -44,16 +44,14 @@ class Series:
         self._learned, self._time = 0, 0.0
         self._block: list[dict[str, Array]] = []
         self._waiting = 0
+        self._filled_at = np.zeros(len(names))
 
     def examine(self, values: Array, gaps: Array) -> tuple[list[Oddity], Array]:
         """The events that start in these rows, and every cell's forecast. `gaps` is in steps."""
         usable = ~np.isnan(values) & ~np.isnan(gaps)[:, None]
-        gaps = np.nan_to_num(gaps)
-        times = np.cumsum(np.r_[self._time, gaps])[1:]
+        times = np.nancumsum(np.r_[self._time, gaps])[1:]
         self._time = float(times[-1])
-        # Over a long gap a value may have moved further, as a random walk would.
-        trust = usable * np.where(np.abs(gaps) > _LONG_GAP, np.abs(gaps), 1)[:, None] ** -0.5
-        values = np.where(usable, values, 0.0)
+        values, trust = np.where(usable, values, 0.0), self._trust(times, usable)
         found, forecasts, start = [], [], 0
         while start < len(values):
             rows = slice(start, start + self._block_rows() - self._waiting)
@@ -84,14 +82,27 @@ class Series:
             part: {name: tensor.numpy() for name, tensor in tensors.items()}
             for part, tensors in self.predictor.parts().items()
         }
-        return learned | {"seasons": self._seasons.arrays, "alarms": self._alarms.arrays}
+        return learned | {
+            "seasons": self._seasons.arrays,
+            "alarms": self._alarms.arrays,
+            "columns": {"filled_at": self._filled_at},
+        }
+
+    def _trust(self, times: Array, usable: Mask) -> Array:
+        """Over a long gap, or many blanks, a value may move further, as a random walk would."""
+        trust = np.zeros(usable.shape)
+        for column, filled in enumerate(usable.T):
+            own = np.r_[self._filled_at[column], times[filled]]
+            gaps, self._filled_at[column] = np.abs(np.diff(own)), own[-1]
+            trust[filled, column] = np.where(gaps > _LONG_GAP, gaps, 1) ** -0.5
+        return trust
 
     def _block_rows(self) -> int:
         """Short while there is much to learn: a power of two, near an eighth of the past."""
         return min(max(PEAK_ROWS, 1 << (self._learned // 16).bit_length()), _LONGEST_BLOCK)
 
     def _run(self, times: Array, values: Array, trust: Array) -> dict[str, Array]:
-        seasons = self._seasons.usual(times, self._waiting)
+        seasons = self._seasons.usual(times)
         inputs = {"value": values, "trust": trust, "seasons": seasons}
         outputs = self.predictor.run(inputs)
         self._block.append({"times": times} | inputs | outputs)
@@ -122,10 +133,11 @@ class Series:
             suspects = np.flatnonzero(scores[:, -1] > 1)
             columns = sorted(suspects, key=lambda c: -scores[c, -1] * (0.5 + scores[c, :-1].max()))
         signs = [int(scores[column].argmax()) for column in columns]
+        reasons = [_REASONS[EVIDENCE[sign].removeprefix("long ")] for sign in signs]
         expected = {
-            self.names[c]: float(outputs[f"{_REASONS[EVIDENCE[s]][0]}.expected"][alarm.place, c])
-            for c, s in zip(columns, signs, strict=True)
+            self.names[c]: float(outputs[f"{head}.expected"][alarm.place, c])
+            for c, (head, *_) in zip(columns, reasons, strict=True)
         }
-        wording = _REASONS[EVIDENCE[signs[0]]][1 if signs[0] < len(SIGNS) else -1]
+        wording = reasons[0][1 if signs[0] < len(SIGNS) else -1]
         reason = f"{self.names[columns[0]]} {wording}"
         return Oddity(offset + alarm.place, float(alarm.scores.max()), reason, expected)

@@ -41,7 +41,8 @@ class GrowingFile:
     def __init__(self, path: Path, spelling: Spelling, saved: dict[str, Any] | None) -> None:
         self.path = path
         self._text = CsvText.restored(spelling, saved["text"]) if saved else CsvText(spelling)
-        self._offset, self._checksum = (saved["offset"], saved["checksum"]) if saved else (0, 0)
+        self._offset: int = saved["offset"] if saved else 0
+        self._checksum: int = saved["checksum"] if saved else 0
         self._tail = b""
         self._file: BinaryIO | None = None
         self._is_missed = False

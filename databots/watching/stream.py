@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from databots.novelty import StreamDetector
-from databots.watching.alarms import MOST_SCORE
+from databots.novelty.stream import BLOCK
+from databots.watching.alarms import MOST_SCORE, QUIET_ROWS
 from databots.watching.alert import Alert, Cell, Runs
 from databots.watching.cells import Clock, is_blank, numbers_in
 from databots.watching.layout import Layout
@@ -18,6 +19,8 @@ from rspn.tables.column import Array, Column, Spelling
 
 _BLANK_HOLD = 1000
 """A blank is news if its column has had none for this many rows."""
+_ODD_ROW = 1.5
+"""A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""
 _LONGEST_TEXT = 200
 
 
@@ -40,7 +43,8 @@ class Stream:
         how = f"over {layout.time or 'the rows'}" if self.series else "row by row"
         left_out = [name for name in names if name not in watched and name != layout.time]
         rest = f" Left out: {', '.join(left_out)}." if left_out else ""
-        return f"Watching {', '.join(watched)} {how}.{rest}"
+        first = QUIET_ROWS if self.series else BLOCK
+        return f"Watching {', '.join(watched)} {how}. The first {first} rows only teach.{rest}"
 
     def examine(self, table: Table, numbers: Sequence[int]) -> list[Alert]:
         values = self._values(table)
@@ -98,7 +102,7 @@ class Stream:
         ]
         start = 0
         for found in self._detector.update(Table(columns, np.arange(len(table)))):
-            for row in np.flatnonzero(found.flagged).tolist():
+            for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
                 expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
                 name = next(iter(expected), None)
                 if name and self._runs.starts(f"odd {name}", self._seen + start + row):

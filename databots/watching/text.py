@@ -125,7 +125,7 @@ class CsvText:
             if fits and (len(cells) == width or not "".join(cells[width:]).strip()):
                 rows.append(cells if len(cells) == width else [*cells, *[""] * width][:width])  # type: ignore[arg-type]
                 numbers.append(self.row)
-            elif not cells[0].startswith("#"):
+            elif not "".join(cells).startswith(("#", "```")):
                 if rows:
                     yield self._table(rows, numbers, form)
                     rows, numbers = [], []
@@ -159,5 +159,5 @@ def _is_cut_short(record: Record, form: Form) -> bool:
 def _bad_row(row: int, record: Record, form: Form) -> BadRow:
     if isinstance(record, str):
         return BadRow(row, "the row has a stray quotation mark, or is too long", record[:200])
-    reason = f"the row has {len(record)} cells where the header has {len(form.names)}"
+    reason = f"the row should have {len(form.names)} cells, but has {len(record)}"
     return BadRow(row, reason, form.separator.join(record)[:200])
