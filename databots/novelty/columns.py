@@ -19,6 +19,7 @@ MAX_PLACES = 256
 """Labels in all the columns together. Past that, the rarest count as one "other" label."""
 FARTHEST = 1e9
 """In spreads from the centre. A number further out is read as being this far."""
+_MOST_CODES = 12
 _EPOCH = datetime.datetime(1899, 12, 30)
 _LAST_DAY = 2_958_465
 
@@ -97,8 +98,8 @@ def learn_columns(table: Table) -> tuple[list[Quantity | Label], dict[str, str]]
             left_out[name] = why
         elif column.kind not in ("number", "date"):
             columns.append(_learn_label(table, name, column.kind, max(share, 4)))
-        elif column.kind == "number" and _is_switch(table, column):
-            columns.append(_learn_label(table, name, "number", 3))
+        elif column.kind == "number" and (count := _count_codes(table, column)):
+            columns.append(_learn_label(table, name, "number", count))
         else:
             columns.append(_learn_quantity(table, column))
     return columns, left_out
@@ -145,13 +146,23 @@ def _is_counter(values: Array) -> bool:
     return bool(np.mean(np.diff(distinct) == 1) >= 0.9)
 
 
-def _is_switch(table: Table, column: Column) -> bool:
-    """Whether it takes one or two values, a few slips aside, so that it is really a category."""
-    values = column.numbers[table.rows]
-    counts = -np.sort(-np.unique_counts(values[~np.isnan(values)]).counts)
-    slips = counts[2:].sum()
-    has_room = 4 * len(table.columns) <= MAX_PLACES
-    return has_room and (not slips or 20 * slips <= counts[1])
+def _count_codes(table: Table, column: Column) -> int:
+    """How many values it takes, a few slips aside, if they are really categories. Otherwise 0.
+
+    Codes are two values, or a few whole ones that are all common. Counts trail off into rare values.
+    """
+    numbers = column.numbers[table.rows]
+    values, counts = np.unique_counts(numbers[~np.isnan(numbers)])
+    common = counts >= max(5, counts.sum() / 30)
+    if len(values) <= 2:
+        common[:] = True
+    if not 0 < common.sum() <= min(_MOST_CODES, MAX_PLACES // len(table.columns) - 1):
+        return 0
+    low, high, rare = values[common][0], values[common][-1], values[~common]
+    trails_off = ((rare >= low - 1) & (rare <= high + 1) & (rare % 1 == 0)).any()
+    is_coded = not trails_off and (len(values) <= 2 or not (values[common] % 1).any())
+    is_coded &= 4 * counts[~common].sum() <= counts[common].min()
+    return int(common.sum()) if is_coded and (common.sum() > 1 or not len(rare)) else 0
 
 
 def _learn_label(table: Table, name: str, holds: str, most: int) -> Label:

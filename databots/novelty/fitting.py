@@ -12,7 +12,7 @@ from databots.novelty.prototypes import clusters, whitening
 _ROUNDS = 8
 _PRIOR_ROWS = 5.0
 """A part's labels and shifts start as the whole table's, with the weight of this many rows."""
-_FEWEST_ROWS = 4.0
+_FEWEST_ROWS, _SMALL = 4.0, 0.1
 _WILD = 30.0
 """A row is left out while one of its squared errors is this many times the usual."""
 
@@ -34,6 +34,7 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
     # Far values count as near ones at first, so that none of them gets a part to itself.
     chances = clusters(z.clamp(-3, 3), node.parts, rounds=4)
     weights = 1 / (1 + z.square().mean(1, keepdim=True) / 9)
+    usual_precision = whitening(overall.covariance + floor.diag()).square().sum(0)
     filled = z[:, None].expand(-1, node.parts, -1)
     labels = rows.labels if node.sizes else None
     for done in range(_ROUNDS):
@@ -45,10 +46,14 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
         chances, count = code.fit.softmax(1), rows.given.sum(1, keepdim=True)
         weights = (FREEDOM + count) / (FREEDOM + code.distance)
         own = node.whiten.square().sum(1)
-        if done >= _ROUNDS // 3:
+        if done >= _ROUNDS // 4:
+            # A small part may be no looser than the whole table, or it would gather the slips.
+            is_small = (chances.mean(0) < _SMALL)[:, None]
+            strict = torch.where(is_small, own.maximum(usual_precision), own)
             worst = (code.pull.square() / own).amax(2)
-            is_wild = worst > _WILD * (FREEDOM + code.distance - worst) / (FREEDOM + count)
-            weights = weights * ~is_wild
+            usual = (FREEDOM + code.distance - worst) / (FREEDOM + count)
+            is_wild = ((code.pull / own).square() * strict).amax(2) > _WILD * usual
+            chances = chances * ~is_wild
         if node.fills:
             # A filled cell gets its share of noise, or the columns would seem to agree too well.
             noise = torch.randn_like(z)[:, None] / own.sqrt() * (1 - rows.given[:, None])
@@ -80,7 +85,7 @@ def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> S
         lines = torch.linalg.solve((design * weights).T @ design + ridge, (design * weights).T @ z)
         error = z - design @ lines
         covariance = (error * weights).T @ error / weights.sum()
-        distance = (error @ torch.linalg.inv(covariance + floor.diag()) * error).sum(1, True)
+        distance = (error @ whitening(covariance + floor.diag()).T).square().sum(1, True)
         weights = (FREEDOM + z.shape[1]) / (FREEDOM + distance)
         weights = weights * usable * (distance <= 2 * distance[usable > 0].quantile(0.95))
     return Shape(lines, covariance)

@@ -8,14 +8,14 @@ from databots.novelty.columns import Array
 from databots.novelty.mixture import FREEDOM
 
 _ROWS_PER_FLAG = 300
-_LEAST = 3.0
-"""However tame the table, a cell's evidence must reach this plus log(columns)."""
+_LEAST, _FEW_ROWS = 2.3, 60
+"""However tame the table, evidence must reach _LEAST + log(columns) + _FEW_ROWS / rows."""
 
 
 def cell_limits(evidence: Array, oddness: Array) -> Array:
     """A limit for each column of `evidence`, which about 1 ordinary row in 300 should pass."""
-    columns = evidence.shape[1]
-    least, blamed = _LEAST + math.log(columns), oddness.argmax(1)
+    rows, columns = evidence.shape
+    least, blamed = _LEAST + math.log(columns) + _FEW_ROWS / rows, oddness.argmax(1)
     is_odd = oddness.max(1) > least + 3
     # A spoiled cell makes its neighbours look odd too, which says nothing about their tails.
     own = (evidence[~is_odd | (blamed == place), place] for place in range(columns))
@@ -31,7 +31,7 @@ def _limit(values: Array, least: float, chance: float) -> float:
     """Values far beyond the body are slips, and the tail is fitted again without them."""
     if not len(values):
         return least
-    far = max(least + 3, _tail(values, 0.2, 0.05, chance, 2.5))
+    far = max(least, _tail(values.clip(0), 0.3, 0.1, chance, 3))
     return max(least, _tail(values[values <= far], 0.1, 0.02, chance, 1.15))
 
 

@@ -36,8 +36,8 @@ class Mixture(Node):
     in `fills` conjugate-gradient steps, which is exact for that many blanks in a row.
 
     `surprise` is −log p(z_j | the rest), and `rebuilt` the x_j that the rest suggests. `gain` is
-    how much likelier, as a log, the numbers would be with each label. `error` is the whole row's
-    log(1 + distance / FREEDOM).
+    how much likelier, as a log, the numbers would be with each label. For the whole row,
+    `error` is log(1 + distance / FREEDOM), and `misfit` is −log p(z | c) but for a constant.
     """
 
     def __init__(self, parts: int, sizes: Sequence[int] = (), fills: int = 1) -> None:
@@ -49,7 +49,8 @@ class Mixture(Node):
         parts, count, places = self.parts, x.size, sum(self.sizes)
         if given.size != count or places != (labels.size if labels else 0):
             raise ValueError(f"It needs {count} numbers in given, and {places} in labels.")
-        self.output = {"surprise": Vector(count), "rebuilt": Vector(count), "error": Vector(1)}
+        self.output = dict.fromkeys(["surprise", "rebuilt"], Vector(count))
+        self.output |= dict.fromkeys(["error", "misfit"], Vector(1))
         for name, start in {"zero": 0.0, "knee": 10.0, "middle": 0.0, "spread": 0.1}.items():
             self.register_buffer(name, torch.full((count,), start))
         self.share = Parameter(torch.zeros(parts))
@@ -120,10 +121,10 @@ class Mixture(Node):
             "surprise": best + total.log() - whole + width,
             "rebuilt": self.zero + self.knee * (grown - 1 / grown) / 2,
             "error": ((code.fit - whole).exp() * (1 + code.distance / FREEDOM).log()).sum(1, True),
+            "misfit": self._choice(labels).logsumexp(1, keepdim=True) - whole,
         }
         if labels is not None:
-            now = whole - self._choice(labels).logsumexp(1, keepdim=True)
-            outputs["gain"] = self._relabelled(code, labels, rest, count) - now
+            outputs["gain"] = self._relabelled(code, labels, rest, count) + outputs["misfit"]
         return outputs, None
 
     def _choice(self, labels: Tensor | None) -> Tensor:

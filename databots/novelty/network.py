@@ -12,7 +12,6 @@ from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import Labels
 from databots.novelty.mixture import Mixture
 from databots.novelty.prototypes import Prototypes
-from databots.novelty.ranking import WEIGHTS
 from databots.novelty.verdict import Blame, Verdict
 from rspn import Graph, Network
 
@@ -53,13 +52,12 @@ def build(inputs: Inputs, rows: int, fills: int) -> Network:
     graph.add("patches", Prototypes(12, patch, _within(rows // 16, 8)), *row)
     graph.add("clusters", Prototypes(2, width, _within(rows // 16, 24), floor=0.1), *row)
     graph.add("bins", Bins(), **{name: name for name in row})
-    errors = [f"{name}.error" for name in mixtures]
-    graph.add(
-        "score",
-        Verdict(),
-        evidence=["cells.evidence", *errors[-1:]],
-        errors=[name for name in WEIGHTS if numbers or name != "sums.error"],
-    )
+    evidence, errors = ["cells.evidence"], ["clusters", "patches", "bins"]
+    if mixtures:
+        first, *_, last = mixtures
+        evidence += [f"{last}.error"]
+        errors += [f"{first}.error", f"{last}.misfit"]
+    graph.add("score", Verdict(), evidence=evidence, errors=errors)
     return graph.build(
         outputs=["score", "cells.oddness", "cells.expected", "cells.evidence"]
     ).double()

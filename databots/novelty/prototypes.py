@@ -69,8 +69,9 @@ def clusters(x: Tensor, count: int, rounds: int) -> Tensor:
 
 def whitening(covariance: Tensor) -> Tensor:
     """The upper triangle W for which WᵀW is the inverse of `covariance`."""
-    factor = torch.linalg.cholesky(covariance.flip(-1, -2))
-    eye = torch.eye(factor.shape[-1], dtype=factor.dtype)
+    eye = torch.eye(covariance.shape[-1], dtype=covariance.dtype)
+    # The slightly raised diagonal outweighs rounding, where one huge value swamps the rest.
+    factor = torch.linalg.cholesky((covariance * (1 + 1e-10 * eye)).flip(-1, -2))
     return torch.linalg.solve_triangular(factor, eye, upper=False).flip(-1, -2)
 
 

@@ -10,20 +10,20 @@ from rspn import Network
 
 _CORE = 0.7
 """The share of rows, the most ordinary, that they learn. Odd rows may come in crowds."""
-WEIGHTS = {"clusters": 0.35, "patches": 0.15, "bins": 0.25, "sums.error": 0.25}
-"""Each whole-row error's part in the ranking, once it is scaled to the same spread."""
+_WEIGHTS = (0.33, 0.15, 0.17, 0.23, 0.12)
+"""Of the clusters, patches, bins, and first and last mixtures, each scaled to the same spread."""
 
 
-def train_ranking(net: Network, rows: Rows, linear_error: Tensor | None) -> None:
-    """`linear_error` is the first mixture's, if the table has numbers."""
+def train_ranking(net: Network, rows: Rows, linear_and_fine: list[Tensor]) -> None:
+    """`linear_and_fine` has the first mixture's error and the last one's misfit, if any."""
     x = torch.cat([rows.x.clamp(-30, 30), rows.labels], 1)
-    # A change of label moves two places, so each counts for less.
-    shares = torch.cat([torch.ones_like(rows.x[0]), torch.full_like(rows.labels[0], 0.5**0.5)])
-    by_spread = shares * _inverse(x.std(0, correction=0))
-    by_range = shares * 5 * _inverse(_span(x, 0.001))
+    # A change of label moves two places, all the way, so each counts for less.
+    is_label = torch.arange(x.shape[1]) >= rows.x.shape[1]
+    by_spread = torch.where(is_label, 0.7, 1) * _inverse(x.std(0, correction=0))
+    by_range = torch.where(is_label, 2, 5) * _inverse(_span(x, 0.001))
     rough = _scaled((((x - x.median(0).values) * by_spread).square().sum(1, True) + 0.1).log())
-    if linear_error is not None:
-        rough += _scaled(linear_error) / 2
+    if linear_and_fine:
+        rough += _scaled(linear_and_fine[0]) / 2
     core = rough[:, 0].argsort(stable=True)[: max(1, int(_CORE * len(x)))]
     fit_clusters(net["clusters"], x[core], by_range)
     fit_patches(net["patches"], x[core], by_spread)
@@ -31,9 +31,9 @@ def train_ranking(net: Network, rows: Rows, linear_error: Tensor | None) -> None
 
     x = torch.cat([rows.x, rows.labels], 1)
     found = [net[name].step(x, None)[0] for name in ("clusters", "patches")]
-    found += [net["bins"].step((rows.x, rows.labels), None)[0], linear_error]
-    errors = torch.cat([error for error in found if error is not None], 1)
-    weights = x.new_tensor([*WEIGHTS.values()])[: errors.shape[1]] / (_span(errors, 0.1) + 0.01)
+    crowding = net["bins"].step((rows.x, rows.labels), None)[0]
+    errors = torch.cat([*found, crowding, *linear_and_fine], 1)
+    weights = x.new_tensor(_WEIGHTS)[: errors.shape[1]] / (_span(errors, 0.1) + 0.01)
     net["score"].rank.weight.copy_(weights)
     net["score"].rank.bias.copy_(-0.5 - weights @ errors.median(0).values)
 

@@ -34,12 +34,11 @@ def train(inputs: Inputs, cells: Array) -> Network:
         fit_labels(net["logits"], rows.labels, len(inputs.categories))
     trial = rows.take(slice(_TO_JUDGE))
     answers = _train_mixtures(net, inputs, rows, trial)
-    whole = [answer["error"] for answer in answers]
-    train_ranking(net, trial, whole[0] if whole else None)
+    train_ranking(net, trial, [answers[0]["error"], answers[-1]["misfit"]] if answers else [])
 
     judged = _judge_cells(net, trial, answers)
     limits = [*cell_limits(judged["evidence"].numpy(), judged["oddness"].numpy())]
-    limits += [row_limit(error.numpy(), len(inputs.quantities)) for error in whole[-1:]]
+    limits += [row_limit(last["error"].numpy(), len(inputs.quantities)) for last in answers[-1:]]
     net["score"].limit.copy_(torch.tensor(limits) + 1e6 * (len(cells) < MIN_ROWS))
     return net.eval()
 
@@ -70,7 +69,7 @@ def _judge_cells(net: Network, trial: Rows, answers: list[dict[str, Tensor]]) ->
         nodes: list[Mixture] = list(mixtures_of(net).values())
         costs = torch.stack([node.stretch(trial.x) for node in nodes])
         costs += torch.stack([answer["surprise"] for answer in answers])
-        costs = (costs - costs.median(0).values).clamp(-8, 8) * trial.given
+        costs = (costs - costs.median(0).values).clamp(-3, 8) * trial.given
         net["cells"].trust.copy_(-3 * costs.sum(1) / trial.given.sum(0).clamp(min=1))
     labels = _labels(trial)
     logits = None if labels is None else net["logits"].step(labels, None)[0]

@@ -51,26 +51,34 @@ class Blame(Node):
 
     def step(self, inputs: Any, state: None) -> tuple[dict[str, Tensor], None]:
         given, surprise, rebuilt, labels, logits, gain = inputs
-        odd, likeliest = [], []
+        odd, alone, likeliest = [], [], []
         if self.sizes:
-            if gain is not None:
-                logits = logits + self._by_member(gain).mean(1)
-            for some, hot in zip(*(x.split(self.sizes, 1) for x in (logits, labels)), strict=True):
-                alternatives = math.log(max(1, some.shape[1] - 2))
-                odd.append(some.logsumexp(1, True) - (some * hot).sum(1, True) - alternatives)
-                likeliest.append(some[:, :-1].argmax(1, keepdim=True).to(some.dtype))
+            joint = logits if gain is None else logits + self._by_member(gain).mean(1)
+            odd, alone = self._oddness(joint, labels), self._oddness(logits, labels)
+            likeliest = [x[:, :-1].argmax(1, True).to(x.dtype) for x in joint.split(self.sizes, 1)]
+        # The mixtures have seen the row, and may have learned to excuse a wrong label.
+        strong = [a.maximum(b) for a, b in zip(odd, alone, strict=True)]
         count = len(self.sizes) - len(self.marked)
-        parts = {"oddness": odd[:count], "evidence": odd[:count], "expected": likeliest[:count]}
+        parts = {"oddness": odd[:count], "evidence": strong[:count], "expected": likeliest[:count]}
         if given is not None:
             marks, blank = dict(zip(self.marked, odd[count:], strict=True)), 1 - given
-            unmarked = (blank * _NEW_BLANK - given * 1e3).split(1, 1)
+            unmarked = (blank * _NEW_BLANK).split(1, 1)
             presence = torch.cat([marks.get(at, cell) for at, cell in enumerate(unmarked)], 1)
             surprise, trust = self._by_member(surprise) - _SLIP, self.trust.softmax(0)
-            joint = {"oddness": surprise.mean(1), "evidence": (surprise * trust).sum(1)}
-            for name, value in joint.items():
-                parts[name].insert(0, torch.where(blank > 0, presence, value.maximum(presence)))
+            numbers = {"oddness": surprise.mean(1), "evidence": (surprise * trust).sum(1)}
+            for name, value in numbers.items():
+                parts[name].insert(0, presence + given * value)
             parts["expected"].insert(0, (self._by_member(rebuilt) * trust).sum(1))
         return {name: torch.cat(cells, 1) for name, cells in parts.items()}, None
+
+    def _oddness(self, logits: Tensor, labels: Tensor) -> list[Tensor]:
+        """A wrong label is taken to be any of the others, with equal chance."""
+        return [
+            some.logsumexp(1, True) - (some * hot).sum(1, True) - math.log(max(1, size - 2))
+            for some, hot, size in zip(
+                logits.split(self.sizes, 1), labels.split(self.sizes, 1), self.sizes, strict=True
+            )
+        ]
 
     def _by_member(self, joined: Tensor) -> Tensor:
         return joined.unflatten(1, (self.members, -1))

@@ -1,0 +1,101 @@
+"""ROC-AUC on labelled anomaly sets, through `databots scan`, and the novelty gate on a stream."""
+
+import io
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import print_table
+from databots.cli import main as databots
+from databots.novelty import StreamDetector
+
+
+def scanned(file: Path) -> np.ndarray:
+    """The command itself, from the CSV file to the JSON file, in this process."""
+    out = file.with_suffix(".json")
+    with suppress(SystemExit), redirect_stdout(io.StringIO()):
+        databots(["scan", str(file), "--json", str(out)])
+    (table,) = json.loads(out.read_text("utf-8"))["tables"]
+    return np.array([row["score"] for row in sorted(table["rows"], key=lambda row: row["row"])])
+
+
+def forest(x: np.ndarray) -> np.ndarray:
+    from sklearn.ensemble import IsolationForest
+
+    return -IsolationForest(random_state=0).fit(x).score_samples(x)
+
+
+def autoencoder(x: np.ndarray) -> np.ndarray:
+    from pyod.models.auto_encoder import AutoEncoder
+
+    return AutoEncoder(random_state=0, verbose=0).fit(x).decision_scores_
+
+
+def measure(x: np.ndarray, y: np.ndarray, file: Path) -> list[float]:
+    """Each method's ROC-AUC, then its seconds. Only the peers get their rows standardised."""
+    from sklearn.metrics import roc_auc_score
+    from sklearn.preprocessing import scale
+
+    pd.DataFrame(x).add_prefix("x").to_csv(file, index=False)
+    standard = scale(x.astype(float))
+    methods: list[Callable[[], np.ndarray]] = [
+        lambda: scanned(file),
+        lambda: forest(standard),
+        lambda: autoencoder(standard),
+    ]
+    areas, seconds = [], []
+    for method in methods:
+        start = time.perf_counter()
+        scores = method()
+        seconds.append(time.perf_counter() - start)
+        areas.append(roc_auc_score(y, scores))
+    return areas + seconds
+
+
+def gate(gated: bool) -> list[object]:
+    """100,000 rows that repeat one pattern and then another, with 0.2% of them spoiled."""
+    random, count = np.random.default_rng(100), 100_000
+    x = random.normal(size=(count, 3)) @ random.normal(size=(3, 8))
+    x += 0.2 * random.normal(size=x.shape)
+    x[count // 2 :, 0] += 5
+    spoiled = random.random(count) < 0.002
+    x[spoiled, random.integers(0, 8, spoiled.sum())] += 3
+    stream, start = StreamDetector(gated=gated), time.perf_counter()
+    pieces = [piece for chunk in np.split(x.round(3), 20) for piece in stream.update(chunk)]
+    speed = count / (time.perf_counter() - start)
+    flagged = np.concatenate([piece.flagged for piece in pieces])
+    shares = 1 - stream.learned / count, flagged[spoiled].mean(), flagged[~spoiled].mean()
+    return ["on" if gated else "off", *(100 * share for share in shares), speed]
+
+
+def main(data: Path | None) -> None:
+    print_table(
+        ["Gate", "% skipped", "% of spoiled flagged", "% of others flagged", "Rows a second"],
+        [gate(True), gate(False)],
+    )
+    if data is None:
+        return
+    files = sorted((data / "anomalies").glob("*.npz"))
+    with tempfile.TemporaryDirectory() as folder:
+        warm_up = np.random.default_rng(0).normal(size=(64, 3))  # so that no one pays for imports
+        measure(warm_up, np.arange(64) % 2, Path(folder, "warm-up.csv"))
+        results = np.array(
+            [
+                measure(saved["X"], saved["y"], Path(folder, f"{file.stem}.csv"))
+                for file, saved in zip(files, map(np.load, files), strict=True)
+            ]
+        )
+    halves = {"development": results[::2], "held out": results[1::2], "all": results}
+    print_table(
+        ["Set", "Scan", "Isolation Forest", "PyOD AutoEncoder", "Scan, s", "Forest, s", "PyOD, s"],
+        [
+            *([file.stem, *row] for file, row in zip(files, results, strict=True)),
+            *([f"Mean, {name}", *half.mean(0)] for name, half in halves.items()),
+        ],
+    )
