@@ -11,7 +11,7 @@ from rspn import Graph, Node, Vector
 from rspn.engine.conditional import when
 from rspn.engine.kernel import calls
 from rspn.nodes import RNN
-from tests.engine.support import alone, assert_matches_eager, stack_net
+from tests.engine.support import Through, alone, assert_matches_eager, stack_net
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,15 @@ def test_functions_keep_their_relative_precision_and_nan(dtype, tolerance):
     expected = torch.stack([function(x[..., 0].to(dtype)) for function in FUNCTIONS], -1)
     smallest = 10 * torch.finfo(dtype).tiny
     torch.testing.assert_close(found, expected, rtol=tolerance, atol=smallest, equal_nan=True)
+
+
+@pytest.mark.parametrize("size", [7, 24])
+def test_a_lone_sample_runs_on_vectors_of_any_width(size):
+    def function(x, node):
+        wide = x.repeat(1, 4)[:, :size]
+        return ((x[:, :, None] * wide[:, None]).exp() + 1).log().softmax(1).square().sum(2)
+
+    assert_matches_eager(alone(Through(function)).float(), torch.randn(2, 3, 3), 1e-5)
 
 
 class Rarely(Node):

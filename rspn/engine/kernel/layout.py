@@ -18,6 +18,8 @@ from rspn.engine.kernel.plan import Phase, Plan
 from rspn.engine.program import Value, View
 
 VECTOR_BYTES = 64
+WIDTHS = range(4, VECTOR_BYTES // 4 + 1)
+"""Of the vectors along a lone sample's own numbers, in floats."""
 
 
 class Layout:

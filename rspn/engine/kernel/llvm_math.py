@@ -62,6 +62,15 @@ class Arithmetic:
         """An addition that may be reordered, so that a long sum can run on vectors."""
         return self.builder.fadd(total, x, flags=(*FUSABLE, "reassoc"))
 
+    def across(self, x: ir.Value) -> ir.Value:
+        """The sum of a vector's numbers."""
+        if self.count == 1:
+            return x
+        name = f"llvm.vector.reduce.fadd.v{self.count}f{32 if self.single else 64}"
+        total = self.call(name, self.scalar(0), x)
+        total.fastmath.add("reassoc")
+        return total
+
     def pick(self, comparison: str, a: Any, b: Any, chosen: Any, otherwise: Any) -> ir.Value:
         holds = self.builder.fcmp_ordered(comparison, self.number(a), self.number(b))
         return self.builder.select(holds, self.number(chosen), self.number(otherwise))

@@ -10,6 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 from rspn.engine.kernel import llvm_routines
+from rspn.engine.kernel.layout import WIDTHS
 from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
 from rspn.engine.kernel.llvm_routines import Memory
@@ -28,16 +29,16 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
     def address_of(kind: ir.Type) -> Callable[..., Any]:
         return lambda builder, *at: builder.inttoptr(get(builder, *at), kind.as_pointer())
 
-    def load(builder: ir.IRBuilder, base: Any, place: Any) -> Any:
-        memory = Memory(builder, scalar)
-        return memory.load(memory.at(base, place))
+    def load(kind: ir.Type, builder: ir.IRBuilder, base: Any, place: Any) -> Any:
+        start = builder.gep(base, [place], inbounds=True)
+        return builder.load(builder.bitcast(start, kind.as_pointer()), align=itemsize)
+
+    def splat(kind: ir.Type, builder: ir.IRBuilder, base: Any, place: Any) -> Any:
+        return Arithmetic(builder, kind).splat(get(builder, base, place))
 
     def store(builder: ir.IRBuilder, base: Any, place: Any, value: Any) -> None:
         memory = Memory(builder, scalar)
         memory.store(memory.at(base, place), value)
-
-    def across(builder: ir.IRBuilder, value: Any) -> Any:
-        return functools.reduce(builder.fadd, Arithmetic(builder, vector).lanes(value))
 
     def list_takers(builder: ir.IRBuilder, target: Any, condition: Any, count: Any) -> Any:
         memory, taken = Memory(builder, scalar), variable(builder, INDEX(0))
@@ -51,7 +52,13 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
     def routine(function: Any, **fixed: Any) -> Any:
         return lambda builder, *given: llvm_routines.run(builder, function, list(given), **fixed)
 
-    return {f"{op}_": functools.partial(_elementwise, op) for op in INSTRUCTIONS} | {
+    return {
+        **{f"{op}_": functools.partial(_elementwise, op) for op in INSTRUCTIONS},
+        **{
+            f"{name}{width}": functools.partial(read, ir.VectorType(scalar, width))
+            for name, read in (("several", load), ("copies", splat))
+            for width in WIDTHS
+        },
         "min": lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b),
         "int": lambda builder, number: builder.fptosi(number, INDEX),
         "entry": get,
@@ -59,10 +66,10 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "floats": address_of(scalar),
         "shift": lambda builder, base, place: builder.gep(base, [place]),
         "get": get,
-        "load": load,
-        "splat": lambda builder, *at: Arithmetic(builder, vector).splat(get(builder, *at)),
+        "load": functools.partial(load, vector),
+        "splat": functools.partial(splat, vector),
         "spread": lambda builder, n: Arithmetic(builder, vector).splat(builder.sitofp(n, scalar)),
-        "across": across,
+        "across": lambda builder, value: Arithmetic(builder, value.type).across(value),
         "store": store,
         "clear": lambda builder, base, size: Memory(builder, scalar).clear(base, size),
         "transpose": routine(llvm_routines.transpose),

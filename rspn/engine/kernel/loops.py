@@ -1,35 +1,25 @@
 """Printing loops that compute Views and store them."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
-from rspn.engine.kernel.layout import Layout
+from rspn.engine.kernel.expressions import (
+    Call,
+    Leaf,
+    applied,
+    changes_nothing,
+    is_zero,
+    leaves_of,
+    printed,
+    read_by,
+)
+from rspn.engine.kernel.layout import WIDTHS, Layout
+from rspn.engine.kernel.levels import Level, advanced, find_levels, parted
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.program import ZERO, Value, View
-
-
-class Leaf(NamedTuple):
-    """A stored number at each point of a loop. `access` names the function that reads it."""
-
-    access: str
-    buffer: str
-    addresses: View
-    is_zero: bool = False
-
-
-class Call(NamedTuple):
-    op: str
-    operands: list["Leaf | Call"]
-
-
-class Level(NamedTuple):
-    """One loop of a nest, and each leaf's stride along it."""
-
-    length: int
-    strides: View
 
 
 class Code:
@@ -82,9 +72,11 @@ class Code:
         kinds = _combined([self._kinds(view) for view in flat])
         for points in _groups(kinds):
             operands = [self._expression(view[points]) for view in flat]
-            expression = _call(op, operands) if op else operands[0]
+            expression = applied(op, operands) if op else operands[0]
             target = Leaf("load" if self.wide else "get", buffer, addresses[points])
-            if not (fold == "add" and _is_zero(expression)) and not _same(target, expression, fold):
+            if not (fold == "add" and is_zero(expression)) and not changes_nothing(
+                target, expression, fold
+            ):
                 self._nest(target, expression, fold)
 
     def _kinds(self, ids: View) -> View:
@@ -106,39 +98,86 @@ class Code:
         (owner,) = self.program.owners(ids)
         if self._is_inlined(owner):
             own = ids - owner.start
-            return _call(owner.op, [self._expression(view.ravel()[own]) for view in owner.args])
+            return applied(owner.op, [self._expression(view.ravel()[own]) for view in owner.args])
         if self.once and self.plan.summed[ids[0]]:
             return Leaf("get", "totals", self.layout.total_address[ids])
         access = "get" if not self.wide else "splat" if self.plan.shared[ids[0]] else "load"
         return Leaf(access, self.layout.buffer[owner], self.layout.address[ids], ids[0] == ZERO)
 
     def _nest(self, target: Leaf, expression: Leaf | Call, fold: str) -> None:
-        leaves = [target, *_leaves(expression)]
+        leaves = [target, *leaves_of(expression)]
         levels, starts = find_levels(np.stack([leaf.addresses for leaf in leaves]))
-        if not self.wide:  # LLVM vectorises the innermost loop if its strides are 0 or 1
+        if not self.wide:  # the innermost loop runs on vectors if its strides are 0 or 1
             levels.sort(key=lambda level: int(((level.strides < 0) | (level.strides > 1)).sum()))
         depth = self._depth
         places = self._open_irregular(starts)
         if not fold and isinstance(expression, Leaf) and self._transposes(leaves, levels, places):
             self._depth = depth
             return
-        folded = [level for level in levels if fold and not level.strides[0]]
-        if not self.wide and folded and folded[0] is not levels[0]:
-            folded = []
-        others = [level for level in levels if not any(level is f for f in folded)]
-        places = self._open(others, places)
-        old = f"{target.access}({target.buffer}, {places[0]})"
-        if folded:
-            total, outer = self.name("total"), self._depth
-            self.line(f"{total} = {old}")
-            text = _text(expression, iter(self._open(folded, places)[1:]))
-            self.line(f"{total} = {'tally' if fold == 'add' else fold}_({total}, {text})")
-            self._depth, text = outer, total
+        width = 0 if self.wide or not levels else self._vector_width(levels[0], fold)
+        if width:
+            self._on_vectors(target, expression, fold, levels, places, width)
         else:
-            text = _text(expression, iter(places[1:]))
-            text = f"{fold}_({old}, {text})" if fold else text
-        self.line(f"store({target.buffer}, {places[0]}, {text})")
+            self._on_numbers(target, expression, fold, levels, places)
         self._depth = depth
+
+    def _on_numbers(
+        self, target: Leaf, expression: Leaf | Call, fold: str, levels: list[Level], at: list[str]
+    ) -> None:
+        """Each is one float, or one for each lane."""
+        in_place = not self.wide and levels and levels[0].strides[0]
+        folded, others = parted(levels, "" if in_place else fold)
+        at = self._open(others, at)
+        if folded:
+            text = self._folded(printed(target, iter(at)), expression, fold, folded, at)
+        else:
+            text = printed(expression, iter(at[1:]))
+            text = f"{fold}_({printed(target, iter(at))}, {text})" if fold else text
+        self.line(f"store({target.buffer}, {at[0]}, {text})")
+
+    def _vector_width(self, level: Level, fold: str) -> int:
+        """How many turns of this loop one vector can take, or 0 to leave it to LLVM."""
+        vector = self.layout.vector
+        width = level.length if level.length < vector else math.gcd(level.length, vector)
+        is_dense = set(level.strides) <= {0, 1} and (level.strides[0] or fold == "add")
+        return width if is_dense and width in WIDTHS else 0
+
+    def _on_vectors(
+        self,
+        target: Leaf,
+        expression: Leaf | Call,
+        fold: str,
+        levels: list[Level],
+        at: list[str],
+        width: int,
+    ) -> None:
+        """For a lone sample: the innermost loop runs `width` turns at a time."""
+        length, strides = levels[0]
+        levels = [Level(length // width, strides * width), *levels[1:]]
+        reads = iter(f"{'several' if stride else 'copies'}{width}" for stride in strides)
+        targets, expression = read_by(target, reads), read_by(expression, reads)
+        folded, others = parted(levels, fold)
+        at = self._open(others, at)
+        if not strides[0]:
+            zeros = f"copies{width}(constants, {self.layout.address[ZERO]})"
+            total = self._folded(zeros, expression, fold, folded, at)
+            text = f"add_({printed(target, iter(at))}, across({total}))"
+        elif fold:
+            text = self._folded(printed(targets, iter(at)), expression, fold, folded, at)
+        else:
+            text = printed(expression, iter(at[1:]))
+        self.line(f"store({target.buffer}, {at[0]}, {text})")
+
+    def _folded(
+        self, first: str, expression: Leaf | Call, fold: str, levels: list[Level], at: list[str]
+    ) -> str:
+        """Print a running total over `levels`, and return its name."""
+        total, outer = self.name("total"), self._depth
+        self.line(f"{total} = {first}")
+        text = printed(expression, iter(self._open(levels, at)[1:]))
+        self.line(f"{total} = {'tally' if fold == 'add' else fold}_({total}, {text})")
+        self._depth = outer
+        return total
 
     def _transposes(self, leaves: list[Leaf], levels: list[Level], places: list[str]) -> bool:
         """Print a copy whose two sides run along different loops as block transposes, if it is."""
@@ -158,7 +197,7 @@ class Code:
     def _open(self, levels: list[Level], places: list[str]) -> list[str]:
         for length, strides in reversed(levels):
             index = self._loop(length)
-            places = [_advanced(p, index, int(s)) for p, s in zip(places, strides, strict=True)]
+            places = [advanced(p, index, int(s)) for p, s in zip(places, strides, strict=True)]
         return places
 
     def _open_irregular(self, starts: View) -> list[str]:
@@ -169,7 +208,7 @@ class Code:
         for row in starts:
             strides = np.diff(row)
             if (strides == strides[0]).all():
-                places.append(_advanced(str(row[0]), index, int(strides[0])))
+                places.append(advanced(str(row[0]), index, int(strides[0])))
             else:
                 places.append(f"entry(tables, {len(self.tables)} + {index})")
                 self.tables += row.tolist()
@@ -186,20 +225,6 @@ def pointer(buffer: str, address: object) -> str:
     return f"shift({buffer}, {address})" if address else buffer
 
 
-def find_levels(addresses: View) -> tuple[list[Level], View]:
-    """Factor [leaves, points] addresses into loops, innermost first, and what is left over."""
-    levels = []
-    while addresses.shape[1] > 1:
-        strides = np.diff(addresses)
-        breaks = np.flatnonzero((strides != strides[:, :1]).any(0)) + 1
-        length = int(np.gcd.reduce(breaks, initial=addresses.shape[1]))
-        if length == 1:
-            break
-        levels.append(Level(length, strides[:, 0]))
-        addresses = addresses[:, ::length]
-    return levels, addresses
-
-
 def _combined(labels: list[View]) -> View:
     """One label for each distinct combination."""
     result = np.zeros_like(labels[0])
@@ -213,41 +238,3 @@ def _groups(kinds: View) -> list[View | slice]:
     if not kinds.any():
         return [slice(None)]
     return [np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)]
-
-
-def _call(op: str, operands: list[Leaf | Call]) -> Leaf | Call:
-    if op == "add" and any(map(_is_zero, operands)):
-        return operands[1] if _is_zero(operands[0]) else operands[0]
-    return Call(op, operands)
-
-
-def _is_zero(expression: Leaf | Call) -> bool:
-    return isinstance(expression, Leaf) and expression.is_zero
-
-
-def _same(target: Leaf, expression: Leaf | Call, fold: str) -> bool:
-    return (
-        not fold
-        and isinstance(expression, Leaf)
-        and expression.buffer == target.buffer
-        and np.array_equal(expression.addresses, target.addresses)
-    )
-
-
-def _leaves(expression: Leaf | Call) -> list[Leaf]:
-    if isinstance(expression, Leaf):
-        return [expression]
-    return [leaf for operand in expression.operands for leaf in _leaves(operand)]
-
-
-def _text(expression: Leaf | Call, places: Iterator[str]) -> str:
-    if isinstance(expression, Leaf):
-        return f"{expression.access}({expression.buffer}, {next(places)})"
-    return f"{expression.op}_({', '.join(_text(part, places) for part in expression.operands)})"
-
-
-def _advanced(place: str, index: str, stride: int) -> str:
-    if not stride:
-        return place
-    step = index if stride == 1 else f"{index} * {stride}"
-    return step if place == "0" else f"{place} + {step}"

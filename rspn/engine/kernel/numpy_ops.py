@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rspn.engine.evaluate import MEANING
-from rspn.engine.kernel.layout import VECTOR_BYTES
+from rspn.engine.kernel.layout import VECTOR_BYTES, WIDTHS
 from rspn.engine.kernel.products import Product
 
 
@@ -39,6 +39,8 @@ def operations(lanes: int) -> dict[str, Any]:
 
     return {f"{op}_": meaning for op, meaning in MEANING.items()} | {
         **dict.fromkeys(["entry", "integers", "floats", "get"], lambda array, place: array[place]),
+        **{f"several{n}": lambda array, place, n=n: array[place + np.arange(n)] for n in WIDTHS},
+        **{f"copies{n}": lambda array, place, n=n: np.full(n, array[place]) for n in WIDTHS},
         "tally_": np.add,
         "shift": lambda array, place: array[place:],
         "load": lambda array, place: array[place + np.arange(lanes)],
