@@ -29,6 +29,11 @@ class Problem:
     """Of each measurement, as a share of its value."""
     only_feasible: bool = False
 
+    @property
+    def bounds(self) -> dict[str, tuple]:
+        """Feasible rows alone may not reach the optimum, so the methods are told the box."""
+        return {name: span[:2] for name, span in self.box.items() if self.only_feasible}
+
     def designs(self, units: np.ndarray) -> Frame:
         """From points in the unit cube."""
         columns = {}

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from databots.inventing.products import Term, products
+from databots.inventing.products import Term, as_terms, products
 from databots.inventing.scales import backward
 from databots.inventing.senses import sensed
 from rspn.graph import Node, Vector, register
@@ -42,7 +42,7 @@ class Critic(Node):
         side: int = 1,
     ) -> None:
         super().__init__(output=Vector(len(VIEWS)))
-        self.size, self.logged, self.terms, self.waves = size, logged, terms, waves
+        self.size, self.logged, self.terms, self.waves = size, logged, as_terms(terms), waves
         self.kind_of_scale, self.side, seen = kind_of_scale, side, 2 * size + len(logged)
         for name, count in {"center": seen, "scale": seen, "scatter": 2, "shift": 1}.items():
             self.register_buffer(name, torch.ones(count))
@@ -64,7 +64,7 @@ class Critic(Node):
         doubt = (answers - mean).square().mean(1, keepdim=True) + 1e-30
         scatter = self.scatter[0] ** 2 + (self.scatter[1] * mean) ** 2
         interval = NINE_IN_TEN * (_CURSE**2 * doubt + scatter).sqrt()
-        safe, likely = caution * (doubt + scatter / 8).sqrt(), caution**2 / 8 * doubt.sqrt()
+        safe, likely = caution * (doubt + scatter / 8).sqrt(), caution**2 / 5 * doubt.sqrt()
         ends = [mean + sign * width for width in (interval, safe, likely) for sign in (-1, 1)]
         views = torch.cat([mean, *ends], 1)
         return backward(views, self.kind_of_scale, self.side, self.shift), None

@@ -79,7 +79,8 @@ def invent(
     outputs.check(data, out, picture, save, overwrite)
     minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
     table = _read(data, listed(ignore), [*minimize, *maximize, *outcome], reading)
-    study = Study(table, read_request(table, minimize, maximize, require, outcome, fix, bound))
+    request = read_request(table, minimize, maximize, require, outcome, fix, bound)
+    study = Study(table, request, data.index if isinstance(data, pd.DataFrame) else None)
     notes: list[str] = []
 
     def note(lines: list[str]) -> None:
@@ -100,7 +101,7 @@ def invent(
             raise InputError("Every design that meets the requirements is in the table already.")
         note(_warnings(study, batch, picked, count))
         designs = batch.designs[picked]
-        ideas = _ideas(study, inventor, designs, data)
+        ideas = _ideas(study, inventor, designs)
         outputs.write(study, inventor, designs, ideas, notes, out, picture, save, overwrite)
     return Invention(ideas, inventor.machine, rules, notes)
 
@@ -128,14 +129,14 @@ def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list
     return lines
 
 
-def _ideas(study: Study, inventor: Inventor, designs: torch.Tensor, data: Any) -> pd.DataFrame:
+def _ideas(study: Study, inventor: Inventor, designs: torch.Tensor) -> pd.DataFrame:
     views = inventor.views(designs, 0.0).unflatten(1, (-1, len(VIEWS))).numpy()
     told = {k: x for result in study.results for k, x in result.columns(views).items()}
     told = {name: told[name] for name in sorted(told, key=lambda x: not x.startswith("predicted"))}
     novelty, nearest = (part.numpy() for part in inventor.nearest(designs))
-    framed = isinstance(data, pd.DataFrame)
-    rows = data.index[study.places[nearest]] if framed else study.row_numbers(nearest)
-    frame = pd.DataFrame(told | {"nearest_row": list(rows), "novelty": novelty.round(4)})
+    frame = pd.DataFrame(
+        told | {"nearest_row": study.row_names(nearest), "novelty": novelty.round(4)}
+    )
     for name in told:
         if frame[name].dtype == np.float64:
             frame[name] = [float(f"{value:.7g}") for value in frame[name]]

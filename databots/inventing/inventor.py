@@ -130,20 +130,14 @@ class Inventor:
 
         some = self.rows[torch.randint(len(self.rows), (127,))]
         tries = self.legal.settled(torch.cat([self.rows.mean(0, keepdim=True), some]))
-        for attempt in range(3):
-            kept = (self._slacks(tries) >= 0).all(1)
-            if kept.any():
-                self.legal.home = tries[kept][0]
+        for attempt in range(4):
+            broken = self._slacks(tries) < 0
+            nearest = int(broken.sum(1).argmin())
+            if not broken[nearest].any():
+                self.legal.home = tries[nearest].clone()
                 return
             if attempt:  # the user's limits lead away from the known designs
                 self.memory.forget_limits()
             tries = self.legal.settled(self._rounded(judge, tries, 15))
-        texts, rooms = (
-            zip(*self.legal.named_slacks(tries), strict=True) if self.legal.rules else ((), ())
-        )
-        broken = torch.cat([tries[:, :0], *rooms], 1) < 0
-        nearest = int(broken.sum(1).argmin())
-        if broken[nearest].any():
-            rule = texts[int(broken[nearest].int().argmax())]
-            raise InputError(f"No design within --fix and --bound keeps the table's rule: {rule}.")
-        self.legal.home = tries[nearest]
+        rule = self.legal.named_slacks(tries)[int(broken[nearest].int().argmax())][0]
+        raise InputError(f"No design within --fix and --bound keeps the table's rule: {rule}.")

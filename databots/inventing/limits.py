@@ -26,18 +26,24 @@ def find_limits(choices: list[Choice], rows: Array, formulas: list[Rule]) -> lis
 
 
 def _is_edge(room: Array, chance: Array) -> bool:
-    """Whether rows come right up to a line, where `room` is 0, and would cross it by chance."""
-    if room.min() < 0 or room.min() > np.median(room) / 4:
+    """Whether chance would cross a line, where `room` is 0, and the rows stop dead at it.
+
+    A table that lacks its best designs has an empty corner too, but thins out towards it.
+    """
+    crossing = np.mean(chance < 0)
+    if room.min() < 0 or crossing < max(0.02, 2 * SURPRISE / len(room)):
         return False
-    return bool(np.mean(chance < 0) > max(0.02, 2 * SURPRISE / len(room)))
+    near = np.quantile(room, 0.05)
+    expected = np.mean((chance >= room.min()) & (chance <= near))
+    return bool(crossing > 0.2 or np.mean(room <= near) > 0.7 * expected)
 
 
 def _orderings(numbers: list[Choice], rows: Array, shuffled: Array) -> Iterator[Rule]:
     for small, large in itertools.permutations(numbers, 2):
         room, chance = (x[:, large.place] - x[:, small.place] for x in (rows, shuffled))
-        gap = float(room.min())
-        if gap >= 0 and _is_edge(room - gap * (gap > np.median(room) / 4), chance - gap):
-            text = f"{small.name} {'<' if gap else '<='} {large.name}"
+        if _is_edge(room, chance):
+            gap = float(room.min())
+            text = f"{small.name} {f'+ {gap:.6g} ' * bool(gap)}<= {large.name}"
             yield Rule(text, large.place, [((small.place, 1),)], [1.0], gap, None)
 
 
@@ -53,7 +59,7 @@ def _totals(
         sums, chance = rows[:, places].sum(1), shuffled[:, places].sum(1)
         if sums.max() <= 0:
             continue
-        unit = 10.0 ** math.floor(math.log10(sums.max())) / 2
+        unit = 10.0 ** math.floor(math.log10(sums.max()))
         total = math.ceil(sums.max() / unit - 1e-9) * unit
         room = (total - sums).round(9)
         # The gap to the line must look like those between the rows nearest to it.

@@ -47,7 +47,7 @@ class Batch:
 
     def _pick(self, count: int, spacing: float) -> list[int]:
         """One idea in sixteen is bold, a quarter are middling and the rest are safe."""
-        wanted = [BOLD] * (count // 16) + [MIDDLING] * (count // 4)
+        wanted = [BOLD] * ((count + 8) // 16) + [MIDDLING] * (count // 4)
         wanted += [SAFE] * (count - len(wanted))
         free, picked = self.apart >= min(spacing, SPACINGS[-1]), []
         front = _Front(self.predicted, self.met[BOLD]) if self.inventor.is_pareto else None

@@ -34,8 +34,9 @@ def drawing(study: Study, inventor: Inventor, designs: Tensor) -> Iterator[Figur
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
             for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_formatter("{x:,.6g}") if axis.get_scale() == "log" else None
-                axis.set_minor_formatter("")
+                if axis.get_scale() == "log":  # whose own labels are mathematics
+                    axis.set_major_formatter("{x:,.6g}")
+                    axis.set_minor_formatter("")
         yield figure
 
 
@@ -64,7 +65,9 @@ def _scatter(axes: Any, pair: list[Any], good: np.ndarray, title: str) -> None:
     for rows, colour, label in ((~good, _MISSING, "misses a requirement"), (good, _KNOWN, "known")):
         if rows.any():
             axes.scatter(x[rows & some], y[rows & some], 12, colour, label=label, linewidths=0)
-    axes.scatter(idea_x, idea_y, 36, _IDEAS, "D", label="ideas", edgecolors="white", linewidths=0.5)
+    axes.scatter(
+        idea_x, idea_y, 36, _IDEAS, marker="D", label="ideas", edgecolors="white", linewidths=0.5
+    )
     for axis, (name, labels, known, new) in zip("xy", pair, strict=True):
         values = np.concatenate([known[np.isfinite(known)], new])
         wide = values.min() > 0 and values.max() > 20 * np.median(values)
@@ -92,8 +95,8 @@ def _against_noise(left: Any, right: Any, inventor: Inventor, designs: Tensor) -
     if inventor.verdict.needs:
         right.plot(_LEVELS, (verdicts > -1).mean(1), color=_KNOWN, label="meets the requirements")
     better = (verdicts > float(scores.max()) + 1e-9).mean(1)
-    as_good = (verdicts >= float(scores.sort().values[-_CUES:].median())).mean(1)
-    right.plot(_LEVELS, as_good, color="#2B8A3E", label="as good as the rows it came from")
+    as_good = (verdicts >= float(scores.sort().values[-_CUES:].min())).mean(1)
+    right.plot(_LEVELS, as_good, color="#2B8A3E", label="as good as one of the best rows")
     right.plot(_LEVELS, better, color=_IDEAS, label="better than every known row")
     right.set(title="Quality against noise", ylabel="share of ideas", ylim=(0, 1.02))
     for axes in (left, right):

@@ -41,6 +41,11 @@ def products(x: Tensor, terms: Sequence[Term]) -> Tensor:
     return result
 
 
+def as_terms(terms: Sequence[Term]) -> list[Term]:
+    """As tuples, which a saved run turns into lists."""
+    return [tuple(map(tuple, term)) for term in terms]
+
+
 def factors_of(place: int, lowest: float) -> list[tuple[int, float]]:
     """The powers that an input can take, given the lowest value that it may have."""
     allowed = [p for p in _COSTS if lowest > 0 or (p > 0 and (lowest == 0 or p % 1 == 0))]

@@ -39,7 +39,9 @@ class Result:
     def columns(self, views: Array) -> dict[str, Any]:
         """From [ideas, critics, VIEWS]: the prediction, then its interval or chances."""
         if not self.labels:
-            ends = zip(VIEWS[:3], views[:, self.first].T, strict=False)
+            middle, lower, upper = views[:, self.first, :3].T
+            blur = 1e-6 * np.abs(middle)  # of writing them down
+            ends = zip(VIEWS, (middle, lower - blur, upper + blur), strict=False)
             return {f"{end}_{self.name}": values for end, values in ends}
         chances = 0.5 + 0.5 * np.tanh(views[:, self.critics, 0] / 2)
         if len(self.labels) == 2:
@@ -66,7 +68,8 @@ def read_results(table: Table, request: Request) -> tuple[list[Result], Array]:
             continue
         classes = learn_choice(table, name)
         if len(classes.labels) > MAX_CLASSES:
-            table.numbers(name) if np.isfinite(table[name].numbers).any() else None
+            if np.isfinite(table[name].numbers).any():
+                table.numbers(name)  # raises, naming a cell that is no number
             raise InputError(f"{name!r} has over {MAX_CLASSES} labels, too many for a result.")
         results.append(Result(name, first, classes.labels, classes.holds))
         found = table.places(name, classes.labels)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from databots.inventing.choices import Choice, rounding_of
-from databots.inventing.products import Term, factors_of, find_products, products
+from databots.inventing.products import Term, as_terms, factors_of, find_products, products
 from rspn.tables.column import Array
 
 MAX_TERMS = 12
@@ -31,6 +31,9 @@ class Rule:
     least: float | None
     most: float | None
     derives: bool = False
+
+    def __post_init__(self) -> None:
+        self.terms = as_terms(self.terms)
 
     @property
     def reads(self) -> set[int]:
@@ -127,7 +130,9 @@ class _Fit:
             return None
         weights = _simplest(values, y, error * (1 + 4 / len(y)) + 0.05 * min(rounding, y.std()))
         terms = [term for term, weight in zip(terms, weights, strict=True) if weight]
-        slack = float(np.abs(y - values @ weights).max() + 1e-9 * np.abs(y).max())
+        # A derived number may be off by its own rounding, if the table's are.
+        slack = min(np.abs(y - values @ weights).max(), self.choice.step / 2)
+        slack = float(slack + 1e-9 * np.abs(y).max())
         chosen = weights[weights != 0].tolist()
         text = f"{self.choice.name} {'=' if exact else '≈'} {formula(self.others, terms, chosen)}"
         return Rule(text, self.choice.place, terms, chosen, -slack, slack, derives=True)

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from torch import Tensor
 
 from databots.inventing.choices import read_choices
+from databots.inventing.critic import Critic
 from databots.inventing.inventor import Inventor
 from databots.inventing.limits import find_limits
-from databots.inventing.pupil import Pupil
 from databots.inventing.request import Request
-from databots.inventing.results import goal_of, meeting, needs_of, read_results
+from databots.inventing.results import Result, goal_of, meeting, needs_of, read_results
 from databots.inventing.roles import find_roles
 from databots.inventing.rules import find_formulas
 from databots.inventing.senses import Senses
-from databots.inventing.teaching import teach
+from databots.inventing.teaching import teach_carefully
 from rspn.errors import InputError
 from rspn.tables import Table
 
@@ -29,7 +31,8 @@ MAX_WIDTH = 150
 class Study:
     """`rows` and `targets` have the table's rows at `places`: those with every choice filled in."""
 
-    def __init__(self, table: Table, request: Request) -> None:
+    def __init__(self, table: Table, request: Request, index: pd.Index | None) -> None:
+        self.index = index
         self.table, self.request, self.roles = table, request, find_roles(table, request)
         self.results, targets = read_results(table, request)
         self.choices, rows = read_choices(table, self.roles.choices, request)
@@ -81,8 +84,10 @@ class Study:
         lacking = len(self.table) - len(self.rows)
         return [*lines, counts + f", {lacking:,} left out for a blank choice" * bool(lacking)]
 
-    def row_numbers(self, rows: np.ndarray) -> list[int]:
-        """As the file's reader counts them in its messages."""
+    def row_names(self, rows: np.ndarray) -> list[Any]:
+        """A DataFrame's index, or the numbers by which a file's reader names its rows."""
+        if self.index is not None:
+            return list(self.index[self.places[rows]])
         where = next(iter(self.table.columns.values())).where
         numbers = (re.search(r"\d+", where(row)) for row in self.table.rows[self.places[rows]])
         return [int(number[0]) for number in numbers if number]
@@ -93,19 +98,22 @@ class Study:
         masks = [torch.from_numpy(np.isin(self.places, share)) for share in shares or []]
         formulas = find_formulas(self.choices, self.rows[some])
         self.rules = formulas + find_limits(self.choices, self.rows[some], formulas)
-        senses, critics = Senses(self.choices, rows), []
-        for result in self.results:
-            known = self._sample(np.isfinite(self.targets[:, result.first]))
-            own = [mask[known] for mask in masks[1:] if mask[known].sum() >= FEWEST_ROWS]
-            y, guesses = torch.from_numpy(self.targets[known][:, result.critics]), []
-            for column in y.T:
-                pupil = Pupil(senses, senses.values[known], column, bool(result.labels))
-                critic, held_out = teach(pupil, torch.stack(own) if own else None)
-                critics.append(critic)
-                guesses.append(held_out)
-            self.accuracy.append(_accuracy(result, y, torch.stack(guesses, 1)))
+        senses = Senses(self.choices, rows)
+        critics = [own for result in self.results for own in self._teach(result, senses, masks[1:])]
         remembered = rows[masks[0]] if masks and masks[0].any() else rows
         return Inventor(self.choices, self.rules, rows, remembered, critics, self.goals, self.needs)
+
+    def _teach(self, result: Result, senses: Senses, masks: list[Tensor]) -> list[Critic]:
+        known = self._sample(np.isfinite(self.targets[:, result.first]))
+        own = [mask[known] for mask in masks if mask[known].sum() >= FEWEST_ROWS]
+        x, y = senses.values[known], torch.from_numpy(self.targets[known][:, result.critics])
+        shares = torch.stack(own) if own else None
+        taught = [teach_carefully(senses, x, one, bool(result.labels), shares) for one in y.T]
+        self.accuracy.append(_accuracy(result, y, torch.stack([t.guesses for t in taught], 1)))
+        if slips := self.row_names(known[taught[0].slips.numpy()]):
+            listed = ", ".join(map(str, slips[:10])) + " and more" * (len(slips) > 10)
+            self.accuracy.append(f"{result.name}: left out, as far from the rest, in row {listed}")
+        return [own.critic for own in taught]
 
     def _sample(self, mask: np.ndarray) -> np.ndarray:
         """Of too many rows: the best, the latest and some of the rest."""
@@ -120,9 +128,9 @@ class Study:
         return np.sort(places[np.argsort(order)[:MOST_ROWS]])
 
 
-def _accuracy(result: Any, y: torch.Tensor, guesses: torch.Tensor) -> str:
+def _accuracy(result: Result, y: Tensor, guesses: Tensor) -> str:
     if result.labels:
         right = ((guesses > 0) == (y > 0)).all(1).double().mean()
         return f"{result.name}: right {right:.0%} of the time"
     error, spread = (y - guesses).abs().median(), (y - y.median()).abs().median()
-    return f"{result.name}: typical error {error:.2g}, where the rows differ by {spread:.2g}"
+    return f"{result.name}: typical error {error:.3g}, where the rows differ by {spread:.4g}"

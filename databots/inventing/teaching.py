@@ -12,11 +12,12 @@ from databots.inventing.evidence import Layer
 from databots.inventing.products import Term, products
 from databots.inventing.pupil import Pupil
 from databots.inventing.scales import backward, explain
+from databots.inventing.senses import Senses
 
 FOLDS = 4
 PAIRS = 12
 """Members come in pairs, either side of a fit, so that their mean is the fits' own."""
-_ODDS_DOUBT = 0.3
+_ODDS_DOUBT = 0.15
 """Laplace's approximation much overstates the doubt about a clean yes or no."""
 
 
@@ -29,10 +30,34 @@ class Fit(NamedTuple):
     layer: Layer
 
 
-def teach(pupil: Pupil, shares: Tensor | None = None) -> tuple[Critic, Tensor]:
-    """The critic, and each row's prediction by members that had not seen it.
+class Taught(NamedTuple):
+    """`guesses` are by members that had not seen the row. `slips` marks those far off."""
 
-    Each of the `shares`, a mask of rows, teaches members of its own. Without them, folds choose the
+    critic: Critic
+    guesses: Tensor
+    slips: Tensor
+
+
+def teach_carefully(
+    senses: Senses, x: Tensor, y: Tensor, yes_no: bool, shares: Tensor | None
+) -> Taught:
+    """Leaves out a few results that look mistyped, if the rest then fit far better.
+
+    `slips` then marks those that were left out.
+    """
+    first = teach(Pupil(senses, x, y, yes_no), shares)
+    kept = ~first.slips
+    if not yes_no and 0 < first.slips.sum() <= len(y) / 30:
+        rest = None if shares is None else shares[:, kept]
+        second = teach(Pupil(senses, x[kept], y[kept], yes_no), rest)
+        if 3 * (second.guesses - y[kept]).abs().median() < (first.guesses - y).abs().median():
+            guesses = first.guesses.masked_scatter(kept, second.guesses)
+            return Taught(second.critic, guesses, first.slips)
+    return first._replace(slips=torch.zeros_like(kept))
+
+
+def teach(pupil: Pupil, shares: Tensor | None) -> Taught:
+    """Each of the `shares`, a mask of rows, teaches members of its own. Without them, folds choose the
     units and measure the error, and then every member learns from all the rows.
     """
     folds = torch.randperm(len(pupil.y)) % FOLDS != torch.arange(FOLDS)[:, None]
@@ -48,7 +73,9 @@ def teach(pupil: Pupil, shares: Tensor | None = None) -> tuple[Critic, Tensor]:
     for fit in fits if shares is None else ():
         fit.layer.fit(*pupil.weighted(fit.units, slice(None)), 1, pupil.yes_no)
     critic = _assembled(pupil, fits, 1.0 if pupil.yes_no else stretch)
-    return critic, backward(pupil.center + pupil.size * mean, *pupil.scale[:3])
+    misses = ((mean - pupil.target) * pupil.weight).abs()
+    slips = misses > max(0.05, 6 * float(misses.quantile(0.9)))
+    return Taught(critic, backward(pupil.center + pupil.size * mean, *pupil.scale[:3]), slips)
 
 
 def _shared_units(pupil: Pupil, rows: Tensor) -> Fit:

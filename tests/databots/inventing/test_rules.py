@@ -1,0 +1,107 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from databots.inventing.choices import as_frame, read_choices
+from databots.inventing.legal import Legal
+from databots.inventing.limits import find_limits
+from databots.inventing.request import read_request
+from databots.inventing.rules import find_formulas
+from rspn.tables import Table
+
+
+def learned(frame, **limits):
+    table = Table.from_frame(frame.assign(result=1.0))
+    request = read_request(
+        table, "result", (), (), (), limits.get("fix", ()), limits.get("bound", ())
+    )
+    choices, rows = read_choices(table, list(frame), request)
+    formulas = find_formulas(choices, rows)
+    return choices, rows, formulas + find_limits(choices, rows, formulas)
+
+
+def legal_designs(frame, **limits):
+    """What Legal makes of wild numbers."""
+    choices, rows, rules = learned(frame, **limits)
+    legal = Legal(*([*map(dataclasses.asdict, own)] for own in (choices, rules))).double()
+    settled = legal.settled(torch.tensor(rows))
+    legal.home = settled[(legal.slacks(settled) >= 0).all(1)][0]
+    wild = torch.tensor(rows + rows.std(0) * np.random.default_rng(0).normal(size=rows.shape))
+    designs = as_frame(choices, legal.step((wild, None), None)[0].numpy())
+    assert len(designs.drop_duplicates()) > len(designs) / 2
+    return designs
+
+
+def uniform(seed, names, rows=200, low=1, high=9):
+    values = np.random.default_rng(seed).uniform(low, high, (rows, len(names)))
+    return pd.DataFrame(values, columns=list(names))
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 999), st.integers(3, 7), st.sampled_from([0, 1, 3, 12]))
+def test_parts_sum_exactly_even_if_the_tables_own_are_rounded(seed, parts, decimals):
+    shares = np.random.default_rng(seed).dirichlet(np.full(parts, 2.0), 200)
+    frame = uniform(seed, "xy").join(pd.DataFrame(100 * shares).add_prefix("p")).round(decimals)
+    designs = legal_designs(frame)
+    assert designs.filter(like="p").sum(axis=1).to_numpy() == pytest.approx(100, abs=1e-8)
+    assert ((designs >= frame.min()) & (designs <= frame.max())).all(axis=None)
+
+
+@pytest.mark.parametrize("written", ["{:.2f}", "{:.4g}", "{!r}"])
+@pytest.mark.parametrize(
+    "formula", ["a * b", "a / b", "a * b * c", "2 * a - 0.5 * b + 3", "a * b + c", "a / b ** 2"]
+)
+def test_a_column_keeps_its_formula(formula, written):
+    frame = uniform(1, "abc", low=2).eval(f"d = {formula}").map(lambda x: float(written.format(x)))
+    designs = legal_designs(frame)
+    assert designs.d.to_numpy() == pytest.approx(designs.eval(formula).to_numpy(), abs=1e-8)
+
+
+def test_rules_that_build_on_each_other_hold_around_a_fixed_column_and_a_mistyped_row():
+    frame = uniform(2, "ab").round(2).eval("total = a + b").eval("share = a / total").round(4)
+    frame.loc[7, "total"] += 3
+    designs = legal_designs(frame, fix={"total": 10})
+    assert (designs.a + designs.b).to_numpy() == pytest.approx(10)
+    assert designs.share.to_numpy() == pytest.approx(designs.a.to_numpy() / 10)
+
+
+def test_orderings_totals_and_labels_that_never_meet():
+    random = np.random.default_rng(3)
+    frame = uniform(3, ["inner", "outer", "a", "b"], 2000).round(2)
+    frame["metal"], frame["glue"] = (
+        random.choice(["iron", "tin"], 2000),
+        random.choice(list("xyz"), 2000),
+    )
+    frame["density"] = frame.metal.map({"iron": 7.87, "tin": 7.31})
+    rule = "inner <= outer and a + b <= 10 + 1e-9 and not (metal == 'tin' and glue == 'z')"
+    designs = legal_designs(frame.query(rule).reset_index(drop=True))
+    assert designs.eval(rule).all()
+    assert designs.density.equals(designs.metal.map({"iron": 7.87, "tin": 7.31}))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.sampled_from([15, 60, 400]), st.sampled_from([0, 2]))
+def test_a_table_that_only_lacks_its_best_rows_has_no_rule(seed, rows, decimals):
+    frame = (uniform(seed, "abcd", rows) * [1, 2, 3, 10]).round(decimals)
+    merit = frame.eval("a ** 2 / b + c / 20")
+    assert learned(frame[merit < merit.quantile(0.8)].reset_index(drop=True))[2] == []
+
+
+def test_steps_sizes_whole_numbers_and_a_widened_bound():
+    random = np.random.default_rng(4)
+    frame = pd.DataFrame({"plate": random.integers(1, 33, 200) / 16})
+    frame["bolt"], frame["teeth"] = (
+        random.choice([4, 5, 6, 8, 12, 20], 200),
+        random.integers(10, 20, 200),
+    )
+    designs = legal_designs(frame, bound={"teeth": (5.5, 30)})
+    assert not (designs.plate * 16 % 1).any()
+    assert set(designs.bolt) == {4, 5, 6, 8, 12, 20}
+    assert designs.teeth.dtype == np.int64
+    assert designs.teeth.min() == 6
+    assert designs.teeth.max() > 20
