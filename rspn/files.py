@@ -56,6 +56,8 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
+            with suppress(OSError):  # a private file stays private
+                shutil.copymode(target, draft)
             move(draft, target)
     except FileNotFoundError:
         if not draft.parent.exists() and target.parent.exists():

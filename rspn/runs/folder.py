@@ -34,6 +34,11 @@ def check_folder(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
     folder = Path(path)
     if folder.exists() and not _is_run_or_empty(folder):
         raise InputError(f"{folder} exists and is not a run, so it stays. Choose another name.")
+    if not overwrite and checkpoints_in(folder / DRAFT):
+        raise InputError(
+            f"{folder} already exists, and is still training or was interrupted. Continue it with "
+            "resume=true, or start again with --overwrite."
+        )
     return check_output(folder, overwrite=overwrite, inputs=inputs)
 
 

@@ -21,7 +21,7 @@ from rspn.training.monitor import Monitor
 from rspn.training.optimiser import Optimiser
 from rspn.training.progress import Progress, read_checkpoint, write_checkpoint
 from rspn.training.settings import Settings
-from rspn.training.shares import Share, check_same_data, follow_leader, how_to_share
+from rspn.training.shares import Share, follow_leader, plan_shares
 from rspn.training.task import Batch, Stream, Task
 from rspn.training.team import current_team
 
@@ -47,9 +47,8 @@ class Bptt:
         setup: dict[str, Any],
     ) -> None:
         self.net, self.task, self.settings, self.checkpoint = net, task, settings, checkpoint
-        self.team, self.sharing = current_team(), (False, False)
-        if self.team.size > 1:
-            self._plan_shares()
+        self.team = current_team()
+        self.sharing = plan_shares(self.team, net, task, settings)
         self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
         if settings.settle and not set(settings.settle) < net.wiring.feeds.keys():
             raise InputError(f"trainer.settle should name some of {list(net.wiring.feeds)}.")
@@ -68,11 +67,13 @@ class Bptt:
 
     def run(self, monitor: Monitor) -> Progress:
         settings, progress = self.settings, self.progress
+        counted = max(self.net.work_counted, progress.work_counted)
         if progress.best and self._task_has_changed(progress.best):
             log.warning("The data or the loss has changed. Going on from the best weights.")
             put_values(self.net, self.kept["best"])
             progress.best = None
             self._forget_attempt()
+        self.net.work_counted = counted
         drawn = progress.step + progress.extra_batches
         batches = self.task.batches(settings.batch_size, settings.seed, drawn)
         while True:
@@ -95,14 +96,6 @@ class Bptt:
         if progress.skipped:
             log.warning("%d steps were skipped as not finite.", progress.skipped)
         return progress
-
-    def _plan_shares(self) -> None:
-        settings = self.settings
-        with seeded(settings.seed, Stream.TRAINING):
-            first = next(self.task.batches(settings.batch_size, settings.seed, 0))
-        check_same_data(self.team, first)
-        if self.task.differentiable and settings.method != "evolution":
-            self.sharing = how_to_share(self.team, self.net, first)
 
     def _task_has_changed(self, best: Verdict) -> bool:
         """If so, a checkpoint's scores cannot be set against new ones."""
@@ -148,7 +141,7 @@ class Bptt:
         if not self.task.differentiable:
             raise NoGradient("The task gives no gradient, so it needs trainer.method=auto.")
         self.optimiser.drop_gradients()
-        share = Share(self.team, batch, *self.sharing)
+        share = Share(self.team, batch, self.sharing)
         live = Live(self.net, share.batch.cases, batch.steps, self.settings.replay_every)
         with share.drawing:
             live.run(**share.batch.inputs, lengths=share.batch.lengths)
@@ -259,6 +252,7 @@ class Bptt:
         is_last = self._reason_to_stop() is not None or self._steps_left() < every
         is_due = is_last or (self.progress.step > 0 and time.monotonic() >= self.checkpoint_due)
         if is_due and self.progress.attempt_step % every == 0:
+            self.progress.work_counted = self.net.work_counted
             groups = {"current": values_of(self.net), "optimiser": self.optimiser.state}
             write_checkpoint(self.checkpoint, self.progress, self.kept | groups)
             self.checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds

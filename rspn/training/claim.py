@@ -42,4 +42,9 @@ def claimed(
             if not overwrite and locate(folder, RECORD).exists():
                 raise InputError(f"{folder} has no checkpoint to resume from.")
             log.info("%s has no checkpoint yet, so training starts from the beginning.", folder)
-        yield draft
+        try:
+            yield draft
+        except KeyboardInterrupt:
+            if checkpoints_in(draft):
+                log.info("To go on from the last checkpoint, add resume=true.")
+            raise

@@ -10,35 +10,38 @@ from typing import Any, BinaryIO
 
 import rich.progress
 from rich.console import Console
-from tensorboard.compat.proto import event_pb2, summary_pb2, types_pb2
-from tensorboard.summary.writer.record_writer import RecordWriter
-
-_Summary: Any = summary_pb2.Summary
 
 
 class Monitor:
     """Writes the event file itself: TensorBoard's own writer puts the host in the file's name."""
 
     def __init__(self, events: BinaryIO, bar: rich.progress.Progress, steps: int) -> None:
+        # Late, so that using a Task or choosing a device does not import TensorBoard.
+        from tensorboard.compat.proto import event_pb2
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        self._event: Any = event_pb2.Event
         self._records, self._bar = RecordWriter(events), bar
         self._line = bar.add_task("", total=steps)
         self._write(file_version="brain.Event:2")
 
     def scalars(self, group: str, values: dict[str, float], step: int) -> None:
-        entries = [_Summary.Value(tag=f"{group}/{n}", simple_value=v) for n, v in values.items()]
-        self._write(step=step, summary=_Summary(value=entries))
+        entries = [{"tag": f"{group}/{name}", "simple_value": v} for name, v in values.items()]
+        self._write(step=step, summary={"value": entries})
 
     def picture(self, name: str, png: bytes, step: int) -> None:
         width, height = struct.unpack(">II", png[16:24])
-        image = _Summary.Image(width=width, height=height, colorspace=4, encoded_image_string=png)
-        self._write(step=step, summary=_Summary(value=[_Summary.Value(tag=name, image=image)]))
+        image = {"width": width, "height": height, "colorspace": 4, "encoded_image_string": png}
+        self._write(step=step, summary={"value": [{"tag": name, "image": image}]})
 
     def text(self, name: str, text: str, step: int) -> None:
-        value = _Summary.Value(tag=name)
-        value.metadata.plugin_data.plugin_name = "text"
-        value.tensor.dtype = types_pb2.DT_STRING
-        value.tensor.string_val.append(text.encode())
-        self._write(step=step, summary=_Summary(value=[value]))
+        tensor = {"dtype": "DT_STRING", "string_val": [text.encode()]}
+        entry = {
+            "tag": name,
+            "metadata": {"plugin_data": {"plugin_name": "text"}},
+            "tensor": tensor,
+        }
+        self._write(step=step, summary={"value": [entry]})
 
     def advance(self, step: int) -> None:
         self._bar.update(self._line, completed=step)
@@ -48,7 +51,7 @@ class Monitor:
         self._bar.update(self._line, description=f"best {text}")
 
     def _write(self, **fields: Any) -> None:
-        self._records.write(event_pb2.Event(wall_time=time.time(), **fields).SerializeToString())
+        self._records.write(self._event(wall_time=time.time(), **fields).SerializeToString())
         self._records.flush()
 
 

@@ -7,18 +7,18 @@ import logging
 import math
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import RandomState, seeded
+from rspn.training.draws import WholeDraws
 from rspn.training.evolution.genome import put_values, values_of
-from rspn.training.task import Batch, Outputs
+from rspn.training.settings import Settings
+from rspn.training.task import Batch, Outputs, Stream, Task
 from rspn.training.team import Team
 
 log = logging.getLogger(__name__)
@@ -32,18 +32,25 @@ _OTHER_DATA = (
 )
 
 
-class Share:
-    """One process's cases of a batch. Unless `divides`, that is all of them."""
+class Plan(NamedTuple):
+    divides: bool = False
+    """Whether a share gives alone what it gives within its batch."""
+    draws: bool = False
+    """Whether the network draws random numbers."""
 
-    def __init__(self, team: Team, whole: Batch, divides: bool, draws: bool) -> None:
+
+class Share:
+    """One process's cases of a batch. Unless it `divides`, that is all of them."""
+
+    def __init__(self, team: Team, whole: Batch, plan: Plan) -> None:
         self.team, self.whole = team, whole
-        self.divides = divides and whole.cases >= team.size
+        self.divides = plan.divides and whole.cases >= team.size
         self.rows = team.share(whole.cases) if self.divides else slice(None)
         self.batch = _cut(whole, self.rows) if self.divides else whole
         self.drawing: AbstractContextManager[Any] = nullcontext()
         """Run the network inside this."""
-        if self.divides and draws:
-            self.drawing = _WholeDraws(self.rows, whole.cases)
+        if self.divides and plan.draws:
+            self.drawing = WholeDraws(self.rows, whole.cases)
 
     def joined(self, outputs: Outputs) -> Outputs:
         """The whole batch's outputs, given this share's."""
@@ -84,7 +91,18 @@ def follow_leader(team: Team, net: Network) -> None:
         put_values(net, team.leaders_tensors(values_of(net)))
 
 
-def check_same_data(team: Team, batch: Batch) -> None:
+def plan_shares(team: Team, net: Network, task: Task, settings: Settings) -> Plan:
+    """Refuses processes whose first batches differ."""
+    if team.size == 1:
+        return Plan()
+    with seeded(settings.seed, Stream.TRAINING):
+        first = next(task.batches(settings.batch_size, settings.seed, 0))
+    _check_same_data(team, first)
+    takes_gradients = task.differentiable and settings.method != "evolution"
+    return _probed(team, net, first.start(PROBE_STEPS)) if takes_gradients else Plan()
+
+
+def _check_same_data(team: Team, batch: Batch) -> None:
     starts = {
         name: value.flatten()[:COMPARED].cpu().double()
         for name, value in batch.inputs.items()
@@ -94,10 +112,9 @@ def check_same_data(team: Team, batch: Batch) -> None:
         raise InputError(_OTHER_DATA)
 
 
-def how_to_share(team: Team, net: Network, batch: Batch) -> tuple[bool, bool]:
-    """Whether a share alone gives what it gives within the batch, and whether the net draws."""
-    probe = batch.start(PROBE_STEPS)
-    share = Share(team, probe, divides=True, draws=True)
+def _probed(team: Team, net: Network, probe: Batch) -> Plan:
+    """Run the batch whole, and then this process's share of it, and compare."""
+    share = Share(team, probe, Plan(divides=True, draws=True))
     given, engine, net.engine = values_of(net), net.engine, "eager"
     try:
         with seeded(0), torch.no_grad():
@@ -122,7 +139,7 @@ def how_to_share(team: Team, net: Network, batch: Batch) -> tuple[bool, bool]:
             "Every process runs the whole batch, so more of them are no faster. It has too few "
             "cases, or the network gives text, mixes cases or draws random numbers its own way."
         )
-    return divides, draws
+    return Plan(divides, draws)
 
 
 def _trial(net: Network, batch: Batch, drawing: Any) -> tuple[Outputs, Outputs]:
@@ -145,32 +162,3 @@ def _alike(ours: Outputs, theirs: Outputs) -> bool:
 def _cut(batch: Batch, rows: slice) -> Batch:
     inputs = {name: value[rows] for name, value in batch.inputs.items()}
     return Batch(inputs, None, None if batch.lengths is None else batch.lengths[rows])
-
-
-class _WholeDraws(TorchFunctionMode):
-    """Draws random numbers for all `cases`, and gives `rows` the ones that they would have had."""
-
-    def __init__(self, rows: slice, cases: int) -> None:
-        super().__init__()
-        self.rows, self.cases = rows, cases
-
-    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if args and func in (torch.rand, torch.randn) and not kwargs.get("generator"):
-            shape = args if isinstance(args[0], int) else args[0]
-            return self._drawn(shape, lambda whole: func(whole, **kwargs))
-        if args and func in (torch.rand_like, torch.randn_like):
-            like = args[0]
-            return self._drawn(like.shape, lambda whole: func(like.new_empty(whole), **kwargs))
-        if func is functional.dropout:
-            x = args[0]
-            return x * self._drawn(x.shape, lambda whole: func(x.new_ones(whole), **kwargs))
-        return func(*args, **kwargs)
-
-    def _drawn(self, shape: Any, draw: Any) -> Tensor:
-        """The first axis is cases, or cases × time."""
-        start, stop = self.rows.start, self.rows.stop
-        each, rest = divmod(shape[0], stop - start) if shape else (0, 1)
-        if rest:
-            return draw(shape)
-        return draw((each * self.cases, *shape[1:]))[each * start : each * stop]

@@ -10,6 +10,7 @@ import yaml
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from rspn.errors import InputError
 
@@ -27,9 +28,16 @@ def read_yaml(path: Path) -> Any:
         text = path.read_text("utf-8-sig")
         _check_size(path, text)
         return OmegaConf.create(text)
-    except (yaml.YAMLError, UnicodeError, AssertionError) as error:  # the last is for a bare number
-        cause = " ".join(str(error).split()) or "it holds no mapping"
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    except (yaml.YAMLError, UnicodeError, OmegaConfBaseException, AssertionError) as error:
+        cause = " ".join(str(error).split()) or "it holds no mapping"  # as for a bare number
         raise InputError(f"{path} is not YAML in UTF-8: {cause}") from error
+
+
+def read_plain(path: Path) -> Any:
+    """The same, as lists and dicts."""
+    return OmegaConf.to_container(read_yaml(path))
 
 
 class UsersFolder(FileConfigSource):

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import itertools
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
 import rspn
+from rspn.engine import runner
 from rspn.nodes import Dense
 from rspn.training import Batch
 from rspn.training.config import shareable
@@ -88,6 +90,25 @@ def test_a_resumed_run_ends_like_an_unbroken_one(data, wrap, stop_at):
     assert whole.metrics == resumed.metrics
     checkpoints = [Path(run, "history/checkpoint.safetensors") for run in ("whole", "broken")]
     torch.testing.assert_close(*map(load_file, checkpoints), rtol=0, atol=0)
+
+
+def test_a_resumed_run_turns_to_kernels_at_the_same_step(data, uncompiled):
+    def engines(out, stop_at=None, resume=False):
+        net, seen = stack_net("auto", exact=True), []
+        net.work_counted = runner.PATIENCE - 200
+        net.register_forward_hook(
+            lambda net, *_: seen.append(net.engine_used) if net.training else None
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            rspn.train(
+                net, data, loss=noisy_loss(stop_at), out=out, resume=resume, **QUICK | {"steps": 6}
+            )
+        return seen
+
+    whole = engines("whole")
+    assert (whole[3], whole[-1]) == ("eager", "fused")
+    engines("broken", stop_at=5)
+    assert engines("broken", resume=True) == whole[3:]
 
 
 @pytest.mark.parametrize("steps", [2, 7])

@@ -75,6 +75,7 @@ class Skeleton:
             assign(self.net, saved[1]["current"])
             alive, needed, relevance = (saved[1]["search"][n].to(self.net.device) for n in _SEARCH)
             share, failures, drawn = saved[0].pruning
+            self.net.work_counted = saved[0].work_counted
             self.batches, self.drawn = self._batches(drawn), drawn
             log.info("Resuming from %d weights.", alive.sum())
         else:
@@ -86,6 +87,7 @@ class Skeleton:
             if not free or time.monotonic() >= checkpoint_due:
                 search = dict(zip(_SEARCH, (alive, needed, relevance), strict=True))
                 standing = Progress({}, pruning=[share, failures, self.drawn], setup=setup)
+                standing.work_counted = self.net.work_counted
                 groups = {"current": tensors_of(self.net), "search": search}
                 write_checkpoint(self.checkpoint, standing, groups)
                 checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
