@@ -8,7 +8,7 @@ _UNRELATED = 0.85
 """As a share of the distance between strangers. Nothing further off is a match."""
 _THINNING, _SURE = 2, 2.2
 _WIDE_GAP = 1.25
-_CLOSE, _FEW = 0.5, 0.05
+_CLOSE, _FEW, _MOST = 0.5, 0.05, 100
 
 
 def match_count(distances: Array) -> int:
@@ -35,4 +35,5 @@ def match_count(distances: Array) -> int:
     widths = 1 + gaps[: len(near)] / (near + 0.3)
     if widths.max() >= _WIDE_GAP:
         return int((np.log(widths) * np.log(2 + counts)).argmax()) + 1
-    return int(distances.searchsorted(min(_CLOSE, distances[int(_FEW * len(distances))]), "right"))
+    last = distances[min(int(_FEW * len(distances)), _MOST - 1)]
+    return int(distances.searchsorted(min(_CLOSE, last), "right"))

@@ -11,6 +11,8 @@ from databots.world import Area, Book
 from rspn.errors import InputError
 from rspn.tables.cell_names import MAX_COLUMNS
 
+_LONGER = 4
+
 
 def parse_like(text: str, book: Book, sheet: str | None) -> Block:
     """B4:F6, B4, 4:6 or 4, perhaps after a sheet's name and "!". Empty edges are cut off."""
@@ -46,8 +48,15 @@ def example_rows(
     return None
 
 
-def stands_alone(example: Block) -> bool:
-    """Whether it has several rows, with nothing just above or below it."""
-    top, left, bottom, right = example.area
+def means_rows(example: Block, tables: Sequence[FoundTable]) -> bool:
+    """Whether a range is meant as some rows, and not as a block with a shape of its own."""
+    inside = example_rows(example, tables)
+    if inside is None:
+        return False
+    (own, rows), (top, left, bottom, right) = inside, example.area
+    if rows.sum() == (~own.totals).sum() and top < own.rows[0] - 1:
+        # A whole table may be examples that were copied out of a much longer one.
+        longer = (found.table for found in tables if len(found.table) > _LONGER * len(own.table))
+        return any(all(map(table.find, own.table.names)) for table in longer)
     around = example.page.cells(np.array([top - 1, bottom]), np.arange(left, right))
-    return bottom - top > 1 and not around.filled.any()
+    return bottom - top == 1 or bool(around.filled.any())

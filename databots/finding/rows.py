@@ -42,7 +42,7 @@ def row_distances(
 ) -> list[Array | None]:
     """For each table, its rows' distances from the examples, or None if it lacks their columns.
 
-    The columns are those of the first example, and `home`, its table, sets their scales.
+    The columns are those of the first example, and the table `home` sets their scales.
     """
     names = [name for name in examples[0].names if all(e.find(name) for e in examples)]
     telling = [name for name in names if not _identifies(home, name)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from databots.finding.blocks import Block, like_blocks
 from databots.finding.cutoff import match_count
-from databots.finding.examples import example_rows, parse_like, stands_alone
+from databots.finding.examples import example_rows, means_rows, parse_like
 from databots.finding.gathering import (
     gather_blocks,
     gather_rows,
@@ -92,16 +92,16 @@ def _in_file(
     if not ranges or not book.pages:
         raise InputError("Give at least one range of filled cells with --like.")
     blocks = [parse_like(text, book, sheet) for text in ranges]
-    if match == "rows" or (match is None and not any(map(stands_alone, blocks))):
+    if match != "blocks":
         searched = survey(book, sheet=sheet, range=range, **reading).tables
         tables = searched + (survey(book, **reading).tables if sheet or range else [])
-        examples = [example_rows(block, tables) for block in blocks]
-        if None not in examples:
+        if match == "rows" or all(means_rows(block, tables) for block in blocks):
+            examples = [example_rows(block, tables) for block in blocks]
+            if None in examples:
+                raise InputError(f"{ranges[examples.index(None)]} is not among any table's rows.")
             own = list(filter(None, examples))
             nearest = _nearest_rows(own, _compared(own, blocks), searched, count)
             return "rows", gather_rows(searched, *nearest)
-        if match == "rows":
-            raise InputError(f"{ranges[examples.index(None)]} is not among any table's rows.")
     bounds = Area.parse(range) if range else Area(0, 0, NO_END, MAX_COLUMNS)
     pages = [book.page(sheet)] if sheet else book.pages
     ranked = like_blocks(blocks, [Block(page, bounds) for page in pages])
@@ -126,7 +126,9 @@ def _nearest_rows(
         raise InputError(f"Give 1 to {MAX_EXAMPLES:,} example rows, not {sum(map(len, shown)):,}.")
     for table in [*shown, *(found.table for found in tables)]:
         settle(table)
-    home = examples[0][0]
+    # The longest table with all their columns shows best how much each one varies.
+    alike = [found for found in tables if all(map(found.table.find, shown[0].names))]
+    home = max([examples[0][0], *alike], key=lambda found: len(found.table))
     measured = row_distances(shown, home.table.take(~home.totals), [t.table for t in tables])
     parts = [np.zeros((3, 0))]
     for number, (found, distances) in enumerate(zip(tables, measured, strict=True)):

@@ -16,6 +16,7 @@ from databots.scanning.result import Scan
 from databots.world.database_source import is_url
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file, check_output
+from rspn.runs.folder import check_folder
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def _check_place(
 ) -> None:
     if is_url(path):
         raise InputError("An output must be a file's name, and not a URL.")
-    output = check_output(path, overwrite=overwrite, inputs=inputs)
+    output = (check_folder if is_folder else check_output)(path, overwrite=overwrite, inputs=inputs)
     if output.is_dir() and not is_folder:
         raise InputError(f"The output {output} is a folder.")
     folder = next(parent for parent in output.absolute().parents if parent.exists())
@@ -72,7 +73,7 @@ def _check_place(
 
 
 def _save_detector(scan: Scan, path: PathLike, overwrite: bool) -> None:
-    learned = [t for t in scan.tables if not t.detector.too_small_ and t.detector.columns_]
+    learned = [t for t in scan.tables if not t.detector.too_small_]
     if not learned:
         raise InputError("No table has enough rows to learn from, so there is nothing to --save.")
     table = max(learned, key=lambda table: table.row_count * len(table.columns))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
-from databots.scanning.values import quantities
+from databots.scanning.values import BLANKS, quantities
 from rspn.tables import Table
 from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array, Column
 
@@ -22,8 +22,6 @@ _ERROR_CAUSES = {
     "#VALUE!": "A formula got the wrong kind of value.",
     "#NUM!": "A formula gives an impossible number.",
 }
-_BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
-"""How programs write a blank. What people write, such as n/a, is text among numbers."""
 _FEW = 3
 _HABIT, _MOST_STRAYS = 0.02, 0.2
 """A word in this share of the rows is the column's habit. With this much text it is mixed."""
@@ -109,7 +107,7 @@ def _strays(column: Column, amounts: Array, rows: NDArray[np.intp]) -> NDArray[n
     places, words = pd.factorize(np.strings.strip(column.text[rows[unread]]).astype(object))
     counts = Counter(places.tolist())
     rare = [
-        word not in _BLANKS and word not in ERRORS and counts[at] <= max(_FEW, _HABIT * len(rows))
+        word not in BLANKS and word not in ERRORS and counts[at] <= max(_FEW, _HABIT * len(rows))
         for at, word in enumerate(words)
     ]
     strays = np.zeros(len(rows), bool)

@@ -74,6 +74,8 @@ def open_source(
     seen = survey(
         source, sheet=sheet, range=range, ignore=ignore, hidden=hidden, decimal=decimal, dates=dates
     )
+    if not (seen.tables or seen.loose or seen.hidden_sheets or seen.hidden_columns):
+        raise InputError(f"{source} has no filled cells{f' on {sheet!r}' if sheet else ''}.")
     subjects = [_subject(found) for found in seen.tables if found.table.names and len(found.table)]
     return Source(
         source_name(source), subjects, seen.loose, seen.hidden_sheets, seen.hidden_columns

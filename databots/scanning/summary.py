@@ -1,6 +1,6 @@
 """A scan in words."""
 
-import textwrap
+import re
 from collections import Counter
 from typing import Any
 
@@ -9,6 +9,7 @@ from databots.scanning.result import Scan
 from databots.scanning.values import plain
 
 _LISTED_TABLES, _LISTED_FINDINGS, _LISTED_LOOSE = 30, 15, 8
+_LONGEST_TEXT = 60
 
 
 def counted(count: int, thing: str) -> str:
@@ -18,11 +19,13 @@ def counted(count: int, thing: str) -> str:
 def shown(value: Any) -> str:
     value = plain(value)
     if isinstance(value, str):
-        return textwrap.shorten(value, 60, placeholder="…") if len(value) > 60 else value
+        return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…"
     return "blank" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def headline(scan: Scan) -> str:
+    if not scan.tables:
+        return "Found no table. If there is one, pass its cells with --range."
     rows = sum(table.row_count for table in scan.tables)
     flags = sum(table.flag_count for table in scan.tables)
     kinds = Counter(finding.kind for _, finding in scan.ranked)
@@ -67,7 +70,7 @@ def summary(scan: Scan) -> str:
         lines.append(f"Outside any table: {', '.join(ranges)}")
     # A cell's text must not move the terminal's cursor.
     safe = ("".join(x if x.isprintable() else " " for x in line) for line in lines + remarks(scan))
-    return "\n".join(safe).replace("\n\n\n", "\n\n").strip()
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(safe)).strip()
 
 
 def _sheet(scan: Scan, table: TableScan) -> str:

@@ -14,6 +14,8 @@ from rspn.tables import Table
 from rspn.tables.column import UNCOMPUTED, Array, Column
 from rspn.tables.dates import to_stamps
 
+BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
+"""How programs write a blank. What people write, such as n/a, is text among numbers."""
 _EXACT = 2**53
 
 
@@ -73,7 +75,7 @@ def _values(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
     if not unread.any():
         return cells
     texts = np.strings.strip(column.text[rows[unread]]).astype(object)
-    blank = (texts == "") | (texts == UNCOMPUTED)
+    blank = pd.Index(texts, dtype=object).isin(BLANKS)
     if cells.dtype != object and blank.all():
         return cells
     if column.kind == "number":

@@ -28,6 +28,7 @@ def test_with_no_output_it_prints_the_ranked_findings(command, small):
         (["--out", "r.xlsx", "--json", "r.xlsx"], "would replace the output"),
         (["--out", "r.csv"], "must end in .xlsx"),
         (["--json", "taken.json/r.json"], "not a folder"),
+        (["--save", "taken.json", "--overwrite"], "not a run"),
         (["--archive"], "need --out"),
         (["--table", "t"], "for databases"),
         (["--ignore", "nothing"], "nothing"),
@@ -39,6 +40,14 @@ def test_refusals_write_nothing(command, small, options, cause):
     Path("taken.json").write_text("mine")
     assert cause in command("scan", small, *options, status=2).err
     assert sorted(path.name for path in Path().iterdir()) == [small, "taken.json"]
+
+
+def test_an_empty_file_is_refused_and_a_lone_note_is_listed(command):
+    Path("a.csv").write_text("")
+    assert "no filled cells" in command("scan", "a.csv", status=2).err
+    Path("a.csv").write_text("Later")
+    printed = command("scan", "a.csv").out
+    assert "no table" in printed and "csv!A1:A1" in printed
 
 
 def test_a_database_is_explored_table_by_table(command, database_url, execute):

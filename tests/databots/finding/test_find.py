@@ -46,6 +46,14 @@ def test_rows_are_found_in_every_table_with_the_same_names(command):
     assert set(back.range) == {"A2:D2", "A12:D12", "A22:D22", "A32:D32"}
 
 
+def test_examples_may_be_a_small_table_of_their_own(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        customers(30, 3)[::10].to_excel(book, sheet_name="Wanted", index=False)
+        customers(40, 4).to_excel(book, sheet_name="All", index=False)
+    found = databots.find(tmp_path / "a.xlsx", "A1:D4")
+    assert sorted(found.name) == ["c4-0", "c4-10", "c4-20", "c4-30"]
+
+
 def test_a_dataframe_keeps_its_index_and_columns():
     frame = customers(200, 2).set_index("name")
     found = databots.find(frame, ["c2-0", "c2-10"])

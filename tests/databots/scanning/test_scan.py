@@ -6,11 +6,13 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import databots
 import rspn
+from databots.bot import shipped
 from databots.scanning import Outputs, Scan, exploring, outputs, sources
 from databots.world import database
 
@@ -161,6 +163,18 @@ def test_no_cell_stops_a_scan(tmp_path_factory, rows):
     listed = {row["row"] for row in strict_json(folder / "r.json")["tables"][0]["rows"]}
     assert listed == set(range(2, len(rows) + 2))
     assert openpyxl.load_workbook(folder / "r.xlsx")["DataFrame"].max_row == len(rows) + 1
+
+
+def test_another_nervous_system_changes_the_path_and_not_the_findings(tmp_path):
+    nerves = shipped("nerves")
+    with torch.no_grad():
+        for weight in nerves.parameters():
+            weight.normal_()
+    rspn.save(nerves, tmp_path / "bot")
+    far, frame = tmp_path / "far.xlsx", pd.DataFrame({"n": [1, 2, "x", 4], "m": [5, 6, 7, 8]})
+    frame.to_excel(far, index=False, startrow=500, startcol=9)
+    usual, other = databots.scan(far), databots.scan(far, bot=tmp_path / "bot")
+    assert usual.walk.path != other.walk.path and other.findings.cell.tolist() == ["J504"]
 
 
 def test_scans_merge_into_one_report(tmp_path):

@@ -1,0 +1,84 @@
+"""The detector's view of some rows and the rules' view, joined into one verdict a row."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from databots.novelty import Detector, Examination
+from databots.perception import FoundTable
+from databots.scanning.findings import Fault, Finding, Verdicts
+from databots.scanning.reasons import why_odd
+from databots.scanning.rules import cell_faults
+from databots.scanning.values import plain
+from rspn.tables.column import TEXT
+
+Cells = dict[str, NDArray[Any]]
+_UNREADABLE = (Fault.ERROR, Fault.STRAY_TEXT)
+
+
+def judge(
+    found: FoundTable,
+    values: pd.DataFrame,
+    detector: Detector,
+    examination: Examination,
+    as_text: list[Finding],
+) -> tuple[Verdicts, list[Finding]]:
+    """The verdicts on the data rows, and one finding a cell, with each row's oddest first."""
+    rows, names = found.rows[~found.totals], found.table.names
+    cells = {name: values[name].to_numpy()[~found.totals] for name in names}
+    places, value, expected = _oddest_cells(cells, examination)
+    scores, flagged = np.nan_to_num(examination.score.astype(float)), np.zeros(len(rows), bool)
+    findings: dict[tuple[int, str | None], Finding] = {}
+    odd = _odd_values(rows, cells, examination)
+    for finding in itertools.chain(cell_faults(found), odd, as_text):
+        at, name = int(rows.searchsorted(finding.row)), str(finding.column)
+        if at < len(rows) and rows[at] == finding.row:  # or else it lies in a total
+            if finding.kind in _UNREADABLE:
+                # The detector saw only a blank here, which may have seemed ordinary to it.
+                scores[at] = max(scores[at], detector.threshold_)
+                if name in examination.names and not detector.too_small_:
+                    finding = finding._replace(expected=examination.expected(at, name))
+            if not flagged[at]:
+                flagged[at], places[at] = True, names.index(name)
+                value[at], expected[at] = finding.value, finding.expected
+            finding = finding._replace(score=float(scores[at]))
+        findings.setdefault((finding.row, name), finding)
+    verdicts = Verdicts(rows, scores, flagged, places, _as_json(value), _as_json(expected))
+    return verdicts, list(findings.values())
+
+
+def _odd_values(
+    rows: NDArray[np.intp], cells: Cells, examination: Examination
+) -> Iterator[Finding]:
+    for at in np.flatnonzero(examination.flagged).tolist():
+        for name, _, expected in examination.odd_cells(at):
+            value = cells[name].item(at)
+            yield Finding(
+                int(rows[at]), name, Fault.ODD_VALUE, why_odd(value, expected), value, expected
+            )
+
+
+def _oddest_cells(
+    cells: Cells, examination: Examination
+) -> tuple[NDArray[np.int16], NDArray[Any], NDArray[Any]]:
+    """Each row's place, value and expected value. With nothing learned, it is the first cell."""
+    value = next(iter(cells.values())).astype(object)
+    places, expected = np.zeros(len(value), np.int16), np.full(len(value), None)
+    if examination.columns:
+        oddest = examination.oddness.argmax(1)
+        for place, column in enumerate(examination.columns):
+            at = np.flatnonzero(oddest == place)
+            places[at], value[at] = list(cells).index(column.name), cells[column.name][at]
+            expected[at] = [column.decode(x) for x in examination.outputs[at, place].tolist()]
+    return places, value, expected
+
+
+def _as_json(values: NDArray[Any]) -> NDArray[Any]:
+    """One call writes them all, parted by line breaks, which JSON has nowhere else."""
+    listed = json.dumps([plain(value) for value in values.tolist()], separators=("\n", ":"))
+    return np.array(listed[1:-1].split("\n")[: len(values)], TEXT)
