@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from databots.world import Kind, Window
 from rspn.tables.column import Array, Mask
 
-TOTAL_WORD = re.compile(
+_TOTAL_WORD = re.compile(
     r"\b(?:(?:sub|sous|grand)?tota(?:l[es]?|les|al|ux|lt)|sum|\w*summ[ea]|suma|soma|somme|(?:ins)?gesamt\w*"
     r"|razem|celkem|toplam|yhteensä|összesen|итого|всего|overall|all|average|avg|mean|median|min|max)\b"
     r"|[合总總小][计計]",
     re.IGNORECASE,
 )
+_ONLY_TOTAL = r"^\W*(?:(?:grand|sub)[ -]?)?totals?\W*$"
+_MOST_REPEATS = 12
 _WORDINGS = {
-    "total_word": TOTAL_WORD.pattern,
-    "only_total": r"^\W*(?:(?:grand|sub)[ -]?)?totals?\W*$",
+    "total_word": _TOTAL_WORD.pattern,
+    "only_total": _ONLY_TOTAL,
     "name_word": r"(?<![a-z])(?:name|id|date|type|value|code|year|number|no|count|amount|price"
     r"|description|category|status|group|region|country|item|col|column|var|variable|score)(?![a-z])",
     "note_word": r"^\W*(?:notes?|sources?|nb|see|figures|data|prepared|generated|exported|printed"
@@ -51,7 +53,7 @@ CELL_CLUES = (
 def cell_clues(window: Window) -> NDArray[np.float32]:
     """[CELL_CLUES, rows, columns]."""
     written = window.kind != Kind.NUMBER
-    codes, texts = text_codes(window, written & (window.kind != Kind.EMPTY))
+    codes, texts = _text_codes(window, written & (window.kind != Kind.EMPTY))
     described = [_described(text.strip()[:200]) for text in [*texts, ""]]
     wordings = np.array([marks for marks, _ in described])[codes].transpose(2, 0, 1)
     shapes = pd.factorize(np.array([shape for _, shape in described], object))[0][codes]
@@ -67,7 +69,17 @@ def cell_clues(window: Window) -> NDArray[np.float32]:
     return np.array([*marks, *_number_clues(window.value)], np.float32)
 
 
-def text_codes(window: Window, wanted: Mask) -> tuple[NDArray[np.intp], list[str]]:
+def total_words(window: Window) -> tuple[Mask, Mask]:
+    """The cells with a word for a total, and the common labels, where "Max" is no such word."""
+    codes, texts = _text_codes(window, window.kind == Kind.TEXT)
+    called = np.array([len(text) < 60 and bool(_TOTAL_WORD.search(text)) for text in [*texts, ""]])
+    common = np.bincount(codes[codes >= 0], minlength=len(called)) > _MOST_REPEATS
+    for place in np.flatnonzero(common):
+        common[place] = not re.search(_ONLY_TOTAL, texts[place], re.IGNORECASE)
+    return (called & ~common)[codes], common[codes]
+
+
+def _text_codes(window: Window, wanted: Mask) -> tuple[NDArray[np.intp], list[str]]:
     """Each wanted cell's place in a list of the distinct texts, and -1 for the other cells."""
     codes = np.full(wanted.shape, -1)
     codes[wanted], texts = pd.factorize(window.written[wanted].astype(object))

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from databots.perception.clues import CELL_CLUES, TOTAL_WORD, cell_clues, text_codes
+from databots.perception.clues import CELL_CLUES, cell_clues, total_words
 from databots.perception.folding import Lines, fold, gaps_before
 from databots.perception.retina import receptors
 from databots.perception.sums import sums_above
@@ -35,7 +35,8 @@ def view_of(page: Page, area: Area) -> View:
     used_rows, used_columns = page.used(area)
     whole = page.cells(used_rows, used_columns)
     row_gaps, column_gaps = gaps_before(used_rows), gaps_before(used_columns, page.hidden_columns)
-    marked, words = _marked_rows(whole), (whole.kind == Kind.TEXT).sum(1)
+    called, labels = total_words(whole)
+    marked, words = (called | _stand_out(whole)).any(1), (whole.kind == Kind.TEXT).sum(1)
     breaks = (row_gaps > 0) | marked | (words != np.roll(words, 1)) | np.isnan(whole.value).all(1)
     sums = sums_above(whole.value, breaks, marked)
     edges = [edge for table in page.tables for edge in (table.top, table.bottom)]
@@ -50,6 +51,7 @@ def view_of(page: Page, area: Area) -> View:
     shown.kind[slots], shown.value[slots] = whole.kind[kept], whole.value[kept]
     clues = np.zeros((len(CLUES), rows.size, columns.size), np.float32)
     clues[: len(CELL_CLUES)] = cell_clues(shown)
+    clues[CLUES.index("total_word")][slots] *= ~labels[kept]
     for clue, marks in zip(("sum", "mean"), sums, strict=True):
         clues[CLUES.index(clue)][slots] = marks[kept]
     view = View(rows, columns, receptors(shown), torch.from_numpy(clues))
@@ -57,13 +59,10 @@ def view_of(page: Page, area: Area) -> View:
     return view
 
 
-def _marked_rows(window: Window) -> Mask:
-    """The rows with a word for a total, or that turn to bold or to formulas."""
-    codes, texts = text_codes(window, window.kind == Kind.TEXT)
-    called = np.array([len(text) < 60 and bool(TOTAL_WORD.search(text)) for text in [*texts, ""]])
+def _stand_out(window: Window) -> Mask:
+    """The cells that turn to bold or to a formula."""
     looks = window.flags & np.uint8(Format.BOLD | Format.FORMULA)
-    changed = (looks & ~np.roll(looks, 1, 0) > 0) & np.roll(window.filled, 1, 0)
-    return (called[codes] | changed).any(1)
+    return (looks & ~np.roll(looks, 1, 0) > 0) & np.roll(window.filled, 1, 0)
 
 
 def _mark_areas(page: Page, view: View, marks: NDArray[np.float32]) -> None:

@@ -132,6 +132,13 @@ def test_a_large_plain_table_is_one_table_with_every_row(tmp_path, header, kind)
     assert not found.totals.any()
 
 
+def test_a_common_label_that_sounds_like_a_total_is_none():
+    rng = np.random.default_rng(0)
+    columns = {"who": ["Max", "Ann", "All"], "count": [1, 2, 3], "price": [20, 40, 9.99]}
+    frame = pd.DataFrame({name: rng.choice(values, 500) for name, values in columns.items()})
+    assert not totals_of(Table.from_frame(frame)).any()
+
+
 def test_subtotals_deep_in_a_long_table():
     rng, rows = np.random.default_rng(0), [HEADER]
     for _ in range(40):
