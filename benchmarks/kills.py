@@ -66,8 +66,7 @@ def processes() -> Any:
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    slow = ["cmaes", "rspn.cells.exporting", "rspn.training.yaml_files"]
-    context.set_forkserver_preload([__spec__.name, *slow])
+    context.set_forkserver_preload([__spec__.name, "benchmarks._warm"])
     return context
 
 

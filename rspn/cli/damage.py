@@ -28,7 +28,7 @@ def damage(
     plugin: Plugins = None,
 ) -> None:
     """Plot a run's score against removed weights and noisy inputs."""
-    from rspn.files import atomic_file, check_output
+    from rspn.files import check_output, write_bytes
     from rspn.runs import load
     from rspn.tasks.damage import damage, picture, table_schema
     from rspn.training.picture import check_format
@@ -40,8 +40,7 @@ def damage(
     given = {"ignore": ignore, "sheet": sheet, "range": range, "decimal": decimal, "dates": dates}
     table = None if data is None else table_schema(saved).read(data, **given)
     score, curves = damage(saved, table, trials, seed)
-    with atomic_file(out) as draft:
-        draft.write_bytes(picture(score, curves, file_format))
+    write_bytes(out, picture(score, curves, file_format))
     for harm, levels, scores in curves:
         typer.echo(f"{harm}  {score}")
         for level, mean in zip(levels, scores.mean(1), strict=True):

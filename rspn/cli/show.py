@@ -20,7 +20,7 @@ def show(
     from rich.console import Console
     from rich.table import Column, Table
 
-    from rspn.files import atomic_file, check_output
+    from rspn.files import check_output, write_bytes
     from rspn.runs import load
     from rspn.training.growth.pictures import draw_run
     from rspn.training.picture import signals_of
@@ -30,9 +30,7 @@ def show(
     opened = load(run)
     net, wiring = opened.net, opened.net.wiring
     if out is not None:
-        picture = draw_run(opened, out.suffix.lower().removeprefix("."))
-        with atomic_file(out) as draft:
-            draft.write_bytes(picture)
+        write_bytes(out, draw_run(opened, out.suffix.lower().removeprefix(".")))
     columns = [Column(title, overflow="fold") for title in ("Name", "Kind", "Reads", "Gives")]
     table = Table(*columns, Column("Weights", justify="right"), box=None, pad_edge=False)
     for name in wiring.inputs:

@@ -56,7 +56,8 @@ class UsersFolder(FileConfigSource):
 
 def referenced_keys(config: dict[str, Any]) -> set[str]:
     """The top-level keys that interpolations read. Refuses those that multiply without bound."""
-    values, found = dict(_flattened(config, ())), set()
+    values = dict(_flattened(config, ()))
+    found: set[str] = set()
 
     @functools.cache
     def size(key: Key) -> int:

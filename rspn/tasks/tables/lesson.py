@@ -53,7 +53,7 @@ class Cases:
     def checksum(self) -> str:
         digest = hashlib.sha256()
         for part in (self.x, self.amounts, self.classes, self.folds):
-            digest.update(np.ascontiguousarray(part, np.float32).ravel())
+            digest.update(np.ascontiguousarray(part, np.float32).ravel().data)
         return digest.hexdigest()[:12]
 
 
