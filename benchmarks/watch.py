@@ -15,8 +15,8 @@ import pandas as pd
 from benchmarks.streams import KINDS, Stream, stream
 from benchmarks.timing import in_new_process, peak_megabytes, print_table
 
-SEEDS = range(100, 110)
-"""The defaults were chosen on seeds 0 to 9."""
+SEEDS = range(200, 210)
+"""The defaults were chosen on seeds 0 to 9 and 100 to 109."""
 ROWS = 200_000
 
 

@@ -18,6 +18,8 @@ _STRETCHES = 16
 _FIRST_ROWS = 320
 """What happens this early counts as part of the stream's nature."""
 _HABIT = 1.2
+_COMMON = 12
+"""A jump that history holds this many times is ordinary."""
 _FLOOR = 0.03
 """A departure below this share of a column's reach is no event, however exact the forecasts."""
 _CALM, _CALM_ROWS = 0.7, 24
@@ -91,7 +93,10 @@ class Alarms:
         tops = np.sort(np.maximum.reduceat(kept["habits"][-count:], edges), 0)
         floor = np.where(_SIGN == "quiet", 1.0, _FLOOR * reach[:, None])
         middle, high = np.maximum(tops[[len(tops) // 2, max(-3, -len(tops) // 4)]], floor)
-        limits = np.minimum(high * (high / middle), kept["peaks"][-count:].max(0).clip(floor))
+        peaks = np.sort(kept["peaks"][-count:], 0).clip(floor)
+        limits = np.minimum(high * (high / middle), peaks[-1])
+        if count >= _COMMON:
+            limits = np.maximum(limits, _IS_JUMP * peaks[-_COMMON])
         limits = np.maximum(limits, 0.6 * limits[:, _OPPOSITE])
         # More columns have more chances to cross a limit by luck.
         limits *= _MARGINS * (1 + _YOUTH / rows_seen) * (1 + 0.08 * np.log(len(reach)))

@@ -96,17 +96,17 @@ class Trends(Node):
 
 @register("databots.readout")
 class Readout(Node):
-    """Each column's own linear forecast: level + scale × weight · [own, shared, 1]."""
+    """Each column's own linear forecast: level + scale × weight · [own, shared]."""
 
     def setup(self, own: Grid, level: Vector, scale: Vector, shared: Vector = None) -> None:
-        shape = level.size, own.shape[1] + (shared.size if shared else 0) + 1
+        shape = level.size, own.shape[1] + (shared.size if shared else 0)
         self.weight = torch.nn.Parameter(torch.zeros(shape))
         self.output = {"expected": level, "features": Grid(*shape)}
 
     def step(self, inputs: Any, state: None) -> tuple[State, None]:
-        own, level, scale, shared = inputs
-        parts = [own] if shared is None else [own, shared[:, None].expand(-1, own.shape[1], -1)]
-        features = torch.cat([*parts, torch.ones_like(level)[..., None]], -1)
+        features, level, scale, shared = inputs
+        if shared is not None:
+            features = torch.cat([features, shared[:, None].expand(-1, level.shape[1], -1)], -1)
         expected = level + scale * (features * self.weight).sum(-1)
         return {"expected": expected, "features": features}, None
 

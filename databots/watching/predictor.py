@@ -142,7 +142,7 @@ class Predictor:
             1, products.shape[1]
         )
         if head == "peers":  # these features are in other columns' units
-            ridge[:, :-1] *= (scale / scale[:, None]) ** 2
+            ridge *= (scale / scale[:, None]) ** 2
         self.net[head].weight.copy_(
             torch.linalg.solve(products[..., :-1] + ridge.diag_embed(), products[..., -1])
         )

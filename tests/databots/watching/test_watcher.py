@@ -40,9 +40,11 @@ def test_an_event_is_one_alert_and_the_watcher_recovers(change):
     assert last == 1800
 
 
-def test_spikes_that_keep_coming_keep_alerting():
-    spikes = list(range(500, 2000, 100))
-    assert places(Watcher().feed(waves(2000, spikes))) == spikes
+def test_spikes_that_keep_coming_alert_a_dozen_times_and_then_are_ordinary():
+    spikes = list(range(500, 2500, 100))
+    found = places(Watcher().feed(waves(2500, spikes)))
+    assert found[:12] == spikes[:12]
+    assert len(found) < 15
 
 
 def test_drift_gaps_and_repeated_times_are_no_events():
