@@ -90,13 +90,13 @@ def imagine(
 
     `noise` broadcasts to [streams, rounds]. `situation` is one for all streams, or one for each.
     """
-    streams, like = len(cues), {"dtype": machine.dtype, "device": machine.device}
+    streams = len(cues)
     seeds = (seed % SEEDS + _STREAMS * torch.arange(streams)) % SEEDS
     steady = {"cue": cues, "seed": seeds[:, None]}
     if situation is not None:
         steady["situation"] = situation.expand(streams, -1)
-    inputs = {name: x.to(**like)[:, None].expand(-1, rounds, -1) for name, x in steady.items()}
-    noise = torch.as_tensor(noise, **like).expand(streams, rounds)  # type: ignore[arg-type]
+    inputs = {name: x[:, None].expand(-1, rounds, -1) for name, x in steady.items()}
+    noise = torch.as_tensor(noise, dtype=machine.dtype).expand(streams, rounds)
     signals, _ = machine(noise=noise[..., None], **inputs)
     ideas, verdicts, best, *rest = (signals[name] for name in _SIGNALS)
     return Thoughts(ideas, verdicts[..., 0], best, *(signal[..., 0] for signal in rest))

@@ -13,7 +13,9 @@ def why_unmet(inventor: Inventor, results: list[Result]) -> str:
     slacks = measure(needs, inventor.views(pool, RECKLESS))
     # Those that the search met least often come last, so that they take the blame for a clash.
     needs = [needs[k] for k in (slacks < 0).sum(0).argsort(stable=True).tolist()]
-    trials = [(aim, []) for aim in reversed(needs)] + [(a, needs[:k]) for k, a in enumerate(needs)]
+    trials = [(aim, needs[:0]) for aim in reversed(needs)] + [
+        (a, needs[:k]) for k, a in enumerate(needs)
+    ]
     for aim, others in trials:
         if (measure([aim, *others], inventor.views(pool, RECKLESS)) >= 0).all(1).any():
             continue

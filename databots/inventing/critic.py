@@ -15,7 +15,7 @@ _CURSE = 1.7
 """Ideas lie beyond the known rows, where the members err most in their favour."""
 
 
-@register("databots.critic")
+@register("databots.result_critic")
 class Critic(Node):
     """`members` linear read-outs of a shared layer of product units and `waves` cosine units.
 

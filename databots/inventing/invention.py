@@ -121,7 +121,7 @@ def _read(data: Any, ignore: list[str], wanted: list[str], reading: dict[str, An
 def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list[str]:
     lines = []
     if len(picked) < count:
-        lines.append(f"Only {len(picked)} distinct ideas meet the requirements, not {count}.")
+        lines.append(f"Found only {len(picked)} distinct new rows that will do, not {count}.")
     if narrow := int((~batch.met[BOLD][picked]).sum()):
         lines.append(f"{narrow} ideas meet a requirement by less than the critics' own error.")
     if len(study.goals) == 1 and study.good.any() and batch.predicted[picked].max() <= 0:

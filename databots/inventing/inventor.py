@@ -84,7 +84,7 @@ class Inventor:
         return torch.cat([own.values for own in found]), torch.cat([own.indices for own in found])
 
     def refined(self, ideas: Tensor, situations: Tensor, rounds: int) -> Tensor:
-        """Up the critics' gradient as if every number were smooth, then rounding a few at a time."""
+        """Up the critics' gradient as if all numbers were smooth, then rounding a few at a time."""
 
         def judge(tries: Tensor) -> tuple[Tensor, Tensor]:
             designs = self.legal.completed(tries.flatten(0, 1))

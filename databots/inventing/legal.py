@@ -27,11 +27,11 @@ class Legal(Node):
     home: Tensor
 
     def __init__(self, choices: list[dict[str, Any]], rules: list[dict[str, Any]]) -> None:
-        self.choices = [Choice(**choice) for choice in choices]
+        self.columns = [Choice(**choice) for choice in choices]
         self.rules = [Rule(**rule) for rule in rules]
-        super().__init__(output=Vector(self.choices[-1].places.stop))
+        super().__init__(output=Vector(self.columns[-1].places.stop))
         derived = [rule.place for rule in self.rules if rule.derives]
-        at = {choice.place: choice for choice in self.choices}
+        at = {choice.place: choice for choice in self.columns}
         self.derived = [at[place] for place in derived]
         self.register_buffer("home", torch.zeros(self.output.size))
 
@@ -50,7 +50,7 @@ class Legal(Node):
 
     def settled(self, x: Tensor) -> Tensor:
         parts = [
-            _snapped(choice, x[:, choice.place : choice.places.stop]) for choice in self.choices
+            _snapped(choice, x[:, choice.place : choice.places.stop]) for choice in self.columns
         ]
         return self.completed(torch.cat(parts, 1), snap=True)
 
@@ -68,7 +68,7 @@ class Legal(Node):
         return torch.cat([x[:, :0], *(room for _, room in self.named_slacks(x))], 1)
 
     def named_slacks(self, x: Tensor) -> list[tuple[str, Tensor]]:
-        sizes = {p: max(abs(c.low), abs(c.high)) or 1 for c in self.choices for p in c.places}
+        sizes = {p: max(abs(c.low), abs(c.high)) or 1 for c in self.columns for p in c.places}
         rooms = []
         for rule in self.rules:
             over = x[:, rule.place : rule.place + 1] - _sum(rule, x)

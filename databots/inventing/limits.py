@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from databots.inventing.choices import Choice
+from databots.inventing.products import Term
 from databots.inventing.rules import Rule
 from rspn.tables.column import Array
 
@@ -65,7 +66,7 @@ def _totals(
         # The gap to the line must look like those between the rows nearest to it.
         if _is_edge(room, total - chance) and room.min() <= np.sort(room)[9] / 3:
             text = f"{' + '.join(part.name for part in parts)} <= {total:g}"
-            terms = [((place, 1),) for place in places[1:]]
+            terms: list[Term] = [((place, 1),) for place in places[1:]]
             yield Rule(text, places[0], terms, [-1.0] * len(terms), None, total)
 
 

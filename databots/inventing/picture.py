@@ -48,7 +48,9 @@ def _among_rows(left: Any, right: Any, study: Study, inventor: Inventor, designs
     axes = [(c.name, c.labels, *(_along(c, x) for x in (rows, ideas))) for c in ranked]
     predicted = inventor.views(designs, 0.0)[:, :: len(VIEWS)].numpy()
     amounts = [own for own in study.results if not own.labels]
-    measured = [(r.name, [], study.targets[:, r.first], predicted[:, r.first]) for r in amounts]
+    measured: list[Any] = [
+        (r.name, [], study.targets[:, r.first], predicted[:, r.first]) for r in amounts
+    ]
     _scatter(left, [*axes, *measured, *axes][:2], study.good, "Ideas among the known designs")
     pair = measured[:2] if inventor.is_pareto else [*measured[1:2], *axes][:1] + measured[:1]
     _scatter(right, [*pair, *axes[::-1]][:2], study.good, "Predicted among the known results")

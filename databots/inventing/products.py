@@ -65,7 +65,8 @@ def find_products(
     scored at once by what they would take off the error. `weight` multiplies each row's error.
     """
     weight = torch.ones_like(y) if weight is None else weight
-    linear: list[Term] = [(factor,) for factor in factors if factor[1] == 1][: most // 2]
+    linear: list[Term] = [(factor,) for factor in factors if factor[1] == 1]
+    linear = linear[: most // 2]
     best = Found([], math.inf)
     for _ in range(_ROUNDS):
         grown = _Growth(x, y * weight, weight, factors, [(), *(best.terms[1:] or linear)]).grow(
@@ -147,7 +148,7 @@ def _parents(terms: list[Term]) -> list[Term]:
 
 
 def _times(term: Term, factor: tuple[int, float]) -> Term:
-    powers = dict(map(tuple, term))  # type: ignore[arg-type]
+    powers = dict(map(tuple, term))
     powers[factor[0]] = powers.get(factor[0], 0) + factor[1]
     return tuple(sorted((place, power) for place, power in powers.items() if power))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 Judge = Callable[[Tensor], tuple[Tensor, Tensor]]
-"""[ideas, tries, size] -> worths, of which the least counts, and slacks, which must be 0 or more."""
+"""[ideas, tries, size] -> worths, of which the least counts, and slacks, to keep at 0 or more."""
 
 _NUDGE = 1e-6
 _STIFFNESS = (1e1, 1e3, 1e5, 1e7, 1e7, 1e7)

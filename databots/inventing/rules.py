@@ -50,7 +50,7 @@ def find_formulas(choices: list[Choice], rows: Array) -> list[Rule]:
     found: dict[int, Rule] = {}
     # The widest part of a sum can best make up for the others. Any other formula tends to be last.
     widest = sorted(numbers, key=lambda own: (_stiffness(own), own.low - own.high))
-    last = sorted(reversed(numbers), key=lambda own: _stiffness(own)[:2])
+    last = sorted(numbers, key=lambda own: (_stiffness(own)[:2], -own.place))
     for attempt, order in ((_Fit.sum, widest), (_Fit.product, last), (_Fit.any_formula, last)):
         for choice in order:
             readers = _readers(choice.place, found)

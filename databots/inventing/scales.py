@@ -102,7 +102,7 @@ def _shifted(senses: Senses, x: Tensor, y: Tensor) -> list[Scale]:
 def _best_shift(basis: Tensor, y: Tensor, side: int) -> tuple[float, Scale]:
     above = side * y - (side * y).min()
     near, far = float(above[above > 0].quantile(0.02)) / 3, float(above.max()) * 30
-    low, high, distant = math.log(near), math.log(far), None
+    low, high, distant = math.log(near), math.log(far), 0.0
     for _ in range(12):
         gaps = torch.linspace(low, high, 9).to(y).exp()
         logs = (above[:, None] + gaps).log()

@@ -41,7 +41,8 @@ def search(
     best = _best_for(inventor, pool, situations)
     near = _think(inventor, best, noise, 12 + count // 8, situations).ideas
     mended = [_developed(inventor, near[:, k], situations, 3, 1) for k in range(2)]
-    return torch.cat([pool, *mended, near.flatten(0, 1)]).unique(dim=0)
+    wild = _think(inventor, cues, 1.5, 4 + count // 16, situations).ideas
+    return torch.cat([pool, *mended, near.flatten(0, 1), wild.flatten(0, 1)]).unique(dim=0)
 
 
 def on_front(worths: Tensor) -> Tensor:

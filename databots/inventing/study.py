@@ -58,16 +58,14 @@ class Study:
             if count < FEWEST_ROWS:
                 raise InputError(
                     f"Only {count} rows have {result.name!r} and every choice filled in, and it "
-                    f"takes {FEWEST_ROWS}. A column that is no choice can be left out with --ignore."
+                    f"takes {FEWEST_ROWS}. Leave out a column that is no choice with --ignore."
                 )
         if all(choice.is_fixed for choice in self.choices) or not np.ptp(self.rows, axis=0).any():
             raise InputError(
                 "Every choice is fixed or never changes, so there is nothing to invent."
             )
         if self.rows.shape[1] > MAX_WIDTH:
-            raise InputError(
-                f"The choices have over {MAX_WIDTH} numbers and labels. Leave some out with --ignore."
-            )
+            raise InputError(f"The choices have over {MAX_WIDTH} numbers and labels. Try --ignore.")
 
     def describe(self) -> list[str]:
         lines = ["Choices:", *(f"  {choice.name}: {choice}" for choice in self.choices), "Results:"]
@@ -93,7 +91,7 @@ class Study:
         return [int(number[0]) for number in numbers if number]
 
     def learn(self, shares: Sequence[Any] | None) -> Inventor:
-        """The first of the `shares` of rows teaches the imaginer, and each other its own critics."""
+        """The first of the `shares` of rows teaches the imaginer, and each other some critics."""
         rows, some = torch.from_numpy(self.rows), self._sample(np.ones(len(self.rows), bool))
         masks = [torch.from_numpy(np.isin(self.places, share)) for share in shares or []]
         formulas = find_formulas(self.choices, self.rows[some])

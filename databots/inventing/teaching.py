@@ -57,8 +57,10 @@ def teach_carefully(
 
 
 def teach(pupil: Pupil, shares: Tensor | None) -> Taught:
-    """Each of the `shares`, a mask of rows, teaches members of its own. Without them, folds choose the
-    units and measure the error, and then every member learns from all the rows.
+    """Each of the `shares`, a mask of rows, teaches members of its own.
+
+    Without them, folds choose the units and measure the error, and then every member learns from
+    all the rows.
     """
     folds = torch.randperm(len(pupil.y)) % FOLDS != torch.arange(FOLDS)[:, None]
     taught = folds if shares is None else shares

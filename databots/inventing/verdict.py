@@ -24,7 +24,7 @@ class Aim(NamedTuple):
         return self.view // len(VIEWS)
 
 
-@register("databots.verdict")
+@register("databots.idea_verdict")
 class Verdict(Node):
     """Scores an idea from −1 to 1 by its worst goal, or below −1 if it misses one of the `needs`.
 
