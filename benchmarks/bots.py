@@ -4,6 +4,7 @@ Settings were chosen with seeds from 100 up. Everything here is drawn from lower
 """
 
 import math
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,12 +19,12 @@ from databots.bot import WINDOW, Crew, Region, Site, maze_planner, shipped, situ
 from databots.bot.lessons import KINDS, distances, obstacle_map
 from databots.bot.maze import Maze, pathfinder
 from databots.bot.nerves import nervous_system
-from databots.colony import evolve
+from databots.colony.foraging import MISSED, POPULATION, Foraging, evolve
 from databots.colony.layouts import random_layout
 from rspn.runs.seeding import seeded
 from rspn.tables.cell_names import Area
 
-SHEETS, MAPS, WORKBOOKS, SEEDS = 100, 60, 20, range(5)
+SHEETS, MAPS, WORKBOOKS, SEEDS = 100, 60, 16, range(5)
 
 
 def main(data: Path) -> None:
@@ -111,16 +112,40 @@ def colony() -> None:
             books.append((walk, [Region.of_cell(on_sheet[name], cell) for name, cell in planted]))
         print(f"{sum(len(faults) for _, faults in books)} faults in {WORKBOOKS} workbooks\n")
         for seed in SEEDS:
-            start = time.process_time()
-            evolved = evolve(nervous_system(), Path(folder, f"last{seed}"), seed=seed).net
+            task, start = Remembering(), time.process_time()
+            out = Path(folder, f"run{seed}")
+            evolved = evolve(nervous_system(), out, task=task, seed=seed).net
             seconds = time.process_time() - start
-            first = evolve(nervous_system(), Path(folder, f"first{seed}"), 1, seed=seed).net
-            before, after = looks_needed(first, books), looks_needed(evolved, books)
-            rows.append([seed, *before, *after, after[0] / before[0], seconds])
+            first = looks_needed(task.members, books)
+            best, last = (looks_needed([net], books) for net in (task.best, evolved))
+            ratios = [f"{last[0] / before[0]:.2f}" for before in (first, best)]
+            rows.append([seed, *map(shown, (first, best, last)), *ratios, seconds])
+            print(rows[-1], file=sys.stderr)
     for name, net in (("founder", nervous_system()), ("shipped", shipped("nerves"))):
-        print("{}: {:.1f} looks, {} faults missed\n".format(name, *looks_needed(net, books)))
-    heads = ["Best of generation 1", "Missed", "Evolved", "Missed", "Ratio", "CPU s to evolve"]
-    print_table(["Seed", *heads], rows)
+        print(f"{name}: {shown(looks_needed([net], books))}\n")
+    heads = ["Generation 1", "Its fittest", "Evolved", "÷ generation 1", "÷ its fittest"]
+    print_table(["Seed", *heads, "CPU s to evolve"], rows)
+
+
+class Remembering(Foraging):
+    """Keeps the first generation's `members`, and the `best` of them by its fitness."""
+
+    members = None
+
+    def outputs(self, net, batch, population=None):
+        outputs = super().outputs(net, batch, population)
+        if population and self.members is None:
+            self.members = [nervous_system().eval() for _ in range(POPULATION)]
+            for number, member in enumerate(self.members):
+                own = {n: w[number * len(w) // POPULATION] for n, w in population.items()}
+                member.load_state_dict(member.state_dict() | own)
+            losses = (outputs["looks"] + MISSED * outputs["missed"]).view(POPULATION, -1).sum(1)
+            self.best = self.members[losses.argmin()]
+        return outputs
+
+
+def shown(needed: tuple[float, float]) -> str:
+    return "{:.0f} ({:.0%})".format(*needed)
 
 
 def write_workbook(path: Path, random: np.random.Generator) -> list:
@@ -143,13 +168,15 @@ def write_workbook(path: Path, random: np.random.Generator) -> list:
     return [(name, cell) for name, cells in zip(names, faults, strict=True) for cell in cells]
 
 
-def looks_needed(net, books) -> tuple[float, int]:
-    """The mean looks of two bots on a workbook, and the faults that no window ever covered."""
-    looks = missed = 0
-    for scanned, faults in books:
+def looks_needed(nets, books) -> tuple[float, float]:
+    """The mean looks of two bots on a workbook, and the share of faults that a window covered.
+
+    Several nets take the workbooks in turn.
+    """
+    looks, found = [], []
+    for turn in range(max(len(nets), len(books))):
+        net, (scanned, faults) = nets[turn % len(nets)], books[turn % len(books)]
         walk = Crew(net, bots=2).explore(scanned.site, scanned.odd.__getitem__)
-        looks += walk.looks
-        missed += sum(
-            not any(fault.overlaps(look.window) for look in walk.path) for fault in faults
-        )
-    return looks / len(books), missed
+        looks.append(walk.looks)
+        found += [any(fault.overlaps(look.window) for look in walk.path) for fault in faults]
+    return float(np.mean(looks)), float(np.mean(found))

@@ -123,20 +123,29 @@ class _Shift:
             met = ground.look(bot.gaze.places)
             for table in own[met[0, : len(own)]].tolist():
                 if table in bot.tables:  # or a clone has just taken it
-                    self.visit(bot, table, window.area[:2])
+                    self.visit(bot, table, self.route(bot, site.tables[table], window.area[:2]))
                     ground.met[0, : len(own)] = ~np.isin(own, bot.tables)
                     ground.add(fault_beacons(site.tables[table], self.walk.odd[table]))
                     ground.look(bot.gaze.places)
             fruitless = 0 if met.any() else fruitless + 1
             if fruitless == FRUITLESS_LOOKS or not ground.left.any():
                 break
-            bot.gaze.move(ground, met.any(1))
+            bot.gaze.move(ground, met)
+        bot.tables.sort()
         while bot.tables:
-            self.visit(bot, min(bot.tables), (0, 0))
+            self.visit(bot, bot.tables[0], [site.tables[bot.tables[0]].area[:2]])
 
-    def visit(self, bot: _Bot, table: int, near: Cell) -> None:
+    def route(self, bot: _Bot, table: Region, window: Cell) -> list[Cell]:
+        """Hidden ranges and all other tables are in the way. To another sheet, a bot jumps."""
+        if table.sheet != bot.sheet:
+            return [table.nearest(window)]
+        obstacles = [*self.walk.site.tables, *self.walk.site.hidden]
+        return self.router.route(bot.sheet, bot.cell, table.nearest(bot.cell), obstacles)
+
+    def visit(self, bot: _Bot, table: int, route: list[Cell]) -> None:
         bot.tables.remove(table)
-        self.go(bot, table, near)
+        bot.sheet, bot.cell = self.walk.site.tables[table].sheet, route[-1]
+        self.walk.visits.append(Visit(bot.number, table, route))
         due, done = {"learn": True, "mark": False, "archive": self.archive}, []
         while (action := self.crew.choose(list(due.values()), bot.number)) != "leave":
             done.append(action)
@@ -148,17 +157,6 @@ class _Shift:
                 self.walk.odd[table] = self.examine(table)
                 due["mark"] = len(self.walk.odd[table]) > 0
         self.walk.actions[table] = tuple(done)
-
-    def go(self, bot: _Bot, table: int, near: Cell) -> None:
-        """Hidden ranges and all other tables are in the way. To another sheet, a bot jumps."""
-        site = self.walk.site
-        region = site.tables[table]
-        route = [region.nearest(near)]
-        if region.sheet == bot.sheet:
-            obstacles = [*site.tables, *site.hidden]
-            route = self.router.route(bot.sheet, bot.cell, region.nearest(bot.cell), obstacles)
-        bot.sheet, bot.cell = region.sheet, route[-1]
-        self.walk.visits.append(Visit(bot.number, table, route))
 
     def clone(self, bot: _Bot) -> None:
         """The clone starts where its parent is, with half its load and every other table."""

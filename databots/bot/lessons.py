@@ -34,7 +34,7 @@ def _obstacles(random: np.random.Generator, kind: str, side: int) -> np.ndarray:
         shape = np.ones((height, width), bool)
         if kind == "dead ends":
             shape[:-1, 1:-1] = False
-        shape = np.rot90(shape, random.integers(4))[:side, :side]
+        shape = np.rot90(shape, int(random.integers(4)))[:side, :side]
         top, left = random.integers(side + 1 - np.array(shape.shape))
         blocked[top : top + shape.shape[0], left : left + shape.shape[1]] |= shape
     return blocked
@@ -44,7 +44,8 @@ def distances(blocked: np.ndarray, goal: Cell) -> np.ndarray:
     """The moves from each square to the goal, by breadth-first search."""
     found = np.full(blocked.shape, np.inf)
     found[goal] = 0
-    unseen, queue = set(map(tuple, np.argwhere(~blocked).tolist())) - {goal}, deque([goal])
+    unseen = {(row, column) for row, column in np.argwhere(~blocked).tolist()} - {goal}
+    queue = deque([goal])
     while queue:
         here = queue.popleft()
         for square in unseen.intersection(_neighbours(here)):

@@ -60,6 +60,8 @@ class Pathfinder(Node):
     Whatever the net says, it prefers a free square to a trodden one, and that to an obstacle.
     """
 
+    offsets: Tensor
+
     def __init__(self, side: int = SIDE, hidden: int = 48) -> None:
         super().__init__(output=Vector(len(MOVES)))
         self.width, self.net = side + 2, MLP(len(MOVES), hidden)

@@ -104,9 +104,13 @@ class Gaze:
         self.state: dict[str, Tensor] | None = None
 
     @torch.no_grad()
-    def move(self, ground: Ground, interest: np.ndarray) -> None:
-        """Let the network choose the next places, after a look that stirred this `interest`."""
-        senses = {"sight": ground.sight(), "interest": interest[:, None], "limits": ground.limits}
+    def move(self, ground: Ground, met: np.ndarray) -> None:
+        """Let the network choose the next places, after a look. What it `met` stirs interest."""
+        senses = {
+            "sight": ground.sight(),
+            "interest": met.any(1, keepdims=True),
+            "limits": ground.limits,
+        }
         inputs = {name: 1.0 * x[:, None] for name, x in (senses | {"seed": self.seeds}).items()}
         signals, self.state = self.net(**inputs, state=self.state, population=self.population)
         self.places = signals["fovea"][:, 0].nan_to_num().double().cpu().numpy()

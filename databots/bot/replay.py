@@ -42,7 +42,7 @@ def draw_replay(walk: Walk, path: PathLike) -> None:
         figure = Figure((max(5.2 * across, 8.5), 5.2 * down + 1), dpi=120, layout="constrained")
         for place, sheet in enumerate(sheets, 1):
             _Panel(figure.add_subplot(down, across, place), walk, sheet).draw()
-        figure.suptitle(_headline(walk, np.count_nonzero(sizes) - len(sheets)), fontsize=12)
+        figure.suptitle(_headline(walk, int(np.count_nonzero(sizes)) - len(sheets)), fontsize=12)
         note: Any = {
             "title": "Long stretches of rows and columns are drawn short.",
             "frameon": False,

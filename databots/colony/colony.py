@@ -84,7 +84,7 @@ class Colony:
         table: Any = source
         if not isinstance(source, pd.DataFrame):
             goals = [*np.ravel(request.get("minimize", ())), *np.ravel(request.get("maximize", ()))]
-            reading = {name: request.get(name) for name in READING}
+            reading: Any = {name: request.get(name) for name in READING}
             table = read_source(source, wanted=map(str, goals), **reading)
         rows, critics = np.arange(len(table)), len(self) - 1
         parts = np.random.default_rng(self.seed).permutation(rows) % max(critics, _FOLDS)

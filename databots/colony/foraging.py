@@ -73,7 +73,7 @@ class Foraging(Task):
             busy = np.flatnonzero(missed[active])
             if not len(busy):
                 break
-            gaze.move(ground, met.any(1))
+            gaze.move(ground, met)
             if len(busy) < 0.75 * len(active):  # those that have finished need cost no more
                 ground.keep(busy)
                 gaze.keep(busy)
