@@ -13,7 +13,7 @@ from databots.novelty import Detector, Examination
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding, Verdicts
 from databots.scanning.reasons import why_odd
-from databots.scanning.rules import cell_faults
+from databots.scanning.rules import cell_faults, out_of_scale
 from databots.scanning.values import plain
 from rspn.tables.column import TEXT
 
@@ -34,15 +34,18 @@ def judge(
     places, value, expected = _oddest_cells(cells, examination)
     scores, flagged = np.nan_to_num(examination.score.astype(float)), np.zeros(len(rows), bool)
     findings: dict[tuple[int, str | None], Finding] = {}
-    odd = _odd_values(rows, cells, examination)
-    for finding in itertools.chain(cell_faults(found), odd, as_text):
+    learned = [] if detector.too_small_ else examination.names
+    faults = list(cell_faults(found))
+    unread = {fault.row for fault in faults}  # where the detector may blame the gap's neighbours
+    odd = out_of_scale(found) if detector.too_small_ else _odd_values(rows, cells, examination)
+    for finding in itertools.chain(faults, (x for x in odd if x.row not in unread), as_text):
         at, name = int(rows.searchsorted(finding.row)), str(finding.column)
         if at < len(rows) and rows[at] == finding.row:  # or else it lies in a total
-            if finding.kind in _UNREADABLE:
-                # The detector saw only a blank here, which may have seemed ordinary to it.
+            if finding.kind != Fault.NUMBER_AS_TEXT:
+                # To the detector a bad cell was only a blank, which may have seemed ordinary.
                 scores[at] = max(scores[at], detector.threshold_)
-                if name in examination.names and not detector.too_small_:
-                    finding = finding._replace(expected=examination.expected(at, name))
+            if finding.kind in _UNREADABLE and name in learned:
+                finding = finding._replace(expected=examination.expected(at, name))
             if not flagged[at]:
                 flagged[at], places[at] = True, names.index(name)
                 value[at], expected[at] = finding.value, finding.expected

@@ -30,5 +30,5 @@ def _why_number(value: float, expected: float) -> str:
     if round(power) and abs(power - round(power)) < 0.1:
         factor = f"{10 ** abs(round(power)):,}"
         size = f"{factor} times" if power > 0 else f"1/{factor} of"
-        return f"About {size} what {_SUGGESTS}. A slipped decimal point, or another unit?"
+        return f"About {size} what {_SUGGESTS}. A slipped point, or another unit?"
     return f"{'Higher' if value > expected else 'Lower'} than {_SUGGESTS}."

@@ -23,7 +23,7 @@ _WIDTHS = {
     "Column": 20,
     "Value": 19,
     "Expected": 19,
-    "Why": 62,
+    "Why": 82,
     "Kind": 15,
     "Score": 9,
 }

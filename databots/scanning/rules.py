@@ -23,6 +23,7 @@ _ERROR_CAUSES = {
     "#NUM!": "A formula gives an impossible number.",
 }
 _FEW = 3
+_LEAST_NUMBERS, _DWARFS = 6, 20
 _HABIT, _MOST_STRAYS = 0.02, 0.2
 """A word in this share of the rows is the column's habit. With this much text it is mixed."""
 
@@ -80,6 +81,31 @@ def numbers_as_text(found: FoundTable) -> tuple[list[Finding], list[str]]:
             if len(places) <= _FEW or not _is_code(text)
         ]
     return findings, notes
+
+
+def out_of_scale(found: FoundTable) -> list[Finding]:
+    """For a table too small to learn: a number that dwarfs its column, or is dwarfed by it.
+
+    A row with several such numbers is only large, or small.
+    """
+    data, rows, findings = found.table.take(~found.totals), found.rows[~found.totals], []
+    for name, column in data.columns.items():
+        numbers = column.numbers[data.rows] if column.kind == "number" else np.zeros(0)
+        places = np.flatnonzero(np.abs(numbers) > 0)
+        if len(places) < _LEAST_NUMBERS:
+            continue
+        places = places[np.abs(numbers[places]).argsort()]
+        sizes = np.log(np.abs(numbers[places]))
+        for at, gap, rest in (
+            (places[0], sizes[1] - sizes[0], sizes[1:]),
+            (places[-1], sizes[-1] - sizes[-2], sizes[:-1]),
+        ):
+            if gap > max(np.log(_DWARFS), 1.5 * np.ptp(rest)):
+                why, usual = "Far out of scale with its column.", numbers[places[len(places) // 2]]
+                cell = float(numbers[at]), float(usual)
+                findings.append(Finding(int(rows[at]), name, Fault.ODD_VALUE, why, *cell))
+    in_row = Counter(finding.row for finding in findings)
+    return [finding for finding in findings if in_row[finding.row] == 1]
 
 
 def uncomputed(table: Table) -> list[str]:

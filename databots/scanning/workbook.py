@@ -26,7 +26,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "listed": {"align": "left", **_LINE},
     "wrapped": {"text_wrap": True, **_LINE},
     "link": {"font_color": "#0969DA", "underline": 1, **_LINE},
-    "score": {"num_format": "0.00", "font_color": "#57606A", "valign": "top"},
+    "score": {"num_format": "0.00", "font_color": "#57606A"},
     "place": {"font_color": "#57606A", "bg_color": "#F6F8FA", "align": "center"},
     "total": {"bold": True},
     "odd row": {"bg_color": "#FFF8C5"},

@@ -62,6 +62,13 @@ def test_which_text_is_stray(cells, rows):
     assert [finding.row for finding in cell_faults(found)] == rows
 
 
+def test_in_a_small_table_a_slip_is_odd_and_a_large_row_is_not():
+    frame = pd.DataFrame({"a": [11.5, 14, 12, 1700, 19, 13, 16], "b": [5.5, 7, 6, 8, 9, 6.5, 8.5]})
+    assert found_in(frame) == {("A5", "odd value")}
+    frame.loc[3, "b"] *= 100
+    assert found_in(frame) == set()
+
+
 def repeats_in(frame):
     table = Table.from_frame(frame)
     return find_repeats(cell_hashes(table).sum(1), np.arange(len(frame)), table)
