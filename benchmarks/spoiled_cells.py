@@ -131,6 +131,7 @@ def clean_tables(rows: int, seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
         (u[:, :2] > 0.6) * random.gamma(2, 9, (rows, 2)),
     ]
     yield "counts and zeros", pd.DataFrame(np.hstack(counts).round(1))
+    yield "sparse", pd.DataFrame((random.random((rows, 8)) < 0.05) * np.exp(normal[:, :8]).round(2))
     curves = [u[:, 0], np.sin(4 * u[:, 0]), u[:, 1], u[:, 1] ** 2, u[:, 0] * u[:, 1]]
     yield "curves", pd.DataFrame(np.stack(curves, 1) + 0.03 * normal[:, :5])
     centres = (

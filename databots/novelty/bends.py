@@ -33,7 +33,7 @@ def _bends(column: Quantity, x: Array) -> Array:
         small, usual = filled[len(filled) // 20], filled[len(filled) // 2]
         has_zeros = len(filled) < 0.99 * len(sizes)
         zero, knees = origin, [_WIDE, small if has_zeros else small / 100, usual / 2, 2 * usual]
-    knee = np.array(knees)[:, None]
+    knee = np.array(knees).clip(1e-12)[:, None]
     u = (x - zero) / knee
     z, edge = np.arcsinh(u), len(x) // 50
     inner = slice(edge, len(x) - edge) if x[edge] < x[-1 - edge] else slice(None)

@@ -149,19 +149,18 @@ def _is_counter(values: Array) -> bool:
 def _count_codes(table: Table, column: Column) -> int:
     """How many values it takes, a few slips aside, if they are really categories. Otherwise 0.
 
-    Codes are two values, or a few whole ones that are all common. Counts trail off into rare values.
+    Codes are two values, or a few that are all common. Counts trail off into rare values.
     """
     numbers = column.numbers[table.rows]
     values, counts = np.unique_counts(numbers[~np.isnan(numbers)])
     common = counts >= max(5, counts.sum() / 30)
-    if len(values) <= 2:
+    if len(values) == 1 or (len(values) == 2 and counts.min() > 1):
         common[:] = True
     if not 0 < common.sum() <= min(_MOST_CODES, MAX_PLACES // len(table.columns) - 1):
         return 0
     low, high, rare = values[common][0], values[common][-1], values[~common]
     trails_off = ((rare >= low - 1) & (rare <= high + 1) & (rare % 1 == 0)).any()
-    is_coded = not trails_off and (len(values) <= 2 or not (values[common] % 1).any())
-    is_coded &= 4 * counts[~common].sum() <= counts[common].min()
+    is_coded = not trails_off and 4 * counts[~common].sum() <= counts[common].min()
     return int(common.sum()) if is_coded and (common.sum() > 1 or not len(rare)) else 0
 
 
@@ -181,7 +180,7 @@ def _learn_quantity(table: Table, column: Column) -> Quantity:
     center = float(np.median(filled))
     away = np.abs(filled - center)
     # Unlike the median distance, this is not 0 where most cells hold one value.
-    scale = float(np.minimum(away, np.quantile(away, 0.95)).mean() * 1.3)
+    scale = float(np.minimum(away, np.quantile(away, 0.9, method="lower")).mean() * 1.3)
     scale = scale or float(away.mean()) or abs(center) or 1.0
     step = _step(filled, scale)
     return Quantity(column.name, column.kind, center, scale, step, len(filled) < len(values))

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 import rspn
 from databots.novelty.columns import Array, Label, Quantity, as_table, learn_columns
-from databots.novelty.examination import Causes, Examination
+from databots.novelty.examination import Examination
+from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
-from databots.novelty.network import chunks, run
 from databots.novelty.training import MIN_ROWS, train
 from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
@@ -20,7 +20,6 @@ from rspn.runs.seeding import seeded
 
 TASK = "databots.novelty"
 MAX_COLUMNS = 2000
-_MOST_CAUSES = 3
 
 
 class Detector:
@@ -33,6 +32,11 @@ class Detector:
 
     threshold_ = THRESHOLD
     net_: rspn.Network | None
+    names_: list[str]
+    columns_: list[Quantity | Label]
+    left_out_: dict[str, str]
+    too_small_: bool
+    examination_: Examination
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
@@ -53,7 +57,7 @@ class Detector:
         cells = inputs.read(table)
         with seeded(self.seed):
             self.net_ = train(inputs, cells) if self.columns_ else None
-        self.examination_ = self._examine(inputs, cells)
+        self.examination_ = examine(self.net_, inputs, cells)
         self.decision_scores_ = self.examination_.score
         self.labels_ = self.examination_.flagged.astype(int)
         return self
@@ -62,7 +66,7 @@ class Detector:
         """Each row is judged on its own, so a large table may come in chunks."""
         self._check_fitted()
         inputs = Inputs(self.columns_)
-        return self._examine(inputs, inputs.read(as_table(X, self.names_)))
+        return examine(self.net_, inputs, inputs.read(as_table(X, self.names_)))
 
     def decision_function(self, X: Any) -> Array:
         """Higher is odder, and a row is flagged above `threshold_`."""
@@ -118,49 +122,3 @@ class Detector:
     def _check_fitted(self) -> None:
         if not hasattr(self, "net_"):
             raise InputError("This detector has learned nothing yet. Call fit first.")
-
-    def _examine(self, inputs: Inputs, cells: Array) -> Examination:
-        score, oddness, outputs, _ = self._outputs(inputs, cells)
-        flagged = score > THRESHOLD
-        place_of = {column.name: place for place, column in enumerate(inputs.columns)}
-        order = [place_of[column.name] for column in self.columns_]
-        odd = np.flatnonzero(flagged)
-        causes = self._further_causes(inputs, cells[odd], oddness[odd], outputs[odd])
-        further = {
-            int(odd[row]): [(order.index(place), *rest) for place, *rest in found]
-            for row, found in causes.items()
-        }
-        return Examination(
-            self.columns_, score, flagged, oddness[:, order], outputs[:, order], further
-        )
-
-    def _outputs(self, inputs: Inputs, cells: Array) -> tuple[Array, Array, Array, Array]:
-        """The score, then by cell the oddness, the expected output and the evidence."""
-        score, by_cell = np.zeros(len(cells)), np.zeros((3, *cells.shape))
-        if self.net_ is not None:
-            for chunk in chunks(self.net_, len(cells)):
-                scores, *rest = run(self.net_, inputs.rows(cells[chunk])).values()
-                score[chunk], by_cell[:, chunk] = scores[:, 0].numpy(), np.stack(rest)
-        return score, by_cell[0], by_cell[1], by_cell[2]
-
-    def _further_causes(
-        self, inputs: Inputs, cells: Array, oddness: Array, outputs: Array
-    ) -> Causes:
-        """Put each row's oddest cell right and look again, since one slip hides another."""
-        causes: Causes = {}
-        rows, mended = np.arange(len(cells)), np.zeros(cells.shape, bool)
-        places = oddness.argmax(1) if len(rows) else rows
-        fixes = outputs[rows, places]
-        for _ in range(_MOST_CAUSES - 1):
-            if self.net_ is None or not len(rows):
-                break
-            cells[rows, places], mended[rows, places] = fixes, True
-            _, oddness, outputs, evidence = self._outputs(inputs, cells[rows])
-            each, places = np.arange(len(rows)), oddness.argmax(1)
-            limits = self.net_["score"].limit.detach().cpu().numpy()
-            is_odd = (evidence[each, places] > limits[places]) & ~mended[rows, places]
-            each, rows, places = each[is_odd], rows[is_odd], places[is_odd]
-            fixes = outputs[each, places]
-            for row, *cause in zip(rows, places, oddness[each, places], fixes, strict=True):
-                causes.setdefault(row, []).append(tuple(cause))
-        return causes

@@ -25,6 +25,7 @@ class Examination:
     """Rows are counted from 0, in the order given. Values are decoded only when asked for.
 
     `score` and `flagged` are [rows]. `oddness` and `outputs` are [rows, columns].
+    `several` has the rows with more than one odd cell.
     """
 
     columns: list[Quantity | Label]
@@ -32,7 +33,7 @@ class Examination:
     flagged: NDArray[np.bool_]
     oddness: NDArray[np.float64]
     outputs: NDArray[np.float64]
-    further: Causes = field(default_factory=dict)
+    several: Causes = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -56,8 +57,10 @@ class Examination:
         if not self.columns:
             return []
         first = int(self.oddness[row].argmax())
-        causes = [(first, self.oddness[row, first], self.outputs[row, first])]
+        causes = self.several.get(row) or [
+            (first, self.oddness[row, first], self.outputs[row, first])
+        ]
         return [
             OddCell(self.columns[at].name, float(oddness), self.columns[at].decode(float(output)))
-            for at, oddness, output in causes + self.further.get(row, [])
+            for at, oddness, output in causes
         ]

@@ -66,7 +66,8 @@ def _least_variance(node: Mixture, rows: Rows, steps: Tensor) -> Tensor:
     rounding = (node.bent(rows.x + steps / 2) - node.bent(rows.x - steps / 2)).median(0).values
     jumps = (z - z.median(0).values).abs()
     count = (jumps > 0).sum(0)
-    is_seldom = (count > 2 + len(z) / 500) & (count < 0.1 * rows.given.sum(0))
+    fewest = torch.where(node.zero == 0, 0, 2) + len(z) / 300  # leaving 0 is no slip
+    is_seldom = (count > fewest) & (count < 0.1 * rows.given.sum(0))
     if node.parts == 1:  # it cannot shrink onto one value, and counts may be exact in a product
         rounding = torch.where(count > len(z) / 2, rounding.clamp(max=0.01), rounding)
     usual_jump = torch.where(jumps > 0, jumps, torch.nan).nanmedian(0).values
@@ -109,6 +110,7 @@ def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall
 def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: Tensor) -> None:
     rows = chances.sum(0)
     node.whiten.copy_(whitening(shape.covariance + floor.diag()))
+    node.loosest.copy_(1 / (shape.covariance.diagonal(0, 1, 2) + floor))
     node.centre.copy_(shape.lines[:, 0])
     # A part with hardly a row would only shelter odd ones.
     node.share.copy_(torch.where(rows > _FEWEST_ROWS, (rows + 1).log(), -100))

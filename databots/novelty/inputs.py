@@ -33,6 +33,8 @@ class Inputs:
         self.quantities = [column for column in by_name if isinstance(column, Quantity)]
         self.categories = [column for column in by_name if isinstance(column, Label)]
         self.columns: list[Quantity | Label] = [*self.quantities, *self.categories]
+        places = {column.name: place for place, column in enumerate(self.columns)}
+        self.table_order = [places[column.name] for column in columns]
         self.marked = [place for place, column in enumerate(self.quantities) if column.has_blanks]
         self.sizes = [len(column.labels) + 1 for column in self.categories]
         self.sizes += [2] * len(self.marked)  # filled or blank

@@ -19,7 +19,9 @@ def cell_limits(evidence: Array, oddness: Array) -> Array:
     is_odd = oddness.max(1) > least + 3
     # A spoiled cell makes its neighbours look odd too, which says nothing about their tails.
     own = (evidence[~is_odd | (blamed == place), place] for place in range(columns))
-    return np.array([_limit(cells, least, 1 / _ROWS_PER_FLAG / columns) for cells in own])
+    limits = np.array([_limit(cells, least, 1 / _ROWS_PER_FLAG / columns) for cells in own])
+    # Many columns may each have a tail too thin to fit, which shows only when they are together.
+    return limits + max(0, _tail((evidence - limits).max(1), 0.25, 0.12, 0.01, 1))
 
 
 def row_limit(errors: Array, numbers: int) -> float:

@@ -56,6 +56,7 @@ class Mixture(Node):
         self.share = Parameter(torch.zeros(parts))
         self.centre = Parameter(torch.randn(parts, count))
         self.whiten = Parameter(torch.eye(count).repeat(parts, 1, 1))  # only its upper half counts
+        self.register_buffer("loosest", torch.zeros(parts, count))  # 1 / variance, on its own
         if places:
             self.output["gain"] = Vector(places)
             self.gate = Parameter(torch.zeros(parts, places))
@@ -106,7 +107,7 @@ class Mixture(Node):
         rest = code.fit - _tail(code.distance, count)
         whole = code.fit.logsumexp(1, keepdim=True)
 
-        own = self.whiten.triu().square().sum(1)
+        own = self._own_precision(given)
         slip = code.pull / own
         nearer = (code.distance[..., None] - slip * code.pull).clamp(min=0)
         without = rest[..., None] - own.log() / 2 + _tail(nearer, count[..., None] - 1)
@@ -126,6 +127,16 @@ class Mixture(Node):
         if labels is not None:
             outputs["gain"] = self._relabelled(code, labels, rest, count) + outputs["misfit"]
         return outputs, None
+
+    def _own_precision(self, given: Tensor) -> Tensor:
+        """Each number's, given the rest. A blank loosens those tied to it: exactly, for one."""
+        whiten = self.whiten.triu()
+        own = whiten.square().sum(1)
+        if not self.fills:
+            return own
+        shared = (whiten.mT @ whiten).square() / (own[:, None] * own[..., None])
+        left = 1 - shared * (1 - same_group([1] * own.shape[1], own))
+        return (own * _by_part(1 - given, left.clamp(min=1e-12).log()).exp()).maximum(self.loosest)
 
     def _choice(self, labels: Tensor | None) -> Tensor:
         return self.share[None] if labels is None else self.share + labels @ self.gate.T

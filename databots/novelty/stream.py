@@ -32,7 +32,7 @@ class StreamDetector:
         self._lesson: list[list[str]] = []  # the memory as it was at the last training
         self._block: list[list[str]] = []
         self._badly_rebuilt = 0
-        self._trained_at, self._learned_then, self._wait = 0, 0, BLOCK
+        self._waiting, self._wait = 0, BLOCK  # new rows: since training, and needed for the next
         self._detector: Detector | None = None
 
     def update(self, rows: Any) -> list[Examination]:
@@ -83,21 +83,17 @@ class StreamDetector:
                 block = self._block + self._texts(table.take(slice(start, stop)))
                 self._memory = (self._memory + block)[-MEMORY:]
                 self.learned += BLOCK
+                self._waiting += BLOCK
+            else:
+                self._wait = 2 * BLOCK
             self._block, self._badly_rebuilt, start = [], 0, stop
-            if self._is_due():
+            if self._waiting >= self._wait or self.seen == MEMORY:
                 # Training again and again would fall behind a quick stream, so the wait doubles.
-                is_soon = self.seen - self._trained_at <= 2 * self._wait
-                self._wait = min(2 * self._wait, MEMORY) if is_soon else 2 * BLOCK
-                self._trained_at, self._learned_then = self.seen, self.learned
+                self._waiting, self._wait = 0, min(2 * self._wait, MEMORY)
                 self._lesson = self._memory
                 self._train()
                 break
         return start
-
-    def _is_due(self) -> bool:
-        waiting = self.learned - self._learned_then
-        overdue = waiting > BLOCK and self.seen - self._trained_at > 2 * MEMORY
-        return waiting >= self._wait or overdue or (waiting > 0 and self.seen == MEMORY)
 
     def _texts(self, table: Table) -> list[list[str]]:
         columns = [table[name].text[table.rows].tolist() for name in self._names]

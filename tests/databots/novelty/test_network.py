@@ -1,0 +1,92 @@
+import math
+
+import pytest
+import torch
+
+import rspn
+from databots.novelty import Detector
+from databots.novelty.columns import as_table
+from databots.novelty.inputs import Inputs
+from databots.novelty.mixture import FREEDOM, Mixture
+from rspn.runs.seeding import seeded
+from tests.databots.novelty.support import orders
+
+SIZES = [2, 3]
+
+
+@pytest.fixture
+def case():
+    """A mixture with random weights, and a row."""
+    with seeded(0):
+        node = Mixture(3, SIZES, fills=2)
+        node.setup(rspn.Vector(4), rspn.Vector(4), rspn.Vector(5))
+        for weight in node.double().parameters():
+            weight.requires_grad_(False).add_(0.3 * torch.randn_like(weight))
+        x = torch.randn(1, 4, dtype=torch.float64)
+    return node, x, x.new_tensor([[1, 0, 0, 0, 1]])
+
+
+def parts_of(node, labels):
+    whiten = node.whiten.triu()
+    means = node.centre + node.shift @ labels[0]
+    return (node.share + node.gate @ labels[0]).softmax(0), means, (whiten.mT @ whiten).inverse()
+
+
+def density(node, z, labels):
+    """Of a mixture of multivariate t's, from the textbook, but for a constant."""
+    shares, means, scales = parts_of(node, labels)
+    error = z[:, None] - means
+    distance = torch.einsum("bki,kij,bkj->bk", error, scales.inverse(), error)
+    return (1 + distance / FREEDOM) ** (-(FREEDOM + 4) / 2) @ (shares / scales.det().sqrt())
+
+
+def test_one_pass_gives_what_integrating_out_each_cell_does(case):
+    node, x, labels = case
+    outputs, z = node.step((x, torch.ones_like(x), labels), None)[0], node.bent(x)
+    grid = torch.linspace(-80, 80, 16_001, dtype=torch.float64)
+    for place in range(4):
+        line = z.repeat(len(grid), 1)
+        line[:, place] = grid
+        along = density(node, line, labels)
+        surprise = math.log(torch.trapezoid(along, grid) / density(node, z, labels))
+        assert outputs["surprise"][0, place] == pytest.approx(surprise, abs=0.03)
+        mean = (along @ grid / along.sum()).item()
+        assert node.bent(outputs["rebuilt"])[0, place] == pytest.approx(mean, abs=1e-4)
+    other = x.new_tensor([[1, 0, 0, 1, 0]])
+    gain = math.log(density(node, z, other) / density(node, z, labels))
+    assert outputs["gain"][0, [0, 3]].tolist() == pytest.approx([0, gain])
+
+
+def test_blanks_are_filled_as_a_regression_on_the_given_cells_would(case):
+    node, x, labels = case
+    z, given = node.bent(x), x.new_tensor([[1, 1, 0, 0]])
+    _, means, scales = parts_of(node, labels)
+    wanted = scales[:, 2:, :2] @ scales[:, :2, :2].inverse() @ (z - means)[:, :2, None]
+    assert torch.allclose(node.code(z, given, labels).error[0, :, 2:], wanted[..., 0])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "bptt", "steps": 15, "learning_rate": 0.003},
+        {"method": "evolution", "steps": 4, "population": 8},
+    ],
+)
+def test_the_network_trains_and_evolves_like_any_other(settings, tmp_path):
+    columns = ["part", "units", "price"]
+    detector = Detector().fit(orders(60)[columns])
+    dearer = orders(48, seed=1)[columns].eval("price = 2 * price")
+    inputs = Inputs(detector.columns_)
+    rows = inputs.rows(inputs.read(as_table(dearer)))
+    signals = {name: signal[:, None] for name, signal in rows._asdict().items()}
+    before = detector.decision_function(dearer).mean()
+    data = signals, torch.zeros(48, 1, 1, dtype=torch.float64)
+    rspn.train(
+        detector.net_,
+        data,
+        loss=lambda outputs, _: outputs["score"].mean(),
+        out=tmp_path,
+        overwrite=True,
+        **settings,
+    )
+    assert detector.decision_function(dearer).mean() < before
