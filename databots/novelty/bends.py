@@ -41,5 +41,5 @@ def _bends(column: Quantity, x: Array) -> Array:
     spread = np.where(spread > 1e-9 / _WIDE, spread, 1 / knee[:, 0])
     cost = np.log(spread) + np.log(knee * np.hypot(1, u[:, inner])).mean(1)
     # Where they fit alike, the logarithm wins: it shows a value that is ten times too small.
-    bell = np.argmin(cost - [0, 0.02, 0, 0])
+    bell = int(np.argmin(cost - [0, 0.02, 0, 0]))
     return np.stack([np.full(4, zero), knee[:, 0], middle, spread], 1)[[0, 1, bell]]

@@ -37,6 +37,8 @@ class Detector:
     left_out_: dict[str, str]
     too_small_: bool
     examination_: Examination
+    decision_scores_: Array
+    labels_: NDArray[np.int_]
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed

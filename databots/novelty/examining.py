@@ -23,17 +23,17 @@ class _Outputs(NamedTuple):
 
 def examine(net: Network | None, inputs: Inputs, cells: Array) -> Examination:
     """`cells` is what `inputs` read. With no network, every row is ordinary."""
-    found = _outputs(net, inputs, cells)
-    flagged = found.score > THRESHOLD
+    whole = _outputs(net, inputs, cells)
+    flagged = whole.score > THRESHOLD
     odd, order = np.flatnonzero(flagged), inputs.table_order
     causes = _causes(net, inputs, cells[odd]) if net is not None and len(odd) else {}
     several = {
-        int(odd[row]): [(order.index(place), *rest) for place, *rest in cells_of_row]
-        for row, cells_of_row in causes.items()
+        int(odd[row]): [(order.index(place), oddness, fix) for place, oddness, fix in found]
+        for row, found in causes.items()
     }
     columns = [inputs.columns[place] for place in order]
-    by_cell = found.oddness[:, order], found.expected[:, order]
-    return Examination(columns, found.score, flagged, *by_cell, several)
+    by_cell = whole.oddness[:, order], whole.expected[:, order]
+    return Examination(columns, whole.score, flagged, *by_cell, several)
 
 
 def _outputs(net: Network | None, inputs: Inputs, cells: Array) -> _Outputs:

@@ -40,6 +40,12 @@ class Mixture(Node):
     `error` is log(1 + distance / FREEDOM), and `misfit` is −log p(z | c) but for a constant.
     """
 
+    zero: Tensor
+    knee: Tensor
+    middle: Tensor
+    spread: Tensor
+    loosest: Tensor
+
     def __init__(self, parts: int, sizes: Sequence[int] = (), fills: int = 1) -> None:
         super().__init__()
         self.parts, self.fills = positive("parts", parts), fills
@@ -179,11 +185,11 @@ def _through(x: Tensor, weights: Tensor) -> Tensor:
 def _filled(error: Tensor, free: Tensor, precision: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """The error and its pull, once the numbers where `free` is not 0 have moved to fit the rest."""
     pull = _through(error, precision)
-    heading = slope = None
-    for _ in range(steps):
+    heading, slope = torch.zeros_like(pull), torch.ones_like(pull)
+    for done in range(steps):
         downhill = free * pull
         before, slope = slope, (downhill * pull).sum(2, keepdim=True)
-        heading = downhill if before is None else downhill + slope / (before + TINY) * heading
+        heading = downhill + slope / (before + TINY) * heading if done else downhill
         turn = _through(heading, precision)
         length = slope / ((heading * turn).sum(2, keepdim=True) + TINY)
         error, pull = error - length * heading, pull - length * turn

@@ -113,6 +113,6 @@ def _typed(column: Quantity | Label, table: Table) -> list[Any]:
     places[cells] = column.read(table)
     typed = [
         column.decode(place) if place < len(column.labels) else text or None
-        for place, text in zip(places, texts, strict=True)
+        for place, text in zip(places.tolist(), texts, strict=True)
     ]
     return [typed[cell] for cell in cells]
