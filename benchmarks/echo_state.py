@@ -33,19 +33,22 @@ class Reservoir(Node):
 def measure(name: str, auto_over_best: Callable[..., float]) -> list[dict[str, Any]]:
     from reservoirpy import nodes
 
-    found, baseline = [], peak_megabytes()
+    found, cases, baseline = [], [], peak_megabytes()
     for batch, units in SIZES:
         x = np.random.default_rng(0).standard_normal((batch, STEPS, INPUTS))
         peer = nodes.Reservoir(units, lr=LEAK, sr=0.9, seed=0)
-        expected = peer.run(x)
+        peer.initialize(x[0])
         graph = Graph(x=INPUTS)
         graph.add("h", Reservoir(np.hstack([peer.Win.toarray(), peer.W.toarray()])), "x")
         net = graph.build().double()
         net.expect_steps(10**6)
         run, start = functools.partial(net, torch.tensor(x)), time.perf_counter()
-        states, first = run()[0]["h"], time.perf_counter() - start
-        np.testing.assert_allclose(states, expected, atol=1e-9)
-        ours, theirs = (best_time(f, 0.3, 3) for f in (run, functools.partial(peer.run, x)))
-        row = [name, f"{batch} × {units}", ours, "reservoirpy", theirs, peak_megabytes() - baseline]
-        found.append({"row": row, "first": first, "auto": auto_over_best(net, run)})
+        run()
+        first, ours = time.perf_counter() - start, best_time(run, 0.3, 3)
+        row = [name, f"{batch} × {units}", ours, "reservoirpy", None, peak_megabytes() - baseline]
+        found.append({"row": row, "first": first})
+        cases.append((net, run, functools.partial(peer.run, x)))
+    for result, (net, run, theirs) in zip(found, cases, strict=True):  # after our memory is known
+        np.testing.assert_allclose(run()[0]["h"], theirs(), atol=1e-9)
+        result["row"][4], result["auto"] = best_time(theirs, 0.3, 3), auto_over_best(net, run)
     return found

@@ -82,7 +82,7 @@ def limits(ours: Row) -> list[Row]:
     arrays = [[part.numpy() for part in product] for product in products]
     peers = {
         "nn.LSTM, no stack": best_time(lstm, 1),
-        "its matrix products alone": min(
+        "its matrix products alone, by BLAS": min(
             best_time(lambda: [torch.mm(a, b, out=c) for a, b, c in products], 0.5),
             best_time(lambda: [np.matmul(a, b, out=c) for a, b, c in arrays], 0.5),
         ),

@@ -18,7 +18,7 @@ HIDDEN = 64
 CASES = {
     "steps": [(64, 200, 0), (64, 2000, 0)],
     "batch": [(128, 100, 0), (1280, 100, 0)],
-    "population": [(128, 100, 1), (1280, 100, 1)],
+    "population": [(1024, 100, 1), (10240, 100, 1)],
 }
 """Batch, steps, and whether each sample has weights of its own and takes no gradient."""
 

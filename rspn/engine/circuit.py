@@ -58,8 +58,15 @@ class Circuit:
             state[f"{source}[past]"] = zeros.reshape(batch, delay, *signal.shape)
         for name in self._with_state:
             node = self.nodes[name]
-            state |= flatten(node.state, node.initial_state(batch, dtype, device), name)
-        return _one_row_each(state, batch)
+            start = node.initial_state
+            if getattr(start, "__func__", None) is Node.initial_state:  # the same, in half the time
+                for part, signal in flatten(node.state, node.state, name).items():
+                    state[part] = signal.zeros(batch, dtype, device)
+            else:
+                state |= _one_row_each(
+                    flatten(node.state, start(batch, dtype, device), name), batch
+                )
+        return state
 
     def make_room(self, state: Named, steps: int) -> Named:
         roomy = dict(state)

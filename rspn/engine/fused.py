@@ -14,6 +14,9 @@ from rspn.engine.sweep import Call, Sweep, exactly
 from rspn.engine.trace import trace_call
 from rspn.errors import NotFusable
 
+# Function.apply first looks at each argument for torch.func, under which no kernel runs.
+_apply_sweep = super(torch.autograd.Function, Sweep).apply  # type: ignore[misc]
+
 
 class Fused:
     """Runs a circuit by kernel, tracing again whenever anything that a trace froze has changed."""
@@ -25,7 +28,7 @@ class Fused:
         """As `run_eager`, or raise NotFusable."""
         call, given = self.prepare(inputs, state, job)
         if call.kernel.taped:
-            return call.named(Sweep.apply(call, None, *given))
+            return call.named(_apply_sweep(call, None, *given))
         return call.named(call.kernel.forward(call.shape, call.lengths, given)[0])
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
