@@ -57,8 +57,8 @@ def find_roles(table: Table, request: Request) -> Roles:
 
 
 def _why_no_choice(table: Table, name: str, measured: np.ndarray) -> str | None:
-    kind, own = table[name].kind, _OWN.fullmatch(name)
-    if name in ("nearest_row", "novelty") or (own and _is_prediction(table, own[2])):
+    kind = table[name].kind
+    if _is_own(table, name):
         return "an earlier run wrote it"
     if kind == "date":
         return "it is a date"
@@ -76,10 +76,13 @@ def _why_no_choice(table: Table, name: str, measured: np.ndarray) -> str | None:
     return None
 
 
-def _is_prediction(table: Table, rest: str) -> bool:
+def _is_own(table: Table, name: str) -> bool:
     """`lower_x` may be a choice of the user's own, unless there is a `predicted_x`."""
-    starts = [name.removeprefix("predicted_") for name in table.names if "predicted_" in name]
-    return any(rest == start or rest.startswith(f"{start}_") for start in starts)
+    if name in ("nearest_row", "novelty"):
+        return "nearest_row" in table.names
+    starts = [own.removeprefix("predicted_") for own in table.names if "predicted_" in own]
+    found = _OWN.fullmatch(name)
+    return any(found and f"{found[2]}_".startswith(f"{start}_") for start in starts)
 
 
 def _counts_rows(table: Table, name: str) -> bool:

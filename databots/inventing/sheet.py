@@ -13,7 +13,7 @@ from rspn.cells.expressions import Expr, apply, dot, first_of, greatest, literal
 from rspn.cells.fields import Answer, Fields
 from rspn.cells.model import Signals
 from rspn.cells.scalars import array_of
-from rspn.cells.signal_columns import SignalColumns
+from rspn.cells.signal_columns import SignalColumns, contents
 from rspn.cells.table_columns import typed_labels
 from rspn.runs import Run
 
@@ -48,7 +48,7 @@ class IdeaColumns(SignalColumns):
         return {name: array_of(cells, (len(cells),)) for name, cells in inputs.items()}
 
     def from_table(self, table: Any, with_targets: bool) -> Any:
-        return {name: table.numbers(name).tolist() for name in SETTINGS}
+        return {name: contents(table.numbers(name)) for name in SETTINGS}
 
     def answers(self, outputs: Signals, fields: Fields) -> list[Answer]:
         idea, views = outputs["idea"].tolist(), outputs[VIEWS_SIGNAL]

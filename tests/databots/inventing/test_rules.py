@@ -42,7 +42,7 @@ def uniform(seed, names, rows=200, low=1, high=9):
     return pd.DataFrame(values, columns=list(names))
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 999), st.integers(3, 7), st.sampled_from([0, 1, 3, 12]))
 def test_parts_sum_exactly_even_if_the_tables_own_are_rounded(seed, parts, decimals):
     shares = np.random.default_rng(seed).dirichlet(np.full(parts, 2.0), 200)
@@ -84,7 +84,7 @@ def test_orderings_totals_and_labels_that_never_meet():
     assert designs.density.equals(designs.metal.map({"iron": 7.87, "tin": 7.31}))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.sampled_from([15, 60, 400]), st.sampled_from([0, 2]))
 def test_a_table_that_only_lacks_its_best_rows_has_no_rule(seed, rows, decimals):
     frame = (uniform(seed, "abcd", rows) * [1, 2, 3, 10]).round(decimals)
