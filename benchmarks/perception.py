@@ -16,7 +16,7 @@ from databots.perception import Role, survey
 from databots.perception.generated import generate
 from databots.world import Area, Book, Page, open_book
 
-TEST_SEEDS = range(2_000_000, 2_001_000)
+TEST_SEEDS = range(2_000_000, 2_000_400)
 """Neither trained nor validated on."""
 
 

@@ -52,7 +52,7 @@ def layouts(page: Page, where: Network, what: Network) -> Iterator[Layout]:
     for area in parts_of(*page.filled()):
         view = view_of(page, area)
         inside, starts = look(where, cells=view.cells, clues=view.clues).sigmoid().numpy()
-        yield _layout(page, area, view, list(_boxes(inside, starts)), what)
+        yield _layout(page, area, view, _widened(list(_boxes(inside, starts)), view), what)
 
 
 def layout_of_table(page: Page, area: Area, what: Network) -> Layout:
@@ -99,6 +99,18 @@ def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator
         firsts = box.top + 3 + np.flatnonzero(starts[box.slices][3:-1].mean(1) > _SURE)
         for top, bottom in itertools.pairwise([box.top, *firsts.tolist(), box.bottom]):
             yield box._replace(top=top, bottom=bottom)
+
+
+def _widened(boxes: list[Area], view: View) -> list[Area]:
+    """A column whose name touches the header is the table's, however few cells it has."""
+    free = view.cells[0].numpy() > 0
+    for box in boxes:
+        free[box.slices] = False
+    return [box._replace(right=box.right + _leading(free[box.top, box.right :])) for box in boxes]
+
+
+def _leading(marks: NDArray[np.bool_]) -> int:
+    return int(np.append(marks, False).argmin())
 
 
 def _runs(marks: NDArray[np.bool_]) -> list[list[int]]:

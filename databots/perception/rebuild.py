@@ -117,14 +117,17 @@ def train(
 def rebuild(
     out: Path, sheets: int, steps: int, seed: int, validation: range = VALIDATION_SEEDS
 ) -> None:
-    """Write the run folders `out`/where and `out`/what. The what net takes half of the steps."""
+    """Write the run folders `out`/where and `out`/what. The what net needs less of each."""
     cases, held_out = ([*map(case_of, seeds)] for seeds in (range(sheets), validation))
-    jobs = ("where", where_graph, where_loss, steps), ("what", what_graph, what_loss, steps // 2)
-    for name, graph, loss, count in jobs:
+    jobs = {
+        "where": (where_graph, where_loss, cases, steps),
+        "what": (what_graph, what_loss, cases[: math.ceil(sheets / 4)], math.ceil(steps / 5)),
+    }
+    for name, (graph, loss, own, count) in jobs.items():
         with seeded(seed):
             net = graph().build(engine="eager")
-            metrics = {"train/validation_loss": train(net, loss, cases, held_out, count)}
-        config = {"sheets": sheets, "steps": count, "seed": seed}
+            metrics = {"train/validation_loss": train(net, loss, own, held_out, count)}
+        config = {"sheets": len(own), "steps": count, "seed": seed}
         rspn.save(net, out / name, overwrite=True, config=config, metrics=metrics)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import struct
 import zipfile
 import zlib
@@ -136,6 +137,15 @@ def find_separator(lines: list[str]) -> str:
         return max(Counter(width for width in widths if width > 1).values(), default=0)
 
     best = max(_SEPARATORS, key=agreement)
+    if best == "," and agreement(";") > agreement(",") / 2 and _has_decimal_commas(lines):
+        return ";"
     if best == " " and agreement(","):
         return ","
     return best if agreement(best) else ","
+
+
+def _has_decimal_commas(lines: list[str]) -> bool:
+    """Whether the lines with semicolons have commas only within numbers, and some have none."""
+    split = [line for line in lines if ";" in line]
+    parting = any(re.search(r"(?<!\d),|,(?!\d)", line) for line in split)
+    return not parting and any("," not in line for line in split)

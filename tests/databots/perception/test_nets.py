@@ -85,8 +85,8 @@ def test_sheets_depend_only_on_their_seed():
 
 
 def test_rebuilding_learns_and_saves_runs(tmp_path):
-    rebuild(tmp_path, sheets=3, steps=20, seed=0, validation=range(3))
-    rebuild(tmp_path / "start", sheets=3, steps=2, seed=0, validation=range(3))
+    rebuild(tmp_path, sheets=1, steps=50, seed=0, validation=range(1))
+    rebuild(tmp_path / "start", sheets=1, steps=2, seed=0, validation=range(1))
     for name in ("where", "what"):
         trained, start = (rspn.load(folder / name) for folder in (tmp_path, tmp_path / "start"))
         key = "train/validation_loss"

@@ -42,12 +42,15 @@ REPORT = [
 LAYOUTS = {
     "preamble": ([["Exported:", "2024-03-01"], ["By:", "the till"], [], HEADER, *ROWS], ["A4:D12"]),
     "stacked": (
-        [HEADER, *ROWS, [], ["Item", "Cost"], ["Rent", 9], ["Gas", 4]],
-        ["A1:D9", "A11:B13"],
+        [HEADER, *ROWS, [], ["Item", "Cost"], ["Rent", 900], ["Gas", 140], ["Wages", 3100]],
+        ["A1:D9", "A11:B14"],
     ),
     "side by side": ([[*row, None, *row[::3]] for row in [HEADER, *ROWS]], ["A1:D9", "F1:G9"]),
     "blank row": ([HEADER, *ROWS[:4], [], *ROWS[4:]], ["A1:D10"]),
-    "groups": ([[None, None, "Figures"], HEADER, *ROWS], ["A1:D10"]),
+    "remarks": (
+        [[*HEADER, "note"], *ROWS * 4, [*ROWS[0], "call back about the order"]],
+        ["A1:E34"],
+    ),
     "years": (
         [["Rain"], [], [None, 2021, 2022, 2023], ["May", 3, 9, 4], ["June", 5, 1, 8]],
         ["A3:D5"],
@@ -72,7 +75,7 @@ def test_a_report_in_any_form(tmp_path, form):
     else:
         mark, separator, encoding = (".", ",", "utf-8") if form == "comma" else (",", ";", "utf-16")
         with path.open("w", encoding=encoding, newline="") as file:
-            rows = ([str(x or "").replace(".5", f"{mark}5") for x in row] for row in REPORT)
+            rows = ([str(x or "").replace(".", mark) for x in row] for row in REPORT)
             csv.writer(file, delimiter=separator).writerows(rows)
     result = survey(path)
     (found,) = result.tables
