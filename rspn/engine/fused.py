@@ -15,7 +15,7 @@ from rspn.engine.trace import trace_call
 from rspn.errors import NotFusable
 
 # Function.apply first looks at each argument for torch.func, under which no kernel runs.
-_apply_sweep = super(torch.autograd.Function, Sweep).apply  # type: ignore[misc]
+_apply_sweep = super(torch.autograd.Function, Sweep).apply
 
 
 class Fused:

@@ -114,7 +114,7 @@ def flatten(declared: Any, value: Any, name: str) -> dict[str, Any]:
         return {name: value}
     if isinstance(declared, dict):
         return {f"{name}.{part}": value[part] for part in declared}
-    return dict(zip(_tuple_names(type(declared), len(declared), name), value, strict=True))
+    return dict(zip(_tuple_names(declared, name), value, strict=True))
 
 
 def unflatten(declared: Any, named: dict[str, Any], name: str) -> Any:
@@ -125,13 +125,17 @@ def unflatten(declared: Any, named: dict[str, Any], name: str) -> Any:
         return named[name]
     if isinstance(declared, dict):
         return {part: named[f"{name}.{part}"] for part in declared}
-    parts = [named[part] for part in _tuple_names(type(declared), len(declared), name)]
+    parts = [named[part] for part in _tuple_names(declared, name)]
     return getattr(declared, "_make", tuple)(parts)
 
 
+def _tuple_names(declared: tuple[Signal, ...], name: str) -> list[str]:
+    return _part_names(getattr(declared, "_fields", range(len(declared))), name)
+
+
 @functools.lru_cache(maxsize=4096)
-def _tuple_names(kind: type, count: int, name: str) -> list[str]:
-    return [f"{name}.{part}" for part in getattr(kind, "_fields", range(count))]
+def _part_names(parts: range | tuple[str, ...], name: str) -> list[str]:
+    return [f"{name}.{part}" for part in parts]
 
 
 def positive(name: str, value: Any, most: float = math.inf) -> int:

@@ -85,7 +85,8 @@ def _rewritten(
     moved |= {value: add(value) for value in old.values[1:] if value.start < first_seed}
     new.outputs, new.next_state = views(old.outputs), views(old.next_state)
     for value in old.values[len(moved) :]:
-        copies, waiting = [], [value]
+        copies: list[Value] = []
+        waiting = [value]
         while waiting:
             fresh = sources[waiting.pop()] & again
             again -= fresh
@@ -97,7 +98,8 @@ def _rewritten(
     new.inputs, new.state, new.weights = map(values, (old.inputs, old.state, old.weights))
     gradient = old.gradient or Gradient()
     new.gradient = Gradient(
-        *map(values, (gradient.output_seeds, gradient.state_seeds)),
+        values(gradient.output_seeds),
+        values(gradient.state_seeds),
         *map(views, (gradient.inputs, gradient.state, gradient.weights)),
     )
     return new
