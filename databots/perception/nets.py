@@ -1,5 +1,6 @@
 """The where net, which bounds tables, and the what net, which gives each cell its role."""
 
+import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -94,6 +95,14 @@ def shipped(name: str) -> Network:
 
 
 def resized(net: Network, rows: int, columns: int) -> Network:
+    """A copy for windows of another size, to save, train or export."""
+    net = _rewired(copy.deepcopy(net), rows, columns)
+    for name in net.wiring.feeds:
+        net[name].output = net.wiring.signals[name]
+    return net
+
+
+def _rewired(net: Network, rows: int, columns: int) -> Network:
     """The very same nodes, wired for a window of another size. No weight depends on it."""
     signals = {name: Grid(s.shape[0], rows, columns) for name, s in net.wiring.signals.items()}
     inputs = {name: signals[name] for name in net.wiring.inputs}
@@ -104,7 +113,7 @@ def resized(net: Network, rows: int, columns: int) -> Network:
 def logits_of(net: Network, **inputs: Tensor) -> Tensor:
     """[batch, channels, rows, columns] in and out, for any number of rows and columns."""
     steps = {name: x.to(net.device, net.dtype)[:, None] for name, x in inputs.items()}
-    return resized(net, *inputs["cells"].shape[2:])(**steps)[0]["logits"][:, 0]
+    return _rewired(net, *inputs["cells"].shape[2:])(**steps)[0]["logits"][:, 0]
 
 
 @torch.no_grad()
