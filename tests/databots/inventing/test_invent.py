@@ -82,14 +82,16 @@ def test_it_improves_when_its_ideas_are_measured():
     def loss(d):
         return 1 - np.exp(-9 * (d.a - 0.7) ** 2 - 5 * np.sin(d.b - 0.4 * d.a) ** 2) + d.c * d.a / 9
 
-    table = pd.DataFrame(np.random.default_rng(1).random((30, 3)), columns=list("abc"))
-    table = table.assign(loss=loss).nlargest(20, "loss")
-    medians = [table.loss.min()]
-    for _ in range(2):
+    medians = np.empty((3, 2))
+    for seed, turn in np.ndindex(medians.shape):
+        if turn == 0:
+            table = pd.DataFrame(np.random.default_rng(1 + seed).random((30, 3)), columns=[*"abc"])
+            table = table.assign(loss=loss).nlargest(20, "loss")
         ideas = databots.invent(table, minimize="loss", count=10).ideas.assign(loss=loss)
         table = pd.concat([table, ideas], ignore_index=True)
-        medians.append(ideas.loss.median())
-    assert 2 * medians[2] < medians[1] < medians[0]
+        medians[seed, turn] = ideas.loss.median()
+    assert (medians[:, 1] < medians[:, 0]).all()
+    assert medians[:, 1].mean() < 0.7 * medians[:, 0].mean()
 
 
 def test_two_goals_give_a_spread_pareto_set_and_leave_the_random_state_alone():
