@@ -32,6 +32,7 @@ class StreamDetector:
         self._lesson: list[list[str]] = []  # the memory as it was at the last training
         self._block: list[list[str]] = []
         self._badly_rebuilt = 0
+        self._open = MEMORY  # rows still to let through, so that no stale one is kept
         self._waiting, self._wait = 0, BLOCK  # new rows: since training, and needed for the next
         self._detector: Detector | None = None
 
@@ -78,16 +79,19 @@ class StreamDetector:
             if self.seen % BLOCK:
                 self._block += self._texts(table.take(slice(start, stop)))
                 return stop
-            is_new = self._badly_rebuilt >= _NEW * BLOCK or len(self._memory) < MEMORY
-            if is_new or not self.gated:
+            if self._badly_rebuilt >= _NEW * BLOCK:
+                self._open = MEMORY
+            if self._open or not self.gated:
                 block = self._block + self._texts(table.take(slice(start, stop)))
                 self._memory = (self._memory + block)[-MEMORY:]
                 self.learned += BLOCK
                 self._waiting += BLOCK
+                self._open = max(0, self._open - BLOCK)
             else:
                 self._wait = 2 * BLOCK
             self._block, self._badly_rebuilt, start = [], 0, stop
-            if self._waiting >= self._wait or self.seen == MEMORY:
+            has_shut = self.gated and self._waiting and not self._open
+            if self._waiting >= self._wait or has_shut:
                 # Training again and again would fall behind a quick stream, so the wait doubles.
                 self._waiting, self._wait = 0, min(2 * self._wait, MEMORY)
                 self._lesson = self._memory

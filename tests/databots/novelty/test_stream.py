@@ -16,7 +16,7 @@ def column(name, pieces):
 
 
 def test_the_gate_skips_a_redundant_stream_and_loses_nothing():
-    x, slips = readings(12_000), np.arange(1000, 12_000, 500)
+    x, slips = readings(15_000), np.arange(1000, 15_000, 500)
     x[slips, 1] += 3
     gated, ungated = StreamDetector(), StreamDetector(gated=False)
     flags = [column("flagged", stream.update(x)) for stream in (gated, ungated)]
