@@ -4,7 +4,6 @@ Settings were chosen with seeds from 100 up. Everything here is drawn from lower
 """
 
 import math
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -120,7 +119,6 @@ def colony() -> None:
             best, last = (looks_needed([net], books) for net in (task.best, evolved))
             ratios = [f"{last[0] / before[0]:.2f}" for before in (first, best)]
             rows.append([seed, *map(shown, (first, best, last)), *ratios, seconds])
-            print(rows[-1], file=sys.stderr)
     for name, net in (("founder", nervous_system()), ("shipped", shipped("nerves"))):
         print(f"{name}: {shown(looks_needed([net], books))}\n")
     heads = ["Generation 1", "Its fittest", "Evolved", "÷ generation 1", "÷ its fittest"]
