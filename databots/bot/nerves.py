@@ -108,7 +108,7 @@ class Gaze:
         """Let the network choose the next places, after a look. What it `met` stirs interest."""
         senses = {
             "sight": ground.sight(),
-            "interest": interest,
+            "interest": np.count_nonzero(met, 1)[:, None] > 0,
             "limits": ground.limits,
         }
         inputs = {name: 1.0 * x[:, None] for name, x in (senses | {"seed": self.seeds}).items()}
