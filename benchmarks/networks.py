@@ -66,7 +66,7 @@ def measure(name: str, sizes: list[tuple[int, int]] = SIZES) -> list[dict[str, A
 
 def auto_over_best(net: Network, step: Callable[[], Any]) -> float:
     times: dict[str, list[float]] = {"auto": [], "fused": [], "eager": []}
-    for net.engine in ["auto", "fused"] * 3 + ["eager"]:  # in turns, since the machine drifts
+    for net.engine in ["auto", "fused", "fused", "auto"] * 2 + ["eager"]:  # the machine drifts
         times[net.engine].append(best_time(step, 0.03, at_least=1))
     return min(times["auto"]) / min(*times["fused"], *times["eager"])
 
