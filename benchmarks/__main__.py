@@ -14,9 +14,12 @@ def main() -> None:
         file.stem for file in FOLDER.glob("[!_]*.py") if "\ndef main(" in file.read_text("utf-8")
     )
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    choices = f"any of {', '.join(known)}, or all; overview by default"
+    parser.add_argument("names", nargs="*", default=["overview"], help=choices)
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     arguments = parser.parse_args()
+    if arguments.names == ["all"]:
+        arguments.names = known
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     if len(arguments.names) == 1:
@@ -24,7 +27,7 @@ def main() -> None:
         importlib.import_module(f"benchmarks.{arguments.names[0]}").main(arguments.data)
         return
     data = ["--data", str(arguments.data)] if arguments.data else []
-    for name in arguments.names or known:  # apart, so that one's threads and memory spoil no other
+    for name in arguments.names:  # apart, so that one's threads and memory spoil no other
         subprocess.run([sys.executable, "-m", "benchmarks", name, *data], check=True)
 
 

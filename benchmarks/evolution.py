@@ -29,7 +29,7 @@ def main(data: Path | None) -> None:
 
 def speed() -> None:
     header = ["256 nets", "rspn, ms", "`torch.vmap`, ms", "JAX, ms", "vmap ÷ rspn", "JAX ÷ rspn"]
-    print_table(header, population.rows())
+    print_table(header, population.comparison())
 
 
 def double_pole() -> None:

@@ -1,16 +1,14 @@
 """How long `rspn fit` takes from a cold start, and how much memory it needs."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-_COMMAND = [sys.executable, "-c", "import rspn.cli; rspn.cli.main()", "fit"]
+from benchmarks.timing import cold_start
 
 
 def write_table(path: Path, rows: int) -> None:
@@ -31,17 +29,9 @@ def measure(name: str, rows: int, *options: str) -> None:
         file = Path(folder, "table.csv")
         # In a process of its own, since a child starts with its parent's peak memory.
         subprocess.run([sys.executable, "-m", __name__, file, str(rows)], check=True)
-        command = [*_COMMAND, file, "--target", "y", "--out", Path(folder, "run"), *options]
-        cold = os.environ | {"RSPN_CACHE": str(Path(folder, "cache"))}
-        start = time.perf_counter()
-        quiet = subprocess.DEVNULL
-        process = subprocess.Popen(command, env=cold, stdout=quiet, stderr=quiet)  # type: ignore[arg-type]
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"rspn fit failed on {name}.")
-    cpu, gigabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
-    print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {gigabytes:.2f} |", flush=True)
+        done = cold_start("rspn", "fit", file, "--target=y", "--out=run", *options, folder=folder)
+    figures = f"{done.seconds:.1f} | {done.cpu_seconds:.1f} | {done.megabytes / 1000:.2f}"
+    print(f"| {name} | {figures} |", flush=True)
 
 
 def main(data: Path | None) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -11,14 +12,21 @@ from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
-    """One comparison. Times are in seconds, and memory is our peak above the imported library."""
+    """One comparison. Times are in seconds, and the memory is our peak."""
 
     name: str
     size: str
     ours: float
     peer: str
-    peers_time: float
+    peers_time: float | None
+    megabytes: float | None
+
+
+class ColdStart(NamedTuple):
+    seconds: float
+    cpu_seconds: float
     megabytes: float
+    output: str
 
 
 def best_time(work: Callable[[], Any], seconds: float = 1.5, at_least: int = 5) -> float:
@@ -48,6 +56,22 @@ def in_new_process(module: str, *arguments: object, caches: str) -> dict[str, An
     command = [sys.executable, "-m", module, *map(str, arguments)]
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def cold_start(module: str, *arguments: object, folder: str | Path) -> ColdStart:
+    """Run a module in `folder` with an empty kernel cache. Its peak starts from this process's."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
+        settings = os.environ | {"RSPN_CACHE": cache, "PYTHONPATH": str(Path(__file__).parents[1])}
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=settings, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        printed = output.read()
+    if status:
+        raise RuntimeError(f"{' '.join(command[2:])} failed:\n{printed}")
+    return ColdStart(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,12 +1,10 @@
 """The shipped experiments on five seeds, each from a cold start with an empty kernel cache."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.timing import cold_start
 
 
 def main(data: Path | None) -> None:
@@ -20,13 +18,6 @@ def main(data: Path | None) -> None:
 
 def _cold_run(experiment: str, seed: int) -> tuple[dict[str, float], float]:
     with tempfile.TemporaryDirectory() as scratch:
-        run = Path(scratch, "run")
-        overrides = [f"experiment={experiment}", f"seed={seed}", f"out={run}"]
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "rspn", "train", *overrides],
-            env=os.environ | {"RSPN_CACHE": str(Path(scratch, "kernels"))},
-            check=True,
-            capture_output=True,
-        )
-        return json.loads((run / "metrics.json").read_text()), time.perf_counter() - start
+        overrides = [f"experiment={experiment}", f"seed={seed}", "out=run"]
+        seconds = cold_start("rspn", "train", *overrides, folder=scratch).seconds
+        return json.loads(Path(scratch, "run", "metrics.json").read_text()), seconds
