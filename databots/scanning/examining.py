@@ -11,7 +11,7 @@ from databots.novelty import Detector
 from databots.scanning.findings import Fault, Finding, TableScan, Verdicts
 from databots.scanning.judging import judge
 from databots.scanning.repeats import cell_hashes, find_repeats
-from databots.scanning.rules import look_past_strays, numbers_as_text, uncomputed
+from databots.scanning.rules import look_past_strays, numbers_as_text, uncomputed, usual_text
 from databots.scanning.sources import Subject
 from databots.scanning.totals import check_totals
 from databots.scanning.values import frame_of, settle
@@ -28,6 +28,7 @@ def scan_table(file: str, subject: Subject, seed: int, keep_all: bool) -> TableS
     data = lesson.table.take(~lesson.totals)
     notes = settle(lesson.table) + uncomputed(lesson.table)
     look_past_strays(data)
+    notes += usual_text(data)
     detector = Detector(seed).fit(data)
     verdicts, hashes, held = [], [], []
     findings: list[Finding] = []
@@ -52,8 +53,6 @@ def scan_table(file: str, subject: Subject, seed: int, keep_all: bool) -> TableS
         for kind, count in counts.items()
         if count > MOST_OF_A_KIND
     ]
-    if detector.too_small_:
-        notes.append("It has too little to learn from, so only the rules were applied.")
     return TableScan(
         file=file,
         sheet=subject.sheet,

@@ -35,6 +35,11 @@ class Finding(NamedTuple):
     expected: Any = None
     score: float = 0.0
 
+    @property
+    def correction(self) -> Any:
+        """The value expected, unless the cell already has it."""
+        return None if self.expected == self.value else self.expected
+
 
 class Verdicts(NamedTuple):
     """Some data rows, and each one's oddest cell: its place among the names, and two JSON texts.

@@ -18,7 +18,7 @@ def why_odd(value: Any, expected: Any) -> str:
         side = "Later" if value.isoformat() > expected.isoformat() else "Earlier"
         return f"{side} than {_SUGGESTS}."
     if value == expected:
-        return "Rare, together with the rest of its row."
+        return "The row as a whole is unlike the others, and this is its least ordinary cell."
     return f"Not what {_SUGGESTS}."
 
 

@@ -11,7 +11,9 @@ from rspn.tables import Table
 from rspn.tables.column import Column
 
 Hashes = NDArray[np.uint64]
-_FEW, _COMMON = 10, 0.05
+_FEW = 10
+_RARE, _COMMON = (3, 0.005), (10, 0.05)
+"""So many repeats, or such a share of the rows, whichever is more."""
 
 
 class Repeats(NamedTuple):
@@ -35,19 +37,28 @@ def find_repeats(hashes: Hashes, rows: NDArray[np.intp], sample: Table) -> Repea
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
     copies = np.flatnonzero(first[group] != np.arange(len(hashes)))
     repeats = Repeats(rows[copies], rows[first[group[copies]]])
-    if not len(copies):
+    if _at_most(_RARE, len(copies), len(rows)):
         return repeats
     cells = cell_hashes(sample)
     distinct = np.unique(cells.sum(1), return_index=True)[1]
-    count = f"{len(copies):,} of the rows repeat an earlier one"
     if _has_identifier(sample.take(distinct), cells[distinct]):
         return repeats
+    count = f"{len(copies):,} of the rows repeat an earlier one"
+    if 2 * len(copies) > len(rows):
+        return Repeats(rows[:0], rows[:0], f"{count}. That is most, so they are not listed.")
     by_chance = _chance_pairs(cells, distinct) * (len(hashes) / len(sample)) ** 2
-    if by_chance >= max(1, len(copies) / 4) or (cells.shape[1] == 1 and len(copies) > 1):
-        return Repeats(rows[:0], rows[:0], f"{count}, as chance would among so few values.")
-    if len(copies) > max(_FEW, _COMMON * len(hashes)):
-        return repeats._replace(note=f"{count}. That is usual here, so they are listed unflagged.")
-    return repeats
+    is_tally = len(sample.names) == 1 and sample[sample.names[0]].kind != "text"
+    if by_chance >= len(copies) / 4 or is_tally:
+        why = "Chance would do that among so few values"
+    elif _at_most(_COMMON, len(copies), len(rows)):
+        return repeats
+    else:
+        why = "That is usual here"
+    return repeats._replace(note=f"{count}. {why}, so they are listed unflagged.")
+
+
+def _at_most(limit: tuple[int, float], count: int, rows: int) -> bool:
+    return count <= max(limit[0], limit[1] * rows)
 
 
 def _hashes(column: Column, rows: NDArray[np.intp]) -> Hashes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from databots.scanning.findings import TableScan
 from databots.scanning.result import Scan
@@ -58,6 +57,8 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
     names = [name for name in _WIDTHS if not unused.get(name)]
     source = scan.files[0] if len(scan.files) == 1 else counted(len(scan.files), "file")
     lines = [headline(scan), *remarks(scan)]
+    if notes := sum(len(table.notes) for table in scan.tables):
+        lines.append(f"See also {counted(notes, 'note')} on the sheet Tables.")
     if len(scan.ranked) > MOST_LISTED:
         lines.append(f"The first {MOST_LISTED:,} findings are listed.")
     if len(scan.ranked) > MOST_COMMENTS:
@@ -67,13 +68,13 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
     sheet.page.autofilter(top, 0, top + min(len(scan.ranked), MOST_LISTED), len(names) - 1)
     for rank, (table, finding) in enumerate(scan.ranked[:MOST_LISTED], 1):
         cell = table.cell(finding.row, finding.column)
-        entries = [rank, table.file, table.sheet, cell, table.keys and scan.key(table, finding.row)]
-        entries += [finding.column, finding.value, finding.expected, finding.why]
+        entries = [rank, table.file, table.sheet, cell, scan.key(table, finding.row)]
+        entries += [finding.column, finding.value, finding.correction, finding.why]
         entries += [str(finding.kind), round(finding.score, 2)]
         named = dict(zip(_WIDTHS, entries, strict=True))
         for column, name in enumerate(names):
             style = "wrapped" if name == "Why" else "listed"
-            sheet.write(top + rank, column, None if named[name] == [] else named[name], style)
+            sheet.write(top + rank, column, named[name], style)
         if target := place_in_report(table, finding):
             sheet.link(top + rank, names.index("Cell"), cell, sheets[id(table)], target)
 
@@ -96,11 +97,13 @@ def _write_contents(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
 
 
 def _notes(table: TableScan) -> list[str]:
-    left_out = {} if table.detector.too_small_ else table.detector.left_out_
-    return table.notes + [f"{name!r} is not learned: {why}." for name, why in left_out.items()]
+    if table.detector.too_small_:
+        return [*table.notes, "It has too little to learn from, so only the rules were applied."]
+    left_out = table.detector.left_out_.items()
+    return table.notes + [f"{name!r} is not learned: {why}." for name, why in left_out]
 
 
-def _write_top(sheet: Worksheet, title: str, lines: Sequence[Any], widths: list[int]) -> int:
+def _write_top(sheet: Worksheet, title: str, lines: Sequence[str], widths: list[int]) -> int:
     """Returns the row for the headings."""
     sheet.page.hide_gridlines(2)
     sheet.page.fit_to_pages(1, 0)

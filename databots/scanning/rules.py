@@ -24,19 +24,38 @@ _ERROR_CAUSES = {
 }
 _FEW = 3
 _LEAST_NUMBERS, _DWARFS = 6, 20
-_HABIT, _MOST_STRAYS = 0.02, 0.2
-"""A word in this share of the rows is the column's habit. With this much text it is mixed."""
+_HABIT_ROWS, _HABIT, _MOST_STRAYS = 5, 0.05, 0.2
+"""A word in more rows than both is the column's habit. With this much text it is mixed."""
 
 
 def look_past_strays(table: Table) -> None:
-    """Let a column count as numbers if its only text is what the rules will report."""
+    """Let a column count as numbers or dates if its only text is what the rules will report."""
     for column in table.columns.values():
-        if column.kind != "text" or not _may_hold_numbers(column):
+        if column.kind != "text":
             continue
-        strays = _strays(column, column.numbers, table.rows)
-        unread = np.isnan(column.numbers) & ~column.lacking
-        if strays.any() and not (unread[table.rows] & ~strays).any():
-            column.kind = "number"
+        kind, amounts = _reading(column)
+        if amounts is not None:
+            strays = _strays(column, amounts, table.rows)
+            unread = np.isnan(amounts) & ~column.lacking
+            if strays.any() and not (unread[table.rows] & ~strays).any():
+                column.kind = kind
+
+
+def usual_text(table: Table) -> Iterator[str]:
+    """A note on each column whose text among numbers or dates is too common to be findings."""
+    for name, column in table.columns.items():
+        kind, amounts = _reading(column)
+        if amounts is None or not 0 < np.isnan(amounts[table.rows]).mean() < 0.5:
+            continue
+        passed = np.isnan(amounts[table.rows])
+        if column.kind == kind:
+            passed &= ~_strays(column, amounts, table.rows)
+        texts = np.strings.strip(column.text[table.rows[passed]]).tolist()
+        if words := Counter(text for text in texts if text not in BLANKS and text not in ERRORS):
+            yield (
+                f"{words.total() / len(table):.0%} of {name!r} is text among {kind}s, such as "
+                f"{words.most_common(1)[0][0][:40]!r}. That is usual here, so it is not listed."
+            )
 
 
 def cell_faults(found: FoundTable) -> Iterator[Finding]:
@@ -121,19 +140,26 @@ def _is_code(text: str) -> bool:
     return bool(re.fullmatch(r"0\d+", text))
 
 
-def _may_hold_numbers(column: Column) -> bool:
+def _reading(column: Column) -> tuple[str, Array | None]:
+    """A column's kind and quantities, or those that it would have without its text."""
+    if column.kind != "text":
+        return column.kind, quantities(column)
     glimpse = column.text[:: 1 + len(column.text) // 200].tolist()
     filled = [text for text in glimpse if text.strip().lower() not in NO_NUMBER]
     figures = sum(bool(re.match(r"\W{0,2}\d", text)) for text in filled)
-    return 2 * figures > len(filled) and not any(map(_is_code, filled))
+    if 2 * figures <= len(filled) or any(map(_is_code, filled)):
+        return "text", None
+    if 2 * np.isfinite(column.numbers).sum() > (~column.lacking).sum():
+        return "number", column.numbers
+    return "date", column.days
 
 
 def _strays(column: Column, amounts: Array, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     unread = np.isnan(amounts[rows])
     places, words = pd.factorize(np.strings.strip(column.text[rows[unread]]).astype(object))
-    counts = Counter(places.tolist())
+    counts, most = Counter(places.tolist()), max(_HABIT_ROWS, _HABIT * len(rows))
     rare = [
-        word not in BLANKS and word not in ERRORS and counts[at] <= max(_FEW, _HABIT * len(rows))
+        word not in BLANKS and word not in ERRORS and counts[at] <= most
         for at, word in enumerate(words)
     ]
     strays = np.zeros(len(rows), bool)

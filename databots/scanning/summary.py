@@ -50,6 +50,7 @@ def summary(scan: Scan) -> str:
     lines = [headline(scan), ""]
     for table in scan.tables[:_LISTED_TABLES]:
         sizes = f"{counted(table.row_count, 'row')}, {table.flag_count:,} flagged"
+        sizes += " (too little to learn from)" * table.detector.too_small_
         lines += [f"{_sheet(scan, table)}!{table.range}: {sizes}", *(f"  {n}" for n in table.notes)]
     lines += [*_more(len(scan.tables) - _LISTED_TABLES), ""]
     for rank, (table, finding) in enumerate(scan.ranked[:_LISTED_FINDINGS], 1):
@@ -61,7 +62,7 @@ def summary(scan: Scan) -> str:
             line += (
                 f" {finding.column} is {repr(finding.value) if is_text else shown(finding.value)}"
             )
-        expected = "" if finding.expected is None else f", expected {shown(finding.expected)}"
+        expected = "" if finding.correction is None else f", expected {shown(finding.correction)}"
         lines.append(f"{line}{expected}. {finding.why}")
     lines += [*_more(len(scan.ranked) - _LISTED_FINDINGS), ""]
     if scan.loose:

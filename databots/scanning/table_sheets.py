@@ -24,26 +24,23 @@ def write_values(
 ) -> None:
     """Row 1 has the names. The findings whose `id` is in `annotated` get a comment."""
     names = ["Row", *values.columns, "Score"]
-    scores = table.rows["score"].reindex(values.index)
+    verdicts = table.rows.reindex(values.index)
     by_row, totals = defaultdict(list), set(table.totals)
     for finding in marks:
         by_row[finding.row].append(finding)
     sheet.write_names(names, [(*cells, 0.0) for cells in values.head(100).itertuples(name=None)])
     sheet.page.freeze_panes(1, 1)
     sheet.page.autofilter(0, 0, len(values), len(names) - 1)
-    for line, (row, cells, score) in enumerate(_rows(values, scores), 1):
-        if row not in by_row and row not in totals:
-            sheet.write_record(line, row, cells, score)
-            continue
+    rows = zip(values.index.tolist(), _cells(values), verdicts["score"].tolist(), strict=True)
+    flagged = set(verdicts.index[verdicts["flagged"].eq(True)])
+    for line, (row, cells, score) in enumerate(rows, 1):
+        style = "odd row" if row in by_row and row in flagged else "plain"
         sheet.write(line, 0, row, "place")
-        sheet.write_row(line, cells, "odd row" if row in by_row else "total", first=1)
+        sheet.write_row(line, cells, "total" if row in totals else style, first=1)
         sheet.write(line, len(names) - 1, score, "score")
         for finding in by_row.get(row, ()):
-            column, value = (
-                _column(table, finding),
-                row if finding.column is None else finding.value,
-            )
-            sheet.write(line, column, value, "odd cell")
+            column = _column(table, finding)
+            sheet.write(line, column, finding.value if column else row, "odd cell")
             if id(finding) in annotated:
                 sheet.page.write_comment(line, column, _comment(finding), {"x_scale": 2})
 
@@ -64,7 +61,7 @@ def archive_parts(table: TableScan) -> dict[str, pd.DataFrame]:
 
 
 def _comment(finding: Finding) -> str:
-    expected = "" if finding.expected is None else f"\nExpected: {shown(finding.expected)}"
+    expected = "" if finding.correction is None else f"\nExpected: {shown(finding.correction)}"
     return finding.why + expected
 
 
@@ -72,10 +69,6 @@ def _column(table: TableScan, finding: Finding) -> int:
     return 0 if finding.column is None else table.values.columns.get_loc(finding.column) + 1
 
 
-def _rows(values: pd.DataFrame, scores: pd.Series) -> Iterator[tuple[int, list[Any], float]]:
+def _cells(values: pd.DataFrame) -> Iterator[list[Any]]:
     for start in range(0, len(values), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        cells = values.iloc[block].to_numpy(object).tolist()
-        yield from zip(
-            values.index[block].tolist(), cells, scores.iloc[block].tolist(), strict=True
-        )
+        yield from values.iloc[start : start + _BLOCK_ROWS].to_numpy(object).tolist()

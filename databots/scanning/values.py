@@ -21,7 +21,7 @@ _EXACT = 2**53
 
 def settle(table: Table) -> list[str]:
     """Choose a reading for each column that has two, and say which, so that none stops a scan."""
-    notes = []
+    doubts: dict[str, list[InputError]] = {}
     for column in table.columns.values():
         try:
             quantities(column)
@@ -29,9 +29,12 @@ def settle(table: Table) -> list[str]:
             given = column.spelling
             mark = given.decimal or given.usual_decimal or ","
             column.spelling = replace(given, decimal=mark, dates=given.dates or "dmy")
-            chosen = "dmy" if column.kind == "date" else repr(mark)
-            notes.append(f"{doubt} Meanwhile it is read as {chosen}.")
-    return notes
+            chosen = "the day comes first" if column.kind == "date" else f"{mark!r} is decimal"
+            doubts.setdefault(chosen, []).append(doubt)
+    return [
+        f"{first} For now {chosen}{f', here and in {len(more)} more of the columns' * bool(more)}."
+        for chosen, (first, *more) in doubts.items()
+    ]
 
 
 def quantities(column: Column) -> Array | None:

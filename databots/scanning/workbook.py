@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 import xlsxwriter
 from xlsxwriter.utility import quote_sheetname
 
 from databots.scanning.values import plain
-from rspn.tables.cell_names import column_letters
 
 _LINE = {"bottom": 1, "bottom_color": "#D0D7DE", "valign": "top"}
 STYLES: dict[str, dict[str, Any]] = {
@@ -41,17 +39,6 @@ _FIRST_YEAR = 1901
 """Spreadsheets disagree about earlier days, so those are written as text."""
 _MOST_OPEN_SHEETS = 150
 _WIDEST, _PAGE_WIDTH = 40, 200
-_LONGEST_TEXT = 32_767
-
-
-class _Page(xlsxwriter.worksheet.Worksheet):
-    """Takes a row's ready XML too, since XlsxWriter spends several microseconds on each cell."""
-
-    def _write_cell(self, row: int, column: int, cell: Any) -> None:
-        if isinstance(cell, str):
-            self.fh.write(cell)
-        else:
-            super()._write_cell(row, column, cell)
 
 
 class Workbook:
@@ -68,7 +55,7 @@ class Workbook:
             name = (cut.strip("' ") or "Table") + tail
             if name.lower() not in self._names:
                 self._names.add(name.lower())
-                return Worksheet(self._book.add_worksheet(name, _Page), self)
+                return Worksheet(self._book.add_worksheet(name), self)
             count += 1
 
     def _style(self, name: str, kind: type | None = None) -> Any:
@@ -81,7 +68,6 @@ class Worksheet:
 
     def __init__(self, page: Any, book: Workbook) -> None:
         self.page, self._style = page, book.style
-        self._ending = functools.lru_cache(10_000, typed=True)(self._ending_of)
         page.set_landscape()
 
     def write(self, row: int, column: int, value: Any, style: str = "plain") -> None:
@@ -101,36 +87,12 @@ class Worksheet:
             self.page.write_string(row, column, text + " " * is_markup, self._style(style))
 
     def write_row(self, row: int, values: Sequence[Any], style: str, first: int = 0) -> None:
+        write_number, look = self.page.write_number, self._style(style)
         for column, value in enumerate(values, first):
-            self.write(row, column, value, style)
-
-    def write_record(self, row: int, number: int, values: Sequence[Any], score: float) -> None:
-        """The quick way to write a row's number, its unmarked values and its score."""
-        self.write(row, len(values) + 1, score, "score")
-        line, ending = row + 1, self._ending
-        cells = [
-            f'<c r="{letters}{line}"><v>{x!r}</v></c>'
-            if type(x) is float
-            else f'<c r="{letters}{line}"{ending(x)}'
-            for letters, x in zip(_letters(len(values)), values, strict=True)
-            if x is not None and x == x
-        ]
-        self.page.table[row][0] = (
-            f'<c r="A{line}"{self._look("place")}><v>{number}</v></c>{"".join(cells)}'
-        )
-
-    def _look(self, style: str, kind: type | None = None) -> str:
-        return f' s="{self._style(style, kind)._get_xf_index()}"'
-
-    def _ending_of(self, value: Any) -> str:
-        """The XML of a cell that is not a number, after its place."""
-        if isinstance(value, bool):
-            return f' t="b"><v>{value:d}</v></c>'
-        if _is_dated(value):
-            days = self.page._convert_date_time(value)
-            return f"{self._look('plain', type(value))}><v>{days}</v></c>"
-        text = escape(self.page._escape_control_characters(str(value)[:_LONGEST_TEXT]))
-        return f' t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+            if type(value) is float and value == value:  # most cells, so they take a short cut
+                write_number(row, column, value, look)
+            else:
+                self.write(row, column, value, style)
 
     def link(self, row: int, column: int, text: str, target: "Worksheet", cell: str) -> None:
         address = f"internal:{quote_sheetname(target.page.name)}!{cell}"
@@ -163,9 +125,3 @@ def open_workbook(path: Path, sheets: int) -> Iterator[Workbook]:
 
 def _is_dated(value: Any) -> bool:
     return type(value) in _DATE_FORMATS and getattr(value, "year", _FIRST_YEAR) >= _FIRST_YEAR
-
-
-@functools.cache
-def _letters(count: int) -> list[str]:
-    """Those of the columns after A."""
-    return [column_letters(column + 1) for column in range(count)]

@@ -9,11 +9,12 @@ from rspn.files import PathLike
 from rspn.tables import Table, read_table
 
 _SQLITE_MARK = b"SQLite format 3\0"
+_URL = r"://|^\s*\w[\w+]+:/|^\w[\w+]+:[^\\]*@|(?i:(^|[\s;?&])(password|pwd)\s*=)"
 
 
 def is_url(source: PathLike) -> bool:
     """A mistyped URL counts too, or "no such file" would repeat its password."""
-    return bool(re.search(r"://|^\s*\w[\w+]+:/|^\w[\w+]+:[^\\]*@", str(source)))
+    return bool(re.search(_URL, str(source)))
 
 
 def is_database(source: PathLike) -> bool:

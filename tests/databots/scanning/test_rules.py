@@ -7,7 +7,7 @@ from databots.perception import FoundTable
 from databots.scanning import Fault, Finding
 from databots.scanning.reasons import why_odd
 from databots.scanning.repeats import cell_hashes, find_repeats
-from databots.scanning.rules import cell_faults, look_past_strays
+from databots.scanning.rules import cell_faults, look_past_strays, usual_text
 from databots.scanning.totals import check_totals
 from databots.world import Area
 from rspn.tables import Table
@@ -50,6 +50,8 @@ def test_every_rule_works_in_a_table_too_small_to_learn():
         ([1, 2, 3, "NA", None], []),  # as programs write a blank
         ([2, 3, 4, "5+"] * 10, []),  # a category
         ([1, 2, 3, "-"] * 10, []),  # the column's habit
+        ([*range(95), *["tbd"] * 5], [97, 98, 99, 100, 101]),
+        (["2024-01-20", "2024-01-21", "2024-01-22", "soon", "later"], [5, 6]),
         (["01062", "20095", "80331", "SW1"], []),  # codes
         (["ann", "bob", "cy", 4], []),
         ([*range(20), "a", "b", "c"], [22, 23, 24]),
@@ -60,6 +62,12 @@ def test_which_text_is_stray(cells, rows):
     found = laid_out({"x": cells})
     look_past_strays(found.table)
     assert [finding.row for finding in cell_faults(found)] == rows
+
+
+def test_text_that_is_not_listed_gets_a_note():
+    columns = {"a": [1, 2, 3, "-"], "b": [2, 3, 4, "5+"], "c": [1, 2, None, "NA"], "d": [*"wxyz"]}
+    first, second = usual_text(laid_out({name: x * 10 for name, x in columns.items()}).table)
+    assert "25% of 'a'" in first and "'5+'" in second
 
 
 def test_in_a_small_table_a_slip_is_odd_and_a_large_row_is_not():
@@ -74,12 +82,20 @@ def repeats_in(frame):
     return find_repeats(cell_hashes(table).sum(1), np.arange(len(frame)), table)
 
 
-def test_repeats_that_chance_explains_are_not_findings():
+def test_repeats_that_chance_explains_are_listed_and_not_flagged():
     rng = np.random.default_rng(0)
     sales = pd.DataFrame(rng.integers(1, [6, 11, 21, 60], (3000, 4)), columns=[*"abcd"])
     sales = sales.assign(price=sales.b * 2.5, total=sales.b * 2.5 * sales.c)
     repeats = repeats_in(sales)
-    assert sales.duplicated().sum() > 20 and not len(repeats.rows) and "chance" in repeats.note
+    assert repeats.rows.tolist() == np.flatnonzero(sales.duplicated()).tolist()
+    assert "Chance" in repeats.note and "not listed" in repeats_in(sales[["a", "b"]]).note
+
+
+@pytest.mark.parametrize("count", [5, 40, 900])
+def test_a_lone_copy_is_flagged_however_few_the_values(count):
+    drawn = pd.DataFrame(np.random.default_rng(0).integers(10, size=(count, 3))).drop_duplicates()
+    rows = databots.scan(pd.concat([drawn, drawn[1:2]], ignore_index=True)).rows
+    assert rows.flagged.iloc[-1] and not rows.flagged[1]
 
 
 def test_a_copy_among_measurements_is_flagged_unless_copies_are_usual():

@@ -133,6 +133,7 @@ def refusal(url):
     [
         "postgresql:/me:hunter2@127.0.0.1/shop",
         "me:hunter2@127.0.0.1/shop",
+        "host=127.0.0.1 user=me password=hunter2",
         "postgresql://me:a@hunter2@127.0.0.1/shop",
         "postgresql://me:a@hunter2/b@127.0.0.1/shop",
         "postgresql://127.0.0.1:1/shop?password=a@hunter2",
