@@ -6,22 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from databots.watching.alert import MOST_SCORE
 from databots.watching.nodes import EVIDENCE, SIGNS
 from rspn.tables.column import Array
 
-MOST_SCORE = 1000.0
 PEAK_ROWS = 32
 """History is the highest evidence in each run of this many rows."""
-QUIET_ROWS = 2 * PEAK_ROWS
 _PEAKS = 256
 _STRETCHES = 16
 _FIRST_ROWS = 320
 """What happens this early counts as part of the stream's nature."""
-_HABIT = 1.2
+_HABIT = 1.1
+"""A jump that alerted enters history at this multiple of the usual high."""
 _COMMON = 12
 """A jump that history holds this many times is ordinary."""
-_FLOOR = 0.03
-"""A departure below this share of a column's reach is no event, however exact the forecasts."""
 _CALM, _CALM_ROWS = 0.7, 24
 """An event is over once its scores have stayed this low for this long."""
 _SHARP, _SHARP_ROWS = 3, 12
@@ -29,6 +27,11 @@ _SHARP, _SHARP_ROWS = 3, 12
 _SIGN = np.array(EVIDENCE)
 _IS_JUMP = np.isin(_SIGN, ["sudden", "mismatch"])
 _IS_QUICK = _IS_JUMP | np.isin(_SIGN, ["run", "swing"])
+_FLOORS = np.where(_SIGN == "sudden", 0.02, 0.03)
+"""A departure below this share of a column's reach is no event, however exact the forecasts."""
+_LOUD = EVIDENCE.index("loud")
+_NOISE = np.select([_SIGN == "sudden", _SIGN == "run"], [1.5, 0.5], 0)
+"""Times the usual miss, a least limit: two forecasts that err on opposite sides leave no peaks."""
 _MARGINS = np.where(_IS_QUICK, 1.45, 1.2)
 _YOUTH = np.select([_IS_QUICK, np.strings.startswith(_SIGN, "long")], [320, 800], 480)
 """At this many rows a margin is twice its final size. Slow evidence has had fewer trials."""
@@ -57,6 +60,11 @@ class Alarms:
             "last_alarm": np.array([-_CALM_ROWS]),
         }
 
+    @property
+    def latest(self) -> int:
+        """The number of rows before the latest alarm."""
+        return int(self.arrays["last_alarm"][0])
+
     def judge(self, evidence: Array, rows_before: int) -> Iterator[Alarm]:
         """The rows at which an event starts."""
         kept = self.arrays
@@ -67,13 +75,15 @@ class Alarms:
         jumps = np.concatenate([kept["jumps"], jumps])
         kept["jumps"][:] = jumps[-_SHARP_ROWS:]
         highest, busy_until = scores.max(-1), kept["busy_until"]
+        if highest.max() <= 1 and busy_until.max() <= rows_before:
+            return
         for place in np.flatnonzero(highest.max(1) > _CALM).tolist():
             now, over = rows_before + place, highest[place] > 1
-            busy, since = busy_until > now, now - kept["last_alarm"][0]
+            busy, since = busy_until > now, now - self.latest
             busy_until[over | (busy & (highest[place] > _CALM))] = now + _CALM_ROWS
             # A sharp jump is news even while slower evidence of an earlier event lingers.
-            *before, jump = jumps[place : place + _SHARP_ROWS + 1]
-            sharp = over.any() and ((jump > 1) & (jump > _SHARP * np.max(before, 0))).any()
+            before, jump = jumps[place : place + _SHARP_ROWS], jumps[place + _SHARP_ROWS]
+            sharp = over.any() and ((jump > 1) & (jump > _SHARP * before.max(0))).any()
             if (sharp and since > 3) or ((over & ~busy).any() and since >= _CALM_ROWS):
                 kept["last_alarm"][0] = now
                 yield Alarm(place, scores[place])
@@ -91,16 +101,20 @@ class Alarms:
         count = min(_PEAKS, max(1, (rows_seen - untrained) // PEAK_ROWS))
         edges = np.unique(np.arange(_STRETCHES) * count // _STRETCHES)
         tops = np.sort(np.maximum.reduceat(kept["habits"][-count:], edges), 0)
-        floor = np.where(_SIGN == "quiet", 1.0, _FLOOR * reach[:, None])
+        floor = np.where(_SIGN == "quiet", 1.0, _FLOORS * reach[:, None])
         middle, high = np.maximum(tops[[len(tops) // 2, max(-3, -len(tops) // 4)]], floor)
         peaks = np.sort(kept["peaks"][-count:], 0).clip(floor)
         limits = np.minimum(high * (high / middle), peaks[-1])
         if count >= _COMMON:
             limits = np.maximum(limits, _IS_JUMP * peaks[-_COMMON])
         limits = np.maximum(limits, 0.6 * limits[:, _OPPOSITE])
+        limits = np.maximum(
+            limits, _NOISE * np.median(kept["peaks"][-count:, :, _LOUD], 0)[:, None]
+        )
         # More columns have more chances to cross a limit by luck.
-        limits *= _MARGINS * (1 + _YOUTH / rows_seen) * (1 + 0.08 * np.log(len(reach)))
-        is_ready = rows_seen >= np.where(_IS_QUICK, QUIET_ROWS, _FIRST_ROWS)
+        youth = _YOUTH / min(rows_seen, _PEAKS * PEAK_ROWS)
+        limits *= _MARGINS * (1 + youth) * (1 + 0.08 * np.log(len(reach)))
+        is_ready = _IS_QUICK | (rows_seen >= _FIRST_ROWS)
         kept["high"][:], kept["limits"][:] = high, np.where(is_ready, limits, np.inf)
 
     def _remember(self, peaks: Array, rows_seen: int) -> None:

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+MOST_SCORE = 1000.0
 _SHORT_HOLD, _LONG_HOLD = 5, 50
 
 
@@ -30,6 +31,16 @@ class Alert:
 
     def json(self) -> str:
         return json.dumps(asdict(self), default=str)
+
+
+class Oddity(NamedTuple):
+    """What a model found at a place in a chunk, before it has a row and cells."""
+
+    place: int
+    score: float
+    reason: str
+    expected: dict[str, Any]
+    """By column, the oddest first."""
 
 
 class Runs:

@@ -23,14 +23,24 @@ def numbers_in(table: Table, name: str, decimal: str | None) -> Array:
     column = table[name]
     values = np.full(len(table), np.nan) if column.stored is None else column.stored[table.rows]
     if len(unread := np.flatnonzero(np.isnan(values))):
-        texts = column.text[table.rows[unread]].tolist()
-        values[unread] = [_number(text, decimal) for text in texts]
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+        values[unread] = _numbers(column.text[table.rows[unread]].tolist(), decimal)
+    return _bounded(values)
 
 
 def is_blank(text: str) -> bool:
     """An error such as #DIV/0! is not."""
     return text.strip().lower() in NO_NUMBER and not text.startswith("#")
+
+
+def _bounded(values: Array) -> Array:
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def _numbers(texts: list[str], decimal: str | None) -> Array:
+    if decimal == "." and "_" not in "".join(texts):  # Python reads 1_2 as 12
+        with suppress(ValueError):  # the quick way, for numbers that a program wrote
+            return np.fromiter(map(float, texts), float, len(texts))
+    return np.array([_number(text, decimal) for text in texts])
 
 
 def _number(text: str, decimal: str | None) -> float:
@@ -74,11 +84,11 @@ class Clock:
             return np.round(Column(self.name, str, Spelling(dates=order), texts).days * DAY)
 
         if not self.dated:
-            numbers = np.array([_number(text, self.spelling.decimal) for text in texts.tolist()])
-            return [np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)]
+            return [_bounded(_numbers(texts.tolist(), self.spelling.decimal))]
         with suppress(ValueError):  # the quick way, for times that a program wrote
-            stamps = [datetime.fromisoformat(text).replace(tzinfo=None) for text in texts.tolist()]
-            return [np.round([(stamp - _EPOCH).total_seconds() * 1000 for stamp in stamps])]
+            stamps = map(datetime.fromisoformat, texts.tolist())
+            local = (stamp.replace(tzinfo=None) if stamp.tzinfo else stamp for stamp in stamps)
+            return [np.round(1000 * np.array([(s - _EPOCH).total_seconds() for s in local]))]
         try:
             return [milliseconds(self.spelling.dates)]
         except InputError:

@@ -14,7 +14,7 @@ from typing import Any
 from databots.watching.alert import Alert
 from databots.watching.saving import STATE_FILE, locked, read_state, usual_folder, write_state
 from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
-from databots.watching.text import BadRow, Piece
+from databots.watching.text import HEAD_LINES, BadRow, Piece
 from databots.watching.watcher import Watcher
 from databots.world.database_source import check_choice, is_database, is_url
 from rspn.errors import InputError
@@ -60,6 +60,8 @@ def follow(request: Request, watcher: Watcher, send: Callable[[Alert], None], st
                 raise InputError(f"{folder} was saved with {before}. --fresh starts again.")
             log.info("Resuming after %d rows. --fresh starts again.", watcher.rows_seen)
         source = _open(request, watcher.options, saved)
+        if not request.once and not watcher.rows_seen:
+            log.info("Following. Nothing is reported until about %d rows have come.", HEAD_LINES)
 
         def save() -> None:
             if folder:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from databots.watching.cells import DAY, Clock, numbers_in
 from rspn.errors import InputError
@@ -50,12 +51,11 @@ def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
     values = {n: v for n, v in values.items() if not _counts_rows(n, v)} or values
     unsure = [n for n, kind in kinds.items() if kind == "empty" and not _UNNAMED.fullmatch(n)]
     labels = [name for name, kind in kinds.items() if kind in ("text", "boolean")]
-    varied = any(len(set(table.labels(name)) - {""}) > 1 for name in labels)
-    if clock:
-        is_series = (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7 if varied else True
-        is_series = time is not None or (is_series and _keeps_order(gaps))
-    else:
-        is_series = not varied and (len(values) == 1 or _are_smooth(list(values.values())))
+    varied = [table.labels(n) for n in labels if len(set(table.labels(n)) - {""}) > 1]
+    is_even = clock is not None and (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7
+    is_series = (time is not None or (_keeps_order(gaps) and (is_even or not varied))) and not any(
+        _tells_series_apart(label, own) for label in varied for own in values.values()
+    )
     numbers = [name for name in kinds if name in values or name in unsure]
     if not numbers and not labels:
         raise InputError(f"No column is left to watch among {table.names}.")
@@ -120,8 +120,8 @@ def _counts_rows(name: str, values: Array) -> bool:
     return bool(((steps > 0) if _ID_NAME.fullmatch(name) else (steps == 1)).all())
 
 
-def _are_smooth(columns: list[Array]) -> bool:
-    """Whether most columns stay near their last value, as independent rows do not."""
-    filled = [values[~np.isnan(values)] for values in columns]
-    smooth = [len(v) > 2 and 0 < np.square(np.diff(v)).mean() < 0.8 * v.var() for v in filled]
-    return 2 * sum(smooth) > len(columns)
+def _tells_series_apart(labels: np.ndarray, values: Array) -> bool:
+    """Whether a value follows the last one with its label far better than the row before it."""
+    cells = pd.Series(values)
+    within = cells.groupby(labels).diff().abs()
+    return within.count() > len(cells) / 2 and 3 * within.median() < cells.diff().abs().median()

@@ -44,6 +44,8 @@ class Trends(Node):
     rows. `peers` has the other columns' present values. A `trust` of 0 marks a blank.
     """
 
+    differentiable = False  # no weight lies behind it, and its gradient is slow to compile
+
     def setup(self, value: Vector, trust: Vector, seasons: Grid) -> None:
         columns, each = value.size, Vector(value.size)
         self.state = dict.fromkeys(("level", "base", "reach", "seen"), each) | {
@@ -60,7 +62,8 @@ class Trends(Node):
         self.register_buffer("others", 1 - torch.eye(columns))
 
     def step(self, inputs: Any, state: State) -> tuple[State, State]:
-        value, trust, seasons = inputs
+        value, trust, seasons = map(Tensor.detach, inputs)
+        state = {name: part.detach() for name, part in state.items()}
         filled = trust > 0
         level, base = (torch.where(state["seen"] > 0, state[n], value) for n in ("level", "base"))
         reach, means = state["reach"], state["means"]
@@ -124,6 +127,8 @@ class Evidence(Node):
     - mismatch: this value misses what the other columns imply.
     """
 
+    differentiable = False  # nothing trains on it, and its gradient is slow to compile
+
     def setup(
         self,
         value: Vector,
@@ -140,7 +145,8 @@ class Evidence(Node):
         self.output = Grid(value.size, len(EVIDENCE))
 
     def step(self, inputs: Any, state: State) -> tuple[Tensor, State]:
-        value, trust, held, base, scale, near, far, peers = inputs
+        value, trust, held, base, scale, near, far, peers = map(Tensor.detach, inputs)
+        state = {name: part.detach() for name, part in state.items()}
         filled, old = trust > 0, dict(zip(_SPANS, state["means"].unbind(-1), strict=True))
         miss, drift, height = trust * (held - near), held - far, held - base
         move = torch.where(state["seen"] > 0, (held - state["before"]).abs(), 0.0)

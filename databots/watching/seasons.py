@@ -42,7 +42,7 @@ class Seasons:
     def learn(self, times: Array, departures: Array, rows_seen: int) -> None:
         recent, periods = self.arrays["recent"], self.arrays["lengths"][0]
         recent[:] = np.concatenate([recent[len(times) :], np.c_[times, departures]])
-        for season in range(SEASONS):
+        for season in np.flatnonzero(self.arrays["lengths"].any(1)).tolist():
             self.arrays[str(season)][self._places(times, season)] = departures
         if rows_seen < _RECENT or rows_seen % _RECENT == 0:
             times, departures = recent[-rows_seen:, 0], recent[-rows_seen:, 1:]
@@ -71,13 +71,21 @@ def _median(cycles: Array, otherwise: Array | float) -> Array:
 
 
 def _period(values: Array, present: int) -> int:
-    """The lag at which the values repeat best, or 0. The present one stays unless it is beaten."""
-    power = np.abs(np.fft.rfft(values - values.mean(), 2 * len(values))) ** 2
-    likeness = np.fft.irfft(power)[: len(values) // 2]
-    if likeness[0] <= 0 or likeness.min() >= 0:
+    """The lag at which the values repeat best, or 0. Another peak must beat the present one."""
+    values, half = values - values.mean(), len(values) // 2
+    products = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[:half]
+    if products[0] <= 0 or products.min() >= 0:
         return present
-    likeness /= likeness[0]
+    likeness = products / products[0]
     first_dip = int(np.argmax(likeness < 0))
     best = first_dip + int(likeness[first_dip:].argmax())
     held = likeness[present] + 0.05 if present else _LEAST_CORRELATION
-    return best if likeness[best] > held else present
+    lag = best if likeness[best] > held else present
+    if not lag:
+        return 0
+    # Fewer rows overlap at a longer lag, which picks the shortest cycle but also skews its peak.
+    energy = np.cumsum(values**2) + np.cumsum(values[::-1] ** 2)
+    near = np.arange(lag - lag // 8, min(lag + lag // 8 + 1, half))
+    heights = products[near] / energy[-1 - near]
+    summit = (heights - heights.max() + 0.05 * np.ptp(heights)).clip(1e-12)
+    return round(np.average(near, weights=summit))

@@ -1,17 +1,19 @@
 """Watching a time series: forecast each row as it comes, and learn after each block."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from databots.watching.alarms import PEAK_ROWS, Alarm, Alarms
+from databots.watching.alert import Oddity
 from databots.watching.nodes import EVIDENCE, SIGNS
 from databots.watching.predictor import Predictor
 from databots.watching.seasons import Seasons
 from rspn.tables.column import Array, Mask
 
-_LONGEST_BLOCK = 256
+_USUAL_BLOCK, _CALM_BLOCK = 256, 1024
+_SETTLED_ROWS = 16 * _CALM_BLOCK
 _LONG_GAP = 4
 _REASONS = {
     "sudden": ("near", "jumped up", "jumped down"),
@@ -26,16 +28,10 @@ _REASONS = {
 """For each kind of evidence, the forecast to show beside it, and its wording."""
 
 
-class Oddity(NamedTuple):
-    place: int
-    score: float
-    reason: str
-    expected: dict[str, Any]
-    """By column, the oddest first."""
-
-
 class Series:
-    """Blocks end at fixed row counts, so nothing depends on how the rows arrive."""
+    """A block's length is set before it starts, so nothing depends on how the rows arrive."""
+
+    quiet_rows = PEAK_ROWS
 
     def __init__(self, names: list[str], first: Array, day: float) -> None:
         self.names = names
@@ -43,7 +39,7 @@ class Series:
         self._seasons, self._alarms = Seasons(len(names), day), Alarms(len(names))
         self._learned, self._time = 0, 0.0
         self._block: list[dict[str, Array]] = []
-        self._waiting = 0
+        self._waiting, self._block_rows = 0, PEAK_ROWS
         self._filled_at = np.zeros(len(names))
 
     def examine(self, values: Array, gaps: Array) -> tuple[list[Oddity], Array]:
@@ -54,28 +50,36 @@ class Series:
         values, trust = np.where(usable, values, 0.0), self._trust(times, usable)
         found, forecasts, start = [], [], 0
         while start < len(values):
-            rows = slice(start, start + self._block_rows() - self._waiting)
+            stride = min(self._block_rows, _USUAL_BLOCK)
+            rows = slice(start, start + stride - self._waiting % stride)
             before = self._learned + self._waiting
-            outputs = self._run(times[rows], values[rows], trust[rows])
+            outputs = self._run(
+                times[rows], values[rows], trust[rows], self._seasons.usual(times[rows])
+            )
             alarms = self._alarms.judge(outputs["evidence"], before)
             found += [self._explained(alarm, outputs, start) for alarm in alarms]
             forecasts.append(outputs["near.expected"])
-            if self._waiting == self._block_rows():
+            if self._waiting % stride == 0:
+                self._renew_seasons(stride)
+            if self._waiting == self._block_rows:
                 self._learn()
             start = rows.stop
         return found, np.concatenate(forecasts)
 
     def snapshot(self) -> dict[str, Any]:
-        block = {name: self._joined(name) for name in ("times", "value", "trust") if self._block}
-        return {"learned": self._learned, "time": self._time, "block": block} | self._arrays()
+        given = "times", "value", "trust", "seasons"
+        block = {name: self._joined(name) for name in given if self._block}
+        counts = {"learned": self._learned, "block_rows": self._block_rows, "time": self._time}
+        return counts | {"block": block} | self._arrays()
 
     def restore(self, saved: dict[str, Any]) -> None:
         for part, arrays in self._arrays().items():
             for name, array in arrays.items():
                 array[...] = saved[part][name]
         self._learned, self._time = saved["learned"], saved["time"]
+        self._block_rows = saved["block_rows"]
         if block := saved["block"]:
-            self._run(block["times"], block["value"], block["trust"])
+            self._run(**block)
 
     def _arrays(self) -> dict[str, dict[str, NDArray]]:
         learned = {
@@ -97,31 +101,42 @@ class Series:
             trust[filled, column] = np.where(gaps > _LONG_GAP, gaps, 1) ** -0.5
         return trust
 
-    def _block_rows(self) -> int:
-        """Short while there is much to learn: a power of two, near an eighth of the past."""
-        return min(max(PEAK_ROWS, 1 << (self._learned // 16).bit_length()), _LONGEST_BLOCK)
+    def _next_block_rows(self) -> int:
+        """Short while there is much to learn, early on or after an event. Long ones run faster."""
+        rows = self._learned
+        is_calm = rows >= _SETTLED_ROWS and rows - self._alarms.latest > _CALM_BLOCK
+        if is_calm and rows % _CALM_BLOCK == 0:
+            return _CALM_BLOCK
+        return min(max(PEAK_ROWS, 1 << (rows // 16).bit_length()), _USUAL_BLOCK)
 
-    def _run(self, times: Array, values: Array, trust: Array) -> dict[str, Array]:
-        seasons = self._seasons.usual(times)
-        inputs = {"value": values, "trust": trust, "seasons": seasons}
+    def _run(self, times: Array, value: Array, trust: Array, seasons: Array) -> dict[str, Array]:
+        inputs = {"value": value, "trust": trust, "seasons": seasons}
         outputs = self.predictor.run(inputs)
         self._block.append({"times": times} | inputs | outputs)
         self._waiting += len(times)
         return outputs
 
     def _joined(self, name: str) -> Array:
-        return np.concatenate([piece[name] for piece in self._block])
+        pieces = [piece[name] for piece in self._block]
+        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+
+    def _renew_seasons(self, rows: int) -> None:
+        """Even within a long block, since a cycle that is remembered late falls out of step."""
+        times, trust, held, level = (
+            self._joined(name)[-rows:] for name in ("times", "trust", "trends.held", "trends.level")
+        )
+        departures = np.where(trust > 0, held - level, np.nan)
+        self._seasons.learn(times, departures, self._learned + self._waiting)
 
     def _learn(self) -> None:
         block = {name: self._joined(name) for name in self._block[0]}
         self._learned += self._waiting
         self._block, self._waiting = [], 0
         self.predictor.learn(block)
-        level = block["trends.level"]
-        departures = np.where(block["trust"] > 0, block["trends.held"] - level, np.nan)
-        self._seasons.learn(block["times"], departures, self._learned)
-        reach = block["trends.scale"][-1] + 1e-9 * np.abs(level[-1])  # rounding is no event
+        rounding = 1e-9 * np.abs(block["trends.level"][-1])
+        reach = block["trends.scale"][-1] + rounding
         self._alarms.learn(block["evidence"], reach, self._learned)
+        self._block_rows = self._next_block_rows()
 
     def _explained(self, alarm: Alarm, outputs: dict[str, Array], offset: int) -> Oddity:
         scores = alarm.scores.copy()

@@ -98,7 +98,7 @@ class GrowingFile:
             return []
         log.info("%s has been replaced, so reading starts at its top.", self.path)
         self._offset, self._checksum, self._tail = 0, 0, b""
-        return self._text.push(b"", final=True)
+        return self._text.abandon()
 
 
 class Pipe:

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from databots.novelty import StreamDetector
-from databots.novelty.stream import BLOCK
-from databots.watching.alarms import MOST_SCORE, QUIET_ROWS
-from databots.watching.alert import Alert, Cell, Runs
+from databots.watching.alert import MOST_SCORE, Alert, Cell, Oddity, Runs
 from databots.watching.cells import Clock, is_blank, numbers_in
 from databots.watching.layout import Layout
-from databots.watching.series import Oddity, Series
+from databots.watching.series import Series
+from rspn import Network
 from rspn.tables import Table
 from rspn.tables.cell_names import cell_name
-from rspn.tables.column import Array, Column, Spelling
+from rspn.tables.column import Array, Spelling
+
+if TYPE_CHECKING:
+    from databots.watching.odd_rows import OddRows
 
 _BLANK_HOLD = 1000
 """A blank is news if its column has had none for this many rows."""
-_ODD_ROW = 1.5
-"""A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""
 _LONGEST_TEXT = 200
 
 
@@ -31,28 +30,36 @@ class Stream:
         self.layout, self.spelling = layout, spelling
         self._clock = Clock(layout.time, layout.dated, spelling) if layout.time else None
         self._runs, self._seen = Runs(), 0
-        self._detector = StreamDetector()
-        self.series = None
+        self._model: Series | OddRows
         if layout.is_series:
             values = self._values(first) if first else np.empty((0, len(layout.numbers)))
-            self.series = Series(layout.numbers, values, layout.day)
+            self._model = Series(layout.numbers, values, layout.day)
+        else:
+            from databots.watching import odd_rows  # a time series is spared its imports
+
+            self._model = odd_rows.OddRows(layout)
+
+    @property
+    def net(self) -> Network | None:
+        return self._model.predictor.net if isinstance(self._model, Series) else None
 
     def summary(self, names: list[str]) -> str:
         layout = self.layout
-        watched = layout.numbers + ([] if self.series else layout.labels)
-        how = f"over {layout.time or 'the rows'}" if self.series else "row by row"
+        watched = layout.numbers + ([] if layout.is_series else layout.labels)
+        how = f"over {layout.time or 'the rows'}" if layout.is_series else "row by row"
         left_out = [name for name in names if name not in watched and name != layout.time]
         rest = f" Left out: {', '.join(left_out)}." if left_out else ""
-        first = QUIET_ROWS if self.series else BLOCK
+        first = self._model.quiet_rows
         return f"Watching {', '.join(watched)} {how}. The first {first} rows only teach.{rest}"
 
     def examine(self, table: Table, numbers: Sequence[int]) -> list[Alert]:
         values = self._values(table)
         gaps = self._clock.gaps(table) if self._clock else np.ones(len(table))
-        if self.series:
-            found, forecasts = self.series.examine(values, gaps / self.layout.step)
+        if isinstance(self._model, Series):
+            found, forecasts = self._model.examine(values, gaps / self.layout.step)
         else:
-            found, forecasts = list(self._odd_rows(table, values)), np.full(values.shape, np.nan)
+            found = list(self._model.examine(table, values))
+            forecasts = np.full(values.shape, np.nan)
         # A row has one alert, in which a bad cell comes first.
         by_place = {oddity.place: oddity for oddity in found}
         for fault in self._faults(table, np.c_[gaps, values], forecasts):
@@ -72,7 +79,7 @@ class Stream:
             "latest": self._clock and self._clock.latest,
             "runs": self._runs.latest,
             "seen": self._seen,
-            "model": self.series.snapshot() if self.series else self._detector.state(),
+            "model": self._model.snapshot(),
         }
 
     @classmethod
@@ -81,34 +88,12 @@ class Stream:
         stream._runs.latest, stream._seen = saved["runs"], saved["seen"]
         if stream._clock:
             stream._clock.latest = saved["latest"]
-        if stream.series:
-            stream.series.restore(saved["model"])
-        else:
-            stream._detector = StreamDetector.from_state(saved["model"])
+        stream._model.restore(saved["model"])
         return stream
 
     def _values(self, table: Table) -> Array:
         columns = [numbers_in(table, name, self.spelling.decimal) for name in self.layout.numbers]
         return np.reshape(columns, (-1, len(table))).T
-
-    def _odd_rows(self, table: Table, values: Array) -> Iterator[Oddity]:
-        columns = [
-            Column(name, str, Spelling(), stored=own)
-            for name, own in zip(self.layout.numbers, values.T, strict=True)
-        ]
-        columns += [
-            Column(name, str, Spelling(dates="dmy"), table[name].text[table.rows])
-            for name in self.layout.labels
-        ]
-        start = 0
-        for found in self._detector.update(Table(columns, np.arange(len(table)))):
-            for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
-                expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
-                name = next(iter(expected), None)
-                if name and self._runs.starts(f"odd {name}", self._seen + start + row):
-                    score = min(float(found.score[row]), MOST_SCORE)
-                    yield Oddity(start + row, score, f"{name} does not fit its row", expected)
-            start += len(found)
 
     def _faults(self, table: Table, read: Array, forecasts: Array) -> Iterator[Oddity]:
         """Rows whose cells could not be `read`: the time, then each column of numbers."""

@@ -6,7 +6,7 @@ import itertools
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from databots.watching.records import Record, split_records
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.column import TEXT, Column, Spelling
+from rspn.tables.extras import TOTAL_LABEL
 from rspn.tables.sheets import WORKBOOK_MARKS, find_encoding
 
 log = logging.getLogger("databots")
@@ -69,6 +70,11 @@ class CsvText:
                 records.pop()
         return list(self._pieces(records, self.form))
 
+    def abandon(self) -> list[Piece]:
+        """End a file that has been replaced. A line that was being written stays unread."""
+        self.rest = self.rest[: self.rest.rfind("\n") + 1]
+        return self.push(b"", final=True)
+
     @property
     def is_waiting(self) -> bool:
         return bool(self.head or self.rest)
@@ -110,6 +116,10 @@ class CsvText:
         form = self.form and form_like(self.form, text, encoding)
         if not form and is_enough:
             form = find_form(text, encoding)
+        if not form and is_enough and len(ends) > 2:
+            if not self.form:
+                raise InputError(f"watch reads CSV text, and this is not: {text.strip()[:60]!r}.")
+            form = replace(self.form, first_row=1)  # so that its lines alert as bad rows
         if form:
             self.form, self._decoder = form, _decoder(encoding)
         return bool(form)
@@ -120,6 +130,8 @@ class CsvText:
         numbers: list[int] = []
         for self.row, cells in enumerate(records, self.row + 1):  # noqa: B020
             if self.row < form.first_row or cells == form.header or not "".join(cells).strip():
+                continue
+            if cells[0][:1].isalpha() and _is_total(cells, form):
                 continue
             fits = isinstance(cells, list) and len(cells) >= form.fewest
             if fits and (len(cells) == width or not "".join(cells[width:]).strip()):
@@ -153,7 +165,12 @@ def _cleaned(text: str) -> str:
 
 
 def _is_cut_short(record: Record, form: Form) -> bool:
-    return isinstance(record, str) or len(record) < form.fewest
+    return isinstance(record, str) or len(record) < form.fewest or record[-1:] == [""]
+
+
+def _is_total(record: Record, form: Form) -> bool:
+    """Among other labels, "Total" may be one of them, unless its row lacks cells."""
+    return (form.typed[0] or "" in record) and bool(TOTAL_LABEL.fullmatch(record[0].strip()))
 
 
 def _bad_row(row: int, record: Record, form: Form) -> BadRow:

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from databots.watching.alarms import MOST_SCORE
-from databots.watching.alert import Alert, Cell, Runs
+from databots.watching.alert import MOST_SCORE, Alert, Cell, Runs
 from databots.watching.layout import choose_layout
 from databots.watching.saving import read_state, write_state
 from databots.watching.stream import Stream
@@ -55,8 +54,7 @@ class Watcher:
     @property
     def net(self) -> Network | None:
         """A time series' predictor, once there is one."""
-        series = self._stream and self._stream.series
-        return series.predictor.net if series else None
+        return self._stream.net if self._stream else None
 
     def feed(self, rows: pd.DataFrame | Table, numbers: Sequence[int] | None = None) -> list[Alert]:
         """The alerts that these rows raise.

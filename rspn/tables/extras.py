@@ -10,7 +10,7 @@ from rspn.tables.column import NO_NUMBER, Mask, tidy
 from rspn.tables.header import is_value
 from rspn.tables.numerals import parse_numbers
 
-_TOTAL = re.compile(
+TOTAL_LABEL = re.compile(
     r"(?:grand |sub-?|column )?(?:totals?|totale|totaal|sum|summe|gesamt|average|avg|mean|median"
     r"|min|max|count)\b.{0,20}|.{1,40} (?:sub-?)?total:?",
     re.IGNORECASE,
@@ -68,7 +68,7 @@ def _footer(text: NDArray[Any], rows: NDArray[np.intp], typed: Mask) -> str | No
         return "a stray cell"
     if words and (text[:, words[0]][above] == text[rows[-1], words[0]]).any():
         return "a note" if cells[first].startswith("```") else None
-    if words and _TOTAL.fullmatch(cells[words[0]]):
+    if words and TOTAL_LABEL.fullmatch(cells[words[0]]):
         lacks_labels = len(words) < (~typed).sum()
         if typed[words[0]] or lacks_labels or _sums_above(text, rows, typed, means=True).any():
             return "a total"

@@ -101,6 +101,8 @@ def test_refusals_name_their_cause(command, log, tmp_path, monkeypatch):
     assert "needs a folder" in refusal("--state", log)
     FRAME[:5].to_excel("book.xlsx")
     assert "databots scan" in refusal(source="book.xlsx")
+    FRAME[:50].to_json("lines.json", orient="records", lines=True)
+    assert "reads CSV text" in refusal(source="lines.json")
     command("watch", log, "--once", "--state", "state")
     assert "was saved with" in refusal("--state", "state", "--time", "when")
     with saving.locked(tmp_path / "state"):

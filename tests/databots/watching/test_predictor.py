@@ -49,6 +49,15 @@ def test_seasons_give_the_median_of_earlier_days():
     assert seasons.usual(times[:24] + 96)[:, 0, 1].tolist() == list(range(24))
 
 
+def test_a_period_that_was_guessed_early_is_corrected():
+    seasons, times = Seasons(1, day=0), np.arange(2048.0)
+    departures = np.sin(2 * np.pi * times / 251)[:, None]
+    for stop in range(256, 2049, 256):
+        seasons.learn(times[stop - 256 : stop], departures[stop - 256 : stop], stop)
+    ahead = times[:251] + 2048
+    assert seasons.usual(ahead)[:, 0, 0] == pytest.approx(np.sin(2 * np.pi * ahead / 251), abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("method", "budget"),
     [("bptt", {"steps": 5, "learning_rate": 0.01}), ("evolution", {"steps": 30, "spread": 0.1})],

@@ -50,6 +50,11 @@ def test_bad_rows_do_not_swallow_the_rest():
     assert len(found) == 113
 
 
+@pytest.mark.parametrize("end", [b"Total,147\n", b"50,", b"50"])
+def test_a_total_or_an_unfinished_line_at_the_end_is_no_row(end):
+    assert len(rows_in(CsvText(Spelling()).push(lines(range(50)) + end, final=True))) == 50
+
+
 @pytest.fixture
 def followed(tmp_path, monkeypatch):
     """A path, and a function that gives each new row's number and first cell."""
@@ -95,6 +100,14 @@ def test_rotation_loses_no_row(followed):
     append(old, b"50,1\n")
     path.write_bytes(lines([51]))
     assert news() == [(52, 50), (2, 51)]
+
+
+def test_a_replaced_files_half_written_line_is_dropped(followed):
+    path, news = followed
+    append(path, b"50,1")
+    assert news() == []
+    path.write_bytes(lines([70]))
+    assert news() == [(2, 70)]
 
 
 def test_a_longer_copy_in_its_place_repeats_no_row(followed):

@@ -47,6 +47,18 @@ def test_spikes_that_keep_coming_alert_a_dozen_times_and_then_are_ordinary():
     assert len(found) < 15
 
 
+def test_a_wild_value_alerts_as_soon_as_the_columns_are_known():
+    frame = waves(60)
+    frame.loc[40, "load"] *= 100
+    assert places(Watcher().feed(frame)) == [40]
+
+
+def test_a_lesser_spike_still_alerts_when_it_comes_again():
+    frame, spikes = waves(3000), list(range(700, 3000, 250))
+    frame.loc[spikes, "load"] += 14
+    assert places(Watcher().feed(frame)) == spikes
+
+
 def test_drift_gaps_and_repeated_times_are_no_events():
     frame = waves(1500, spikes=[1400])
     frame["load"] += np.arange(1500) / 50
@@ -103,13 +115,18 @@ def test_neither_chunks_nor_a_restart_change_an_alert(tmp_path_factory, unbroken
     torch.testing.assert_close(watcher.net.state_dict(), whole.net.state_dict(), rtol=0, atol=0)
 
 
-def test_the_state_does_not_grow(tmp_path):
-    watcher, frame, sizes = Watcher(), waves(6144), []
-    for part in frame[:1024], frame[1024:]:
+def test_a_long_calm_stream_keeps_its_size_and_resumes_within_a_long_block(tmp_path):
+    watcher, frame, sizes = Watcher(), waves(19_000, spikes=[18_000]), []
+    for part in frame[:1024], frame[1024:16_384]:
         watcher.feed(part)
         watcher.save(tmp_path)
         sizes.append((tmp_path / "watch.safetensors").stat().st_size)
     assert sizes[1] < sizes[0] + 200
+    watcher.feed(frame[16_384:17_000])
+    watcher.save(tmp_path)
+    alerts = watcher.feed(frame[17_000:])
+    assert places(alerts) == [18_000]
+    assert Watcher.load(tmp_path).feed(frame[17_000:]) == alerts
 
 
 def test_several_columns_name_the_right_one():
@@ -124,6 +141,23 @@ def test_several_columns_name_the_right_one():
     assert broken.row == 1202
     expected = {cell.column: cell.expected for cell in broken.cells}
     assert expected["total"] == pytest.approx(frame.total[1200] - 15, abs=1)
+
+
+def test_noisy_drifting_columns_without_times_are_a_series():
+    values = np.random.default_rng(0).normal(size=(1000, 3)) + np.arange(1000)[:, None] / 100
+    values[800, 1] += 20
+    (alert,) = Watcher().feed(pd.DataFrame(values, columns=["a", "b", "c"]))
+    assert alert.cells[0].cell == "B802"
+
+
+@pytest.mark.parametrize(("apart", "is_series"), [(0, True), (100, False)])
+def test_a_label_that_tells_series_apart_has_its_rows_judged_singly(apart, is_series):
+    frame, sensor = waves(40), np.random.default_rng(0).integers(3, size=40)
+    watcher = Watcher()
+    watcher.feed(
+        frame.assign(sensor=np.take(list("ABC"), sensor), load=frame.load + apart * sensor)
+    )
+    assert (watcher.net is not None) == is_series
 
 
 def test_rows_that_are_no_time_series_go_to_the_detector(tmp_path):

@@ -1,0 +1,50 @@
+"""Watching rows that are no time series, with the novelty detector."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from databots.novelty import StreamDetector
+from databots.novelty.stream import BLOCK
+from databots.watching.alert import MOST_SCORE, Oddity, Runs
+from databots.watching.layout import Layout
+from rspn.tables import Table
+from rspn.tables.column import Array, Column, Spelling
+
+_ODD_ROW = 1.5
+"""A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""
+
+
+class OddRows:
+    quiet_rows = BLOCK
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._detector, self._runs = layout, StreamDetector(), Runs()
+
+    def examine(self, table: Table, values: Array) -> Iterator[Oddity]:
+        """`values` has the table's numbers, [rows, columns]."""
+        columns = [
+            Column(name, str, Spelling(), stored=own)
+            for name, own in zip(self._layout.numbers, values.T, strict=True)
+        ]
+        columns += [
+            Column(name, str, Spelling(dates="dmy"), table[name].text[table.rows])
+            for name in self._layout.labels
+        ]
+        before, start = self._detector.seen, 0
+        for found in self._detector.update(Table(columns, np.arange(len(table)))):
+            for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
+                expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
+                name = next(iter(expected), None)
+                if name and self._runs.starts(name, before + start + row):
+                    score = min(float(found.score[row]), MOST_SCORE)
+                    yield Oddity(start + row, score, f"{name} does not fit its row", expected)
+            start += len(found)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"detector": self._detector.state(), "runs": self._runs.latest}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._detector = StreamDetector.from_state(saved["detector"])
+        self._runs.latest = saved["runs"]
