@@ -17,8 +17,9 @@ _GRAM_PLACES = 64
 _FEW_LABELS = 12
 _MOST_LABELS = 30
 _SAMPLE = 5000
-_LEAST_SPREAD = 0.15
+_LEAST_SPREAD = 0.1
 """Attention goes as 1 / (this + the examples' spread in a column, as a share of the table's)."""
+_NEIGHBOURS, _MOST_CUES, _MOST_UNUSUAL = 8, 10, 6
 _DATE_ATTENTION = 0.25
 _LEAST_SHARED = 0.5
 
@@ -28,13 +29,21 @@ Encoder = Callable[[Column, Rows], Array]
 
 @dataclass
 class Trait:
-    """How one column becomes features, and the attention that each of them gets."""
+    """How one column becomes features, and those of the examples and of a sample of rows.
+
+    `spread` is the mean square distance between two rows.
+    """
 
     name: str
     encode: Encoder
-    width: int
-    share: float
+    shown: Array
+    sample: Array
     spread: float
+    weight: float
+
+    @property
+    def width(self) -> int:
+        return self.shown.shape[1]
 
 
 def row_distances(
@@ -49,14 +58,14 @@ def row_distances(
     traits = [_trait(name, examples, home) for name in telling or names]
     if not traits:
         return [None] * len(tables)
-    net = recaller(np.vstack([_features(traits, example) for example in examples]), "eager")
+    net = recaller(np.hstack([trait.shown for trait in traits], dtype=np.float32), "eager")
+    heed, spreads = _shares(traits), np.array([trait.spread for trait in traits])
     found: list[Array | None] = []
     for table in tables:
-        shares = np.array([trait.share * (table.find(trait.name) is not None) for trait in traits])
+        shares = heed * [table.find(trait.name) is not None for trait in traits]
         if (shares > 0).mean() < _LEAST_SHARED or not len(table):
             found.append(None)
             continue
-        spreads = np.array([trait.spread for trait in traits])
         attention = np.repeat(shares / shares.sum() / spreads, [trait.width for trait in traits])
         found.append(distances(net, _features(traits, table), attention))
     return found
@@ -73,7 +82,7 @@ def _features(traits: list[Trait], table: Table) -> NDArray[np.float32]:
 
 def _trait(name: str, examples: Sequence[Table], home: Table) -> Trait:
     column, rows = home[name], home.rows[:: 1 + len(home) // _SAMPLE]
-    amounts = quantities(column)
+    amounts, spread = quantities(column), 0.0
     if amounts is not None and np.isfinite(amounts[rows]).any():
         encode = _amount_encoder(amounts[rows], column.kind)
     elif _identifies(home, name):
@@ -81,14 +90,42 @@ def _trait(name: str, examples: Sequence[Table], home: Table) -> Trait:
     else:
         labels = (fold(label) for e in examples for label in e[name].labels[e.rows])
         encode = _label_encoder(pd.Series(labels).value_counts().index[:_MOST_LABELS].tolist())
+        spread = 2 * (1 - (pd.Series(column.labels[rows]).value_counts(normalize=True) ** 2).sum())
+    sample = encode(column, rows)
+    spread = max(spread, 2 * sample.var(0).sum(), 0.5)
     shown = np.vstack([encode(example[name], example.rows) for example in examples])
-    # The mean square distance between two rows is twice the variance.
-    spread = max(2 * encode(column, rows).var(0).sum(), 0.5)
-    agreement = 2 * shown.var(0, ddof=1).sum() / spread if len(shown) > 1 else 0
-    # A few examples may agree by chance, so they count for less.
-    share = 1 / (_LEAST_SPREAD + 0.5 / len(shown) + agreement)
-    share *= _DATE_ATTENTION if column.kind == "date" else 1
-    return Trait(name, encode, shown.shape[1], share, spread)
+    weight = _DATE_ATTENTION if column.kind == "date" else 1
+    return Trait(name, encode, shown, sample, spread, weight)
+
+
+def _shares(traits: list[Trait]) -> Array:
+    """A column counts for more if the examples agree in it, and if it sets them apart.
+
+    A few examples may agree by chance, so their neighbours have a say too, as one more example.
+    """
+    count = len(traits[0].shown)
+    apart = [
+        np.stack([((t.sample - t.shown[cue]) ** 2).sum(1) / t.spread for t in traits], 1)
+        for cue in range(0, count, 1 + count // _MOST_CUES)
+    ]
+    own = np.array([2 * t.shown.var(0).sum() * count / t.spread for t in traits])
+    disagreement = (own + np.mean([_among_neighbours(each) for each in apart], 0)) / count
+    unusual = np.mean(apart, (0, 1)).clip(1, _MOST_UNUSUAL) ** 2
+    return unusual * [trait.weight for trait in traits] / (_LEAST_SPREAD + disagreement)
+
+
+def _among_neighbours(apart: Array) -> Array:
+    """`apart` is [rows, columns]: square distances from an example.
+
+    For each column, how far off the rows lie that are nearest in the other columns, as a share of
+    how far all rows do. So a column that is unrelated to the rest gives about 1.
+    """
+    apart = apart[apart.any(1)]  # without the example itself
+    if len(apart) <= 2 * _NEIGHBOURS:
+        return np.ones(apart.shape[1])
+    nearest = (apart.sum(1, keepdims=True) - apart).argsort(0, kind="stable")[:_NEIGHBOURS]
+    near = np.take_along_axis(apart, nearest, 0).mean(0)
+    return ((near + 1e-9) / (apart.mean(0) + 1e-9)).clip(max=1)
 
 
 def _amount_encoder(sample: Array, kind: str) -> Encoder:

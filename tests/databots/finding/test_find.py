@@ -63,6 +63,13 @@ def test_a_dataframe_keeps_its_index_and_columns():
     assert set(wished.index) == set((frame.price - 25).abs().nsmallest(3).index)
 
 
+def test_one_example_is_not_held_to_columns_that_mean_nothing():
+    frame = customers(300, 5)
+    rng = np.random.default_rng(0)
+    frame["clerk"], frame["shift"] = rng.choice([*"abcdefghij"], 300), rng.choice([*"xy"], 300)
+    assert sorted(databots.find(frame, [0]).index) == list(range(10, 300, 10))
+
+
 def test_blocks_are_found_by_shape_and_labels(command):
     book = openpyxl.Workbook()
     first, second = book.active, book.create_sheet("More")
