@@ -1,12 +1,10 @@
 """How long `databots scan` takes from a cold start, and how much memory it needs."""
 
 import hashlib
-import os
 import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from benchmarks.timing import print_table
+from benchmarks.timing import cold_start, print_table
 
 
 def orders(rows: int, columns: int, seed: int = 0) -> pd.DataFrame:
@@ -64,19 +62,12 @@ def measure(name: str, rows: int, columns: int) -> list[object]:
         writer = [sys.executable, "-m", __name__, file, str(rows), str(columns)]
         subprocess.run(writer, check=True)
         before = _digest(file)
-        outputs = ["--out", Path(folder, "report.xlsx"), "--json", Path(folder, "rows.json")]
-        command = [sys.executable, "-m", "databots", "scan", file, *outputs]
-        cold = os.environ | {"RSPN_CACHE": str(Path(folder, "cache"))}
-        start = time.perf_counter()
-        process = subprocess.Popen(command, env=cold, stdout=subprocess.DEVNULL)  # type: ignore[arg-type]
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            raise RuntimeError(f"databots scan failed on {name}.")
+        outputs = "--out", "report.xlsx", "--json", "rows.json"
+        seconds, cpu, megabytes, _ = cold_start("databots", "scan", name, *outputs, folder=folder)
         with Path(folder, "rows.json").open() as lines:
             flags = [('"flagged": true' in line) for line in lines if line.startswith('{"row"')]
         same = "yes" if _digest(file) == before else "NO"
-    costs = [seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6]
+    costs = [seconds, cpu, megabytes / 1000]
     return [f"{name}, {rows:,} × {columns}", *costs, f"{len(flags):,}", f"{sum(flags):,}", same]
 
 

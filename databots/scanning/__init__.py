@@ -1,9 +1,20 @@
 """Scanning a source's tables for what is odd, and reporting it."""
 
-from databots.scanning.exploring import scan
+from databots.scanning.exploring import explore, scan
 from databots.scanning.findings import Fault, Finding, TableScan
 from databots.scanning.outputs import Outputs
 from databots.scanning.result import Scan
+from databots.scanning.sources import open_source
 from databots.scanning.summary import summary
 
-__all__ = ["Fault", "Finding", "Outputs", "Scan", "TableScan", "scan", "summary"]
+__all__ = [
+    "Fault",
+    "Finding",
+    "Outputs",
+    "Scan",
+    "TableScan",
+    "explore",
+    "open_source",
+    "scan",
+    "summary",
+]

@@ -55,19 +55,18 @@ def scan(
         table=table,
         sheet=sheet,
         range=range,
-        ignore=[ignore] if isinstance(ignore, str) else list(ignore),
+        ignore=ignore,
         hidden=hidden,
         decimal=decimal,
         dates=dates,
         seed=seed,
     )
-    result = _explore(opened, crew, archive=archive, seed=seed)
-    result.index = source.index if isinstance(source, pd.DataFrame) else None
+    result = explore(opened, crew, archive=archive, seed=seed)
     outputs.write(result)
     return result
 
 
-def _explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0) -> Scan:
+def explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0) -> Scan:
     """Let a crew work on a source. Nothing is written."""
     tables: dict[int, TableScan] = {}
     whole = _held_whole(source)
@@ -87,7 +86,8 @@ def _explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0
         table.actions = walk.actions[number]
     loose = [LooseRange(source.file, x.sheet, x.range, x.role) for x in source.loose]
     ordered = [tables[number] for number in sorted(tables)]
-    return Scan(ordered, loose, source.hidden_sheets, source.hidden_columns, source.notes, walk)
+    hidden = source.hidden_sheets, source.hidden_columns
+    return Scan(ordered, loose, *hidden, source.notes, walk, source.index)
 
 
 def _site(source: Source) -> Site:

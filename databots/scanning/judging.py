@@ -35,10 +35,8 @@ def judge(
     scores, flagged = np.nan_to_num(examination.score.astype(float)), np.zeros(len(rows), bool)
     findings: dict[tuple[int, str | None], Finding] = {}
     learned = [] if detector.too_small_ else examination.names
-    faults = list(cell_faults(found))
-    unread = {fault.row for fault in faults}  # where the detector may blame the gap's neighbours
     odd = out_of_scale(found) if detector.too_small_ else _odd_values(rows, cells, examination)
-    for finding in itertools.chain(faults, (x for x in odd if x.row not in unread), as_text):
+    for finding in itertools.chain(cell_faults(found), odd, as_text):
         at, name = int(rows.searchsorted(finding.row)), str(finding.column)
         if at < len(rows) and rows[at] == finding.row:  # or else it lies in a total
             if finding.kind != Fault.NUMBER_AS_TEXT:

@@ -132,7 +132,9 @@ def uncomputed(table: Table) -> list[str]:
     gapped = (c for c in table.columns.values() if c.kind != "number" or np.isnan(c.numbers).any())
     count = sum(int((column.text == UNCOMPUTED).sum()) for column in gapped)
     advice = "Open the file in a spreadsheet program and save it, to have them checked."
-    return [f"{count:,} formulas have no stored value and count as blank. {advice}"] * (count > 0)
+    return [f"Formulas with no stored value count as blank ({count:,} here). {advice}"] * (
+        count > 0
+    )
 
 
 def _is_code(text: str) -> bool:

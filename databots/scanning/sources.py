@@ -1,6 +1,6 @@
 """The tables that there are to scan in a file, a DataFrame or a database."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -49,25 +49,27 @@ class Source:
     hidden_sheets: int = 0
     hidden_columns: int = 0
     notes: list[str] = field(default_factory=list)
+    index: pd.Index | None = None
 
 
 def open_source(
     source: pd.DataFrame | PathLike,
     *,
-    table: str | None,
-    sheet: str | None,
-    range: str | None,
-    ignore: Sequence[str],
-    hidden: bool,
-    decimal: str | None,
-    dates: str | None,
-    seed: int,
+    table: str | None = None,
+    sheet: str | None = None,
+    range: str | None = None,
+    ignore: str | Iterable[str] = (),
+    hidden: bool = False,
+    decimal: str | None = None,
+    dates: str | None = None,
+    seed: int = 0,
 ) -> Source:
+    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
     if isinstance(source, pd.DataFrame):
         if (table, sheet, range) != (None, None, None):
             raise InputError("A DataFrame is one table, so it takes no table, sheet or range.")
         found = frame_table(source, ignore, decimal, dates)
-        return Source(FRAME, [_subject(found)])
+        return Source(FRAME, [_subject(found)], index=source.index)
     check_choice(source, table=table, sheet=sheet, range=range)
     if is_database(source):
         return _database_source(source, table, ignore, decimal, dates, seed)

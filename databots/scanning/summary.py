@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from databots.scanning.findings import Fault, TableScan
-from databots.scanning.result import Scan
+from databots.scanning.result import LooseRange, Scan
 from databots.scanning.values import plain
 
 _LISTED_TABLES, _LISTED_FINDINGS, _LISTED_LOOSE = 30, 15, 8
@@ -66,7 +66,7 @@ def summary(scan: Scan) -> str:
         lines.append(f"{line}{expected}. {finding.why}")
     lines += [*_more(len(scan.ranked) - _LISTED_FINDINGS), ""]
     if scan.loose:
-        ranges = [f"{x.sheet}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
+        ranges = [f"{_sheet(scan, x)}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
         ranges += _more(len(scan.loose) - _LISTED_LOOSE)
         lines.append(f"Outside any table: {', '.join(ranges)}")
     # A cell's text must not move the terminal's cursor.
@@ -74,7 +74,7 @@ def summary(scan: Scan) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(safe)).strip()
 
 
-def _sheet(scan: Scan, table: TableScan) -> str:
+def _sheet(scan: Scan, table: TableScan | LooseRange) -> str:
     return f"[{table.file}]{table.sheet}" if len(scan.files) > 1 else table.sheet
 
 

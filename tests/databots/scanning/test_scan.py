@@ -131,6 +131,13 @@ def test_resaved_forms_give_the_same_scores(tmp_path):
         assert other.findings.cell.tolist() == own.findings.cell.tolist()
 
 
+def test_a_stray_word_does_not_hide_a_slip_in_its_row():
+    frame = pd.DataFrame(orders(80), columns=NAMES, dtype=object)
+    frame.loc[7, ["Day", "Amount"]] = "soon", frame.Amount[7] * 1000
+    findings = databots.scan(frame).findings
+    assert findings.cell[findings.key == 7].tolist() == ["B9", "F9"]
+
+
 def test_a_dataframes_total_is_neither_scored_nor_flagged():
     frame = pd.DataFrame(orders(30), columns=NAMES)
     frame.loc["all"] = ["Total", None, None, frame.Units.sum(), None, frame.Amount.sum()]
