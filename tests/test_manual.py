@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import databots.plugin  # noqa: F401 (a page that imported it first would take its nodes away again)
 from rspn.graph import registry
 
 ROOT = Path(__file__).parents[1]
