@@ -10,6 +10,7 @@ from rspn.graph import Bits, Node, Vector, positive, register
 from rspn.network import as_node
 from rspn.nodes import MLP
 from rspn.nodes.nesting import call, connect
+from rspn.nodes.one_hot import highest
 
 _INSISTENCE = 1e6
 """What a cue adds to the score of its action."""
@@ -90,7 +91,7 @@ class Planner(Node):
             thoughts, state = self.machine.step(inputs, state)
         verdicts = thoughts["keeper.verdict"].view(batch, self.ideas)
         plans = thoughts["keeper.best"].view(batch, self.ideas, -1)
-        plan = (plans * _highest(verdicts)[..., None]).sum(1)
+        plan = (plans * highest(verdicts)[..., None]).sum(1)
         action, rest = plan[:, : self.actions], plan[:, self.actions :]
         held = {"rest": torch.cat([rest, 0 * action], 1), "steps": held["steps"] + 1}
         return {"action": action, "plan": plan, "verdict": verdicts.amax(1, keepdim=True)}, held
@@ -109,7 +110,7 @@ class _Daydream(Node):
     def step(self, inputs: Any, state: None) -> tuple[Tensor, None]:
         (cue, situation), plan = inputs, []
         for bias in (_INSISTENCE * cue).split(self.actions, 1):
-            plan.append(_highest(call(self.policy, situation) + bias))
+            plan.append(highest(call(self.policy, situation) + bias))
             with noiseless():
                 situation = call(self.model, situation, plan[-1])["next"]
         return torch.cat(plan, 1), None
@@ -132,9 +133,3 @@ class _Foresight(Node):
             situation = outcome["next"]
             rewards.append(outcome["reward"])
         return torch.cat(rewards, 1).sum(1, keepdim=True), None
-
-
-def _highest(scores: Tensor) -> Tensor:
-    """One-hot, for the first of the highest scores."""
-    places = torch.arange(scores.shape[1], device=scores.device)
-    return (places == scores.argmax(1, keepdim=True)).to(scores.dtype)

@@ -9,6 +9,7 @@ from rspn.cells.expressions import Expr
 from rspn.cells.fields import Fields, Typed
 from rspn.cells.forecast import forecast_form
 from rspn.cells.formulas import formulas
+from rspn.cells.learning import Examples, Learning
 from rspn.cells.limits import check_sheets
 from rspn.cells.model import Model
 from rspn.cells.placing import place
@@ -17,7 +18,6 @@ from rspn.cells.record import record_sheet
 from rspn.cells.sequences import sequence_form
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.table_columns import TableColumns
-from rspn.cells.trainable import Examples, Learning
 from rspn.cells.weights import add_weights, uses_of_weights
 from rspn.errors import InputError
 from rspn.runs import Run

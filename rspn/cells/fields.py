@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rspn.cells.expressions import Expr, apply, carried, first_of, literal, previous, total, where
+from rspn.cells.expressions import (
+    Expr,
+    apply,
+    carried,
+    first_of,
+    greatest,
+    literal,
+    previous,
+    total,
+    where,
+)
 from rspn.errors import InputError
 
 Cases = list[tuple[Expr, str]]
@@ -121,6 +131,13 @@ class Fields:
 def named(expr: Expr, name: str) -> Expr:
     expr.name = name
     return expr
+
+
+def place_of_highest(scores: Sequence[Expr], name: str) -> Expr:
+    """From 1, and the first in a tie. `name` is for the cell that holds the highest score."""
+    best = named(greatest(scores), name)
+    cases = [(score.equals(best), place) for place, score in enumerate(scores[:-1], 1)]
+    return first_of(cases, len(scores))
 
 
 def is_empty(text: Expr) -> Expr:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import openpyxl
 import torch
-from openpyxl.utils import get_column_letter, range_boundaries
+from openpyxl.utils import range_boundaries
 from openpyxl.utils.exceptions import InvalidFileException
 
 from rspn.cells.operations import HUGE, is_number
@@ -20,6 +20,7 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.runs import Run, save, snapshot
 from rspn.runs.folder import check_folder
+from rspn.tables.cell_names import cell_name
 
 _DAMAGED = (zipfile.BadZipFile, zlib.error, SyntaxError)
 """What a broken archive and broken XML raise."""
@@ -94,7 +95,7 @@ class _Reader:
         value = content if is_number(content) else self.content(place, stored=True)
         if is_number(value):
             return float(np.sign(value) * np.inf if abs(value) >= HUGE else value)
-        cell = f"{place[0]}!{get_column_letter(place[2])}{place[1]}"
+        cell = f"{place[0]}!{cell_name(place[1] - 1, place[2] - 1)}"
         if value is None:
             raise InputError(
                 f"{cell} is a formula with no stored value. Open {self.path} in a spreadsheet "

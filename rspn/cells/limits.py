@@ -7,8 +7,8 @@ from typing import Any
 from rspn.cells.sheets import Rows, Sheet
 from rspn.engine.program import Program
 from rspn.errors import InputError
+from rspn.tables.cell_names import MAX_COLUMNS
 
-MAX_COLUMNS = 16_384
 MAX_ROWS = 1_048_575
 """Below the heading."""
 MAX_CELLS = 10_000_000

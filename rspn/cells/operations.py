@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rspn.engine.evaluate import MEANING
+from rspn.tables.dates import EPOCH
 
 COMPARISON, JOINING, ADDITION, PRODUCT, ATOM = range(5)
 """How tightly a piece of a formula binds, loosest first."""
-EPOCH = datetime.datetime(1899, 12, 30)
-"""Day 0 of a spreadsheet's dates."""
 LAST_DAY = 150_000
 """In the year 2310. A later date is a number such as 202401 or 20240131, which is no date here."""
 HUGE = 1e300

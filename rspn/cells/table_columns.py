@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rspn.cells.expressions import Expr, apply, first_of, greatest, keep, literal, total, where
-from rspn.cells.fields import Answer, Field, Fields, Goal, Typed, named
+from rspn.cells.expressions import Expr, apply, keep, total, where
+from rspn.cells.fields import Answer, Field, Fields, Goal, Typed, named, place_of_highest
 from rspn.cells.model import Signals, kept
 from rspn.cells.scalars import numbered
 from rspn.cells.signal_columns import contents
@@ -195,10 +195,9 @@ def _decoded(fields: Fields, target: Target, outputs: list[Expr]) -> list[Answer
             Answer(name, target.center + target.scale * output, style, widest)
             for name, output in zip(target.columns, outputs, strict=True)
         ]
-    best = named(greatest(outputs), f"highest probability of {target.name}")
-    cases = [(output.equals(best), literal(place)) for place, output in enumerate(outputs, 1)]
+    place = place_of_highest(outputs, f"highest probability of {target.name}")
     labels = fields.listed(target.name, typed_labels(target.labels, target.holds))
-    winner = apply("item", labels, first_of(cases[:-1], len(cases)))
+    winner = apply("item", labels, place)
     return [Answer(target.columns[0], winner, "answer", target.labels)] + [
         Answer(name, output, "answer:0.0%")
         for name, output in zip(target.columns[1:], outputs, strict=True)

@@ -1,10 +1,7 @@
 """A workbook that trains itself: the gradient Program as cells, one update a row."""
 
-from dataclasses import dataclass
-
 import torch
 
-from rspn.cells.charts import Series, add_chart
 from rspn.cells.expressions import (
     Expr,
     apply,
@@ -17,10 +14,9 @@ from rspn.cells.expressions import (
     total,
     where,
 )
-from rspn.cells.fields import Fields, is_empty, named
+from rspn.cells.fields import named
+from rspn.cells.learning import Examples, Learning, finish, learned_names, setting
 from rspn.cells.model import Model, Signals, columns
-from rspn.cells.predict import Columns, show_fields
-from rspn.cells.scalars import array_of
 from rspn.cells.sheets import Rows, Sheet
 from rspn.errors import InputError
 from rspn.network import Network, network_from_spec, network_to_spec
@@ -38,15 +34,6 @@ THROUGH_TIME = (
 _LEAST = 1e-300
 
 
-@dataclass
-class Learning:
-    """The sheets of one way to learn, each learned weight's first cells, and how to use it."""
-
-    sheets: list[Sheet]
-    start: Signals
-    usage: list[str]
-
-
 def draw_weights(net: Network, seed: int) -> None:
     """Give what `net` learns the values that a new network would have."""
     spec = network_to_spec(net)
@@ -55,32 +42,6 @@ def draw_weights(net: Network, seed: int) -> None:
         for name, weight in net.named_parameters():
             if weight.requires_grad:
                 weight.copy_(fresh[name])
-
-
-def learned_names(model: Model) -> list[str]:
-    return [name for name, tensor in model.tensors.items() if tensor.requires_grad]
-
-
-class Examples:
-    """The sheet of examples. Any row of another sheet can read one of them."""
-
-    def __init__(self, columns: Columns, fields: Fields) -> None:
-        self.sheet = sheet = Rows("Examples", fields.count)
-        self.inputs, self.targets = columns.read(fields), columns.targets(fields)
-        filled, problem = fields.filled(), fields.problem()
-        self.usable = keep(where(filled, is_empty(problem), 0), "is usable")
-        self.last = keep(filled * sheet.position, "row if filled")
-        show_fields(sheet, fields)
-        note = where(filled - self.usable, apply("join", "Skipped. ", problem), "")
-        sheet.show_last(keep(note, "note"), "note", [f"Skipped. {m}" for _, m in fields.problems])
-        sheet.wanted += [self.usable, self.last, *(goal.value for goal in self.targets)]
-        sheet.wanted += [cell for cells in self.inputs.values() for cell in cells.flat]
-
-    def inputs_at(self, row: Expr) -> Signals:
-        return {
-            name: array_of((at(cell, row) for cell in cells.flat), cells.shape)
-            for name, cells in self.inputs.items()
-        }
 
 
 def descent(model: Model, examples: Examples, updates: int, rate: float) -> Learning:
@@ -157,36 +118,3 @@ def _loss_and_slope(output: Expr, wanted: Expr, is_chance: bool, share: float) -
         return 0 - wanted * apply("log", chance), 0 - wanted / chance
     error = named(output - wanted, f"error in {wanted.name}")
     return error * error * share, 2 * share * error
-
-
-def setting(panel: Sheet, name: str, value: float, gap: int = 0) -> Expr:
-    cell = Expr("given", data=value)
-    panel.put(panel.line(name, style="subtitle", gap=gap), 1, cell, "typed")
-    return cell
-
-
-def finish(
-    model: Model,
-    panel: Sheet,
-    sheet: Rows,
-    done: Expr,
-    curves: list[tuple[Expr, str]],
-    by_row: Signals,
-) -> Signals:
-    """Show `curves` and the weights. Give `model` those of the last row, and return its first."""
-    for curve, _ in curves:
-        sheet.show(curve, "answer:0.0000")
-    for cells in by_row.values():
-        for cell in cells.flat:
-            sheet.show(cell, "number")
-    sheet.show_last(keep(done, done.name), "plain")
-    series = [Series(c.name, sheet.span(done), sheet.span(c), look) for c, look in curves]
-    last_row = copied(Expr("largest", (done,)) + 1)
-    panel.put(panel.line("Last row", style="subtitle"), 1, last_row)
-    add_chart(panel, (panel.next_row + 1, 0), "Loss", (done.name, "loss"), series)
-    panel.line("Starting weights", style="title", gap=19)
-    start = {name: model.weights[name] for name in by_row}
-    for name, cells in by_row.items():
-        final = (copied(at(cell, last_row)) for cell in cells.flat)
-        model.weights[name] = array_of(final, cells.shape)
-    return start

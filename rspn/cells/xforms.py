@@ -9,10 +9,11 @@ from xml.etree.ElementTree import Element, SubElement
 
 from rspn.cells.expressions import LITERALS, Expr, reachable
 from rspn.cells.fields import Field
-from rspn.cells.operations import EPOCH, OPERATIONS, as_text
+from rspn.cells.operations import OPERATIONS, as_text
 from rspn.cells.placing import needing_cells
 from rspn.cells.predict import Form, shown_answers
 from rspn.errors import InputError
+from rspn.tables.dates import EPOCH
 
 _NAMESPACES = {
     "xmlns": "http://www.w3.org/1999/xhtml",

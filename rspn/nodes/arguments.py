@@ -56,3 +56,9 @@ def check_size(port: str, signal: Signal | None, size: int) -> None:
     """For `setup`: refuse a connected port that does not carry `size` numbers."""
     if signal is not None and signal.size != size:
         raise ValueError(f"{port} should have size {size}")
+
+
+def check_places(names: str, places: Sequence[int], signal: Signal) -> None:
+    """For `setup`: refuse places that lie outside a signal's numbers."""
+    if not all(0 <= place < signal.size for place in places):
+        raise ValueError(f"{names} must be places among {signal.size} inputs.")

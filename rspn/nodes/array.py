@@ -13,7 +13,7 @@ from rspn.nodes.memory import (
     Memory,
     capacity_for,
     pushed_on,
-    rows_in_use,
+    with_room,
     with_rows,
 )
 
@@ -122,7 +122,7 @@ class ContentArray(Memory):
         self.query = torch.nn.Linear(x.size, self.key_width)
 
     def make_room(self, entries: Tensor, steps: int) -> Tensor:
-        return with_rows(entries, self.length or capacity_for(rows_in_use(entries) + steps))
+        return with_room(entries, self.length, steps)
 
     def step(self, x: Tensor, entries: Tensor) -> tuple[Tensor, Tensor]:
         entry = [self.key(x).tanh(), self.value(x).tanh(), self.gate(self.write(x))]

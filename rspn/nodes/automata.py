@@ -12,6 +12,7 @@ from rspn.nodes.arguments import numbers
 from rspn.nodes.grids import CONVOLUTIONS, dimensions_of
 from rspn.nodes.memory import Memory
 from rspn.nodes.nesting import call, connect
+from rspn.nodes.one_hot import one_hot
 
 
 @register("automaton")
@@ -49,7 +50,7 @@ class Automaton(Memory):
 
     def step(self, x: Tensor, chances: Tensor) -> tuple[Tensor, Tensor]:
         if not x.is_floating_point():
-            x = (x[:, None] == torch.arange(self.inputs, device=x.device)).to(chances.dtype)
+            x = one_hot(x, self.inputs, chances.dtype)
         chances = (chances[:, :, None] * self.choose(self._logits(x))).sum(1)
         return chances, chances
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from rspn.errors import WiringError
 from rspn.graph import Bits, Integer, Signal, Symbol, Text, Vector, register
 from rspn.nodes.appliance import Appliance
 from rspn.nodes.arguments import one_of, optional_size
+from rspn.nodes.one_hot import one_hot
 
 
 @register("cast")
@@ -75,7 +75,6 @@ class Cast(Appliance):
             return self.undefined(self.otherwise, f"cannot read {x!r} as {self.output}")
 
     def _as_vector(self, x: Tensor) -> Tensor:
-        column = x[:, None]
         if isinstance(self.source, Symbol):
-            column = column == torch.arange(self.source.count, device=x.device)
-        return column.to(self._anchor.dtype)
+            return one_hot(x, self.source.count, self._anchor.dtype)
+        return x[:, None].to(self._anchor.dtype)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rspn.graph import Grid, Node, Vector, positive, register
-from rspn.nodes.arguments import MOST_PLACES
+from rspn.nodes.arguments import MOST_PLACES, check_places
 from rspn.nodes.tabular import spread_of
 
 State = dict[str, Tensor]
@@ -58,10 +58,8 @@ class History(Node):
         self.register_buffer("zero", torch.zeros(each.size))
 
     def setup(self, x: Vector) -> None:
-        if not all(
-            0 <= at < x.size for at in self.series + self.blanks + self.drivers + self.passed
-        ):
-            raise ValueError(f"series, drivers and passed must be places among {x.size} inputs.")
+        places = self.series + self.blanks + self.drivers + self.passed
+        check_places("series, drivers and passed", places, x)
 
     def step(self, x: Tensor, state: State) -> tuple[State, State]:
         filled = 1 - x[:, self.blanks]
@@ -105,8 +103,7 @@ class Power(Node):
 
     def setup(self, x: Vector) -> None:
         positive("The count of inputs", x.size, MOST_PLACES)
-        if not all(0 <= place < x.size for place in self.places):
-            raise ValueError(f"places must be among {x.size} inputs.")
+        check_places("places", self.places, x)
         changed = {place: x.size + number for number, place in enumerate(self.places)}
         self.order = [changed.get(place, place) for place in range(x.size)]
         self.output = Vector(x.size)
@@ -147,8 +144,7 @@ class Surprise(Node):
     def setup(
         self, x: Vector, answers: Vector, doubts: Vector, anchor: Vector, scale: Vector
     ) -> None:
-        if not all(0 <= place < x.size for place in self.blanks):
-            raise ValueError(f"blanks must be places among {x.size} inputs.")
+        check_places("blanks", self.blanks, x)
 
     def step(self, inputs: Any, state: State) -> tuple[Tensor, State]:
         x, answers, doubts, anchor, scale = inputs

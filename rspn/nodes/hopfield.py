@@ -25,10 +25,8 @@ from rspn.nodes.attractors import (
 from rspn.nodes.memory import (
     NO_MATCH,
     SMALLEST_CAPACITY,
-    capacity_for,
     pushed_on,
-    rows_in_use,
-    with_rows,
+    with_room,
 )
 
 
@@ -115,8 +113,7 @@ class ModernHopfield(Associative):
     def make_room(self, state: State, steps: int) -> State:
         if "written" not in state:
             return state
-        rows = self.length or capacity_for(rows_in_use(state["written"]) + steps)
-        return state | {"written": with_rows(state["written"], rows)}
+        return state | {"written": with_room(state["written"], self.length, steps)}
 
     def step(self, inputs: tuple[Tensor, Tensor | None], state: State) -> tuple[Tensor, State]:
         (cue, write), written = inputs, state.get("written")

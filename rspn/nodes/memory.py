@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from rspn.graph import Node
+from rspn.nodes.one_hot import highest
 
 SMALLEST_CAPACITY = 16
 NO_MATCH = -1e30
@@ -34,9 +35,7 @@ class Memory(Node):
 
     def choose(self, logits: Tensor) -> Tensor:
         """Weights for the actions on the last axis: softmax, or 1 for the first largest."""
-        options = torch.arange(logits.shape[-1], device=logits.device)
-        best = options == logits.argmax(-1, keepdim=True)
-        return self.harden(logits.softmax(-1), best.to(logits.dtype))
+        return self.harden(logits.softmax(-1), highest(logits))
 
     def gate(self, logits: Tensor) -> Tensor:
         """Yes or no for each logit: its sigmoid, or 1 where it is above 0."""
@@ -57,6 +56,11 @@ def rows_in_use(cells: Tensor) -> int:
     """The count of rows in [batch, rows, width] up to the last one that holds anything."""
     used = cells.detach().ne(0).any(2).any(0).nonzero()
     return int(used[-1]) + 1 if len(used) else 0
+
+
+def with_room(cells: Tensor, fixed: int | None, steps: int, least: int = 0) -> Tensor:
+    """[batch, rows, width] with its `fixed` rows, or with none, enough to gain one a step."""
+    return with_rows(cells, fixed or capacity_for(max(rows_in_use(cells) + steps, least)))
 
 
 def with_rows(cells: Tensor, rows: int) -> Tensor:

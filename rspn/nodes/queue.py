@@ -6,15 +6,7 @@ from torch import Tensor
 from rspn.errors import WiringError
 from rspn.graph import Grid, Vector, positive, register
 from rspn.nodes.arguments import optional_size
-from rspn.nodes.memory import (
-    SMALLEST_CAPACITY,
-    Memory,
-    capacity_for,
-    popped_from,
-    pushed_on,
-    rows_in_use,
-    with_rows,
-)
+from rspn.nodes.memory import SMALLEST_CAPACITY, Memory, popped_from, pushed_on, with_room
 
 
 @register("queue")
@@ -53,8 +45,7 @@ class Queue(Memory):
             self.action.bias.add_(torch.tensor(self.first_biases))
 
     def make_room(self, items: Tensor, steps: int) -> Tensor:
-        needed = self.length or capacity_for(max(rows_in_use(items) + steps, self.show))
-        return with_rows(items, needed)
+        return with_room(items, self.length, steps, self.show)
 
     def step(self, x: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         push, pop = self.gate(self.action(x))[:, :, None, None].unbind(1)

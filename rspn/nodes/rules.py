@@ -8,6 +8,7 @@ from torch import Tensor
 from rspn.errors import WiringError
 from rspn.graph import Bits, Grid, Node, positive, register
 from rspn.nodes.arguments import check_size, numbers
+from rspn.nodes.one_hot import one_hot
 
 
 class RuleState(NamedTuple):
@@ -62,24 +63,20 @@ class RuleTurmite(Node):
         cells, head, mood = state
         under = head.sum(1)
         colour = (under * cells).sum((1, 2))
-        rule = mood[:, :, None] * _one_hot(colour, self.colours)[:, None]
+        rule = mood[:, :, None] * one_hot(colour, self.colours, mood.dtype)[:, None]
         write, turn, following = (
             (rule * table).sum((1, 2)) for table in (self.write, self.turn, self.following)
         )
-        turns = _one_hot(turn, 4)[:, :, None, None, None]
+        turns = one_hot(turn, 4, mood.dtype)[:, :, None, None, None]
         turned = torch.stack([head.roll(by, 1) for by in range(4)], 1).mul(turns).sum(1)
         up, right, down, left = turned.unbind(1)
         moved = RuleState(
             cells + under * (write - colour)[:, None, None],
             torch.stack([up.roll(-1, 1), right.roll(1, 2), down.roll(1, 1), left.roll(-1, 2)], 1),
-            _one_hot(following, mood.shape[1]),
+            one_hot(following, mood.shape[1], mood.dtype),
         )
         kept = RuleState._make(
             torch.where(moving.reshape(-1, *[1] * (new.ndim - 1)) > 0, new, old)
             for new, old in zip(moved, state, strict=True)
         )
         return kept.cells, kept
-
-
-def _one_hot(values: Tensor, count: int) -> Tensor:
-    return (values[:, None] == torch.arange(count, device=values.device)).to(values.dtype)

@@ -7,15 +7,7 @@ from torch import Tensor
 
 from rspn.graph import Grid, Vector, positive, register
 from rspn.nodes.arguments import check_size, optional_size
-from rspn.nodes.memory import (
-    SMALLEST_CAPACITY,
-    Memory,
-    capacity_for,
-    popped_from,
-    pushed_on,
-    rows_in_use,
-    with_rows,
-)
+from rspn.nodes.memory import SMALLEST_CAPACITY, Memory, popped_from, pushed_on, with_room
 
 GAIN = 4.0
 """A call stack's actions learn this much faster, to settle before the rest of the net does."""
@@ -47,8 +39,7 @@ class Stack(Memory):
         self.value = torch.nn.Linear(x.size, self.width)
 
     def make_room(self, items: Tensor, steps: int) -> Tensor:
-        needed = self.depth or capacity_for(max(rows_in_use(items) + steps, self.show))
-        return with_rows(items, needed)
+        return with_room(items, self.depth, steps, self.show)
 
     def step(self, x: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         items = self._after(self.choose(self.action(x)), x, items)

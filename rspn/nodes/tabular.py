@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Parameter, ParameterList, functional
 
 from rspn.graph import Node, Vector, positive, register
-from rspn.nodes.arguments import MOST_PLACES
+from rspn.nodes.arguments import MOST_PLACES, check_places
 
 SPREAD_RANGE = 1.5
 """An interval may be e to this power wider, or narrower, than the usual one."""
@@ -40,8 +40,7 @@ class Bends(Node):
 
     def setup(self, x: Vector) -> None:
         positive("The count of inputs", x.size, MOST_PLACES)
-        if not all(0 <= place < x.size for place in self.numbers + self.steps):
-            raise ValueError(f"numbers and steps must be places among {x.size} inputs.")
+        check_places("numbers and steps", self.numbers + self.steps, x)
         self.others = sorted(set(range(x.size)) - set(self.numbers))
         self.output = {"bent": Vector(x.size + len(self.steps)), "straight": Vector(x.size)}
         self.register_buffer("low", torch.full((x.size,), -1e6))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from rspn.tables.numerals import Ambiguous
 
 YEAR = 365.25
-_EPOCH = datetime(1899, 12, 30)
+EPOCH = datetime(1899, 12, 30)
 _DAY = timedelta(days=1)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -70,11 +70,11 @@ def date_order(texts: Sequence[str]) -> str | None:
 
 
 def to_stamps(days: ArrayLike) -> NDArray[np.datetime64]:
-    return np.datetime64(_EPOCH, "ms") + np.round(np.multiply(days, 864e5)).astype("m8[ms]")
+    return np.datetime64(EPOCH, "ms") + np.round(np.multiply(days, 864e5)).astype("m8[ms]")
 
 
 def to_days(stamps: Any) -> NDArray[np.float64]:
-    return (np.asarray(stamps, "M8[ms]") - np.datetime64(_EPOCH, "ms")) / np.timedelta64(1, "D")
+    return (np.asarray(stamps, "M8[ms]") - np.datetime64(EPOCH, "ms")) / np.timedelta64(1, "D")
 
 
 def iso_text(stamp: str) -> str:
@@ -84,6 +84,8 @@ def iso_text(stamp: str) -> str:
 
 def duration_text(days: float) -> str:
     """1.5 as 36:00:00."""
+    if days < 0:
+        return f"-{duration_text(-days)}"
     minutes, seconds = divmod(round(days * 86400, 3), 60)
     fraction = f"{seconds % 1:.3f}"[1:].removesuffix(".000")
     return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{int(seconds):02}{fraction}"
@@ -139,7 +141,7 @@ def _days(parts: Parts, order: str) -> float:
         month = 3 * int(parts["quarter"]) - 2
     try:
         if "week" in parts:
-            return (datetime.fromisocalendar(year, int(parts["week"]), 1) - _EPOCH) / _DAY
-        return (datetime(year, int(month), int(day)) - _EPOCH) / _DAY + float(parts["time"])
+            return (datetime.fromisocalendar(year, int(parts["week"]), 1) - EPOCH) / _DAY
+        return (datetime(year, int(month), int(day)) - EPOCH) / _DAY + float(parts["time"])
     except ValueError:
         return math.nan

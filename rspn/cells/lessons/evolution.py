@@ -2,9 +2,9 @@
 
 from rspn.cells.expressions import Expr, apply, at, carried, keep, literal, previous, total, where
 from rspn.cells.fields import named
+from rspn.cells.learning import Examples, Learning, finish, learned_names, setting
 from rspn.cells.model import Model, Signals, columns, kept
 from rspn.cells.sheets import Rows, Sheet
-from rspn.cells.trainable import Examples, Learning, finish, learned_names, setting
 
 USE = (
     "Each row of Updates is a generation. The child is the parent with every weight moved at "
