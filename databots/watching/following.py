@@ -144,9 +144,8 @@ def _open(request: Request, options: dict[str, Any], saved: dict[str, Any]) -> S
         from databots.world.database import Database
 
         database = Database(request.source, decimal=spelling.decimal, dates=spelling.dates)
-        table = database.table(request.table)
-        key = request.key or (None if len(table.keys) == 1 else options["time"])
-        return GrowingTable(table, key, not request.once, saved.get("GrowingTable"))
+        table, place = database.table(request.table), saved.get("GrowingTable")
+        return GrowingTable(table, request.key, options["time"], not request.once, place)
     if request.source == "-":
         return Pipe(sys.stdin.fileno(), spelling)
     if request.is_pipe:

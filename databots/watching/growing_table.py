@@ -14,14 +14,23 @@ _SECONDS_BETWEEN_QUERIES = 0.5
 
 
 class GrowingTable:
-    """While `patient`, a database that stops answering is asked again until it does."""
+    """Without a `key` it goes by the primary key, or by `clock` if that key does not rise.
+
+    While `patient`, a database that stops answering is asked again until it does.
+    """
 
     ended = False
 
     def __init__(
-        self, table: DatabaseTable, key: str | None, patient: bool, saved: dict[str, Any] | None
+        self,
+        table: DatabaseTable,
+        key: str | None,
+        clock: str | None,
+        patient: bool,
+        saved: dict[str, Any] | None,
     ) -> None:
-        self._table, self._key, self._patient = table, key, patient
+        self._table, self._clock, self._patient = table, clock, patient
+        self._key = saved["key"] if saved else key or (None if len(table.keys) == 1 else clock)
         self._bookmark = Bookmark(*saved["bookmark"]) if saved and saved["bookmark"] else None
         self._has_answered = self._is_down = False
         self._next_query = 0.0
@@ -43,14 +52,17 @@ class GrowingTable:
             self._next_query = time.monotonic() + _SECONDS_BETWEEN_QUERIES
             return None
         if self._key is None and any(rows[name].kind == "text" for name in self._table.keys):
-            raise InputError(
-                f"The primary key of {self._table.name!r} is text, so new rows may sort before "
-                "old ones. Name a column that rises with each new row with --key."
-            )
+            if self._clock is None:
+                raise InputError(
+                    f"The primary key of {self._table.name!r} is text, so new rows may sort before "
+                    "old ones. Name a column that rises with each new row with --key."
+                )
+            self._key, self._bookmark = self._clock, None
+            return []
         return [Rows(rows, None)]
 
     def close(self, complete: bool) -> list[Piece]:
         return []
 
     def snapshot(self) -> dict[str, Any]:
-        return {"bookmark": self._bookmark}
+        return {"key": self._key, "bookmark": self._bookmark}

@@ -51,7 +51,8 @@ def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
     values = {n: v for n, v in values.items() if not _counts_rows(n, v)} or values
     unsure = [n for n, kind in kinds.items() if kind == "empty" and not _UNNAMED.fullmatch(n)]
     labels = [name for name, kind in kinds.items() if kind in ("text", "boolean")]
-    varied = [table.labels(n) for n in labels if len(set(table.labels(n)) - {""}) > 1]
+    # Text that never repeats, such as an ID, says nothing of how the rows belong together.
+    varied = [own for own in map(table.labels, labels) if 1 < len(set(own) - {""}) < len(own)]
     is_even = clock is not None and (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7
     is_series = (time is not None or (_keeps_order(gaps) and (is_even or not varied))) and not any(
         _tells_series_apart(label, own) for label in varied for own in values.values()

@@ -125,6 +125,16 @@ def test_a_table_is_followed_by_its_key(command, database_url, execute):
         assert rows_of(printed) == [row]
 
 
+def test_a_table_with_a_text_key_is_followed_by_its_times(command, database_url, execute):
+    execute(database_url, "CREATE TABLE meter (id TEXT PRIMARY KEY, at TIMESTAMP, load REAL)")
+    arguments = "watch", database_url, "--once"
+    for part, row in (FRAME[:500], 402), (FRAME[500:], 602):
+        values = ", ".join(f"('k{999 - n}', '{t}', {x})" for n, t, x in part.itertuples())
+        execute(database_url, f"INSERT INTO meter VALUES {values}")
+        assert rows_of(command(*arguments, "--time", "at", "--state", "state")) == [row]
+    assert "--key" in command(*arguments, status=2).err
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGTERM")
 def test_a_process_alerts_on_a_single_new_row_and_stops_cleanly(command, log, tmp_path):
     log.write_bytes(csv_of(FRAME[:600]))
