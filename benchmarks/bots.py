@@ -36,7 +36,7 @@ def fovea() -> None:
     """One table of 50 by 8 at a random place, among stray cells."""
     rows, random, crew = [], np.random.default_rng(0), Crew()
     for height, width, strays in ((500, 50, 20), (5000, 200, 200), (1_048_576, 16_384, 200)):
-        looks, sweeps = [], []
+        looks, sweeps, skips = [], [], []
         for _ in range(SHEETS):
             top, left = random.integers((height - 50, width - 8)).tolist()
             table = Region(0, Area(top, left, top + 50, left + 8))
@@ -46,12 +46,12 @@ def fovea() -> None:
             )
             looks.append(walk.looks if walk.path[-1].window.overlaps(table) else math.inf)
             across = math.ceil(max(left + 8, *(column + 1 for _, column in cells)) / WINDOW[1])
-            sweeps.append(top // WINDOW[0] * across + left // WINDOW[1] + 1)
-        mean, sweep = float(np.mean(looks)), float(np.mean(sweeps))
-        rows.append(
-            [f"{height:,} × {width:,}", strays, mean, max(looks), f"{sweep:,.0f}", mean / sweep]
-        )
-    print_table(["Sheet", "Strays", "Fovea", "Its worst", "Sweep", "Fovea ÷ sweep"], rows)
+            goal, *filled = (np.array([(top, left), *cells]) // WINDOW) @ (across, 1)
+            sweeps.append(goal + 1)
+            skips.append(len({window for window in filled if window < goal}) + 1)
+        fovea, sweep, skipping = (f"{np.mean(each):,.1f}" for each in (looks, sweeps, skips))
+        rows.append([f"{height:,} × {width:,}", strays, fovea, max(looks), sweep, skipping])
+    print_table(["Sheet", "Strays", "Fovea", "Its worst", "Sweep", "Skipping sweep"], rows)
 
 
 def _clean(table: int) -> list:

@@ -5,7 +5,7 @@ from databots.bot.ground import WINDOW, Ground, beacons, fault_beacons
 from databots.bot.maze import Maze, maze_planner, situation_of
 from databots.bot.nerves import Gaze, Quadrants, fovea, nervous_system
 from databots.bot.planner import Planner
-from databots.bot.replay import check_replay, draw_replay
+from databots.bot.replay import draw_replay
 from databots.bot.shipped import shipped
 from databots.bot.site import Cell, Region, Site, Walk
 
@@ -22,7 +22,6 @@ __all__ = [
     "Site",
     "Walk",
     "beacons",
-    "check_replay",
     "draw_replay",
     "fault_beacons",
     "fovea",

@@ -32,9 +32,6 @@ CAPACITY = 20_000
 class Crew:
     """`bots` bots with the nervous system of a `run` or network. They may clone up to `most`."""
 
-    archives = False
-    """Whether every table is to be archived, though a call does not ask for it."""
-
     def __init__(
         self, run: PathLike | Network | None = None, bots: int = 1, most: int = 1, seed: int = 0
     ) -> None:
@@ -49,7 +46,7 @@ class Crew:
         """Share out the tables, and let each bot see to its own. Each is examined once."""
         self.nerves.engine = "eager"  # a walk is over before a kernel would have loaded
         shares = share_out(site.tables, self.loads)
-        shift = _Shift(self, Walk(site), examine, archive or self.archives)
+        shift = _Shift(self, Walk(site), examine, archive)
         for number, share in enumerate(shares):
             shift.bots.append(
                 _Bot(number, share, Gaze(self.nerves, np.array([(self.seed + number) % SEEDS])))
@@ -136,10 +133,10 @@ class _Shift:
             self.visit(bot, bot.tables[0], [site.tables[bot.tables[0]].area[:2]])
 
     def route(self, bot: _Bot, table: Region, window: Cell) -> list[Cell]:
-        """Hidden ranges and all other tables are in the way. To another sheet, a bot jumps."""
+        """All other tables are in the way. To another sheet, a bot jumps."""
         if table.sheet != bot.sheet:
             return [table.nearest(window)]
-        obstacles = [*self.walk.site.tables, *self.walk.site.hidden]
+        obstacles = self.walk.site.tables
         return self.router.route(bot.sheet, bot.cell, table.nearest(bot.cell), obstacles)
 
     def visit(self, bot: _Bot, table: int, route: list[Cell]) -> None:

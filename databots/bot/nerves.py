@@ -72,7 +72,7 @@ def fovea() -> Network:
     """The window's next `place`, from its last one and the pulls of `sheets` and `cells`.
 
     Noise on the weights of `move` keeps it wandering, and `interest` from 0 to 1 damps the noise.
-    At first it follows the pull as it is.
+    At first it follows the pull as it is. The damping is frozen, so evolution cannot undo it.
     """
     graph = Graph(sheets=1, cells=2, interest=1, limits=3, seed=1)
     graph.add("unrest", Dense(1, "sigmoid"), "interest")
@@ -82,7 +82,7 @@ def fovea() -> Network:
     net = graph.build()
     torch.nn.init.eye_(net["move"].body.linear.weight)
     torch.nn.init.ones_(net["turn"].linear.weight)
-    torch.nn.init.constant_(net["unrest"].linear.weight, -2.0)
+    torch.nn.init.constant_(net["unrest"].linear.weight, -2.0).requires_grad_(False)
     torch.nn.init.zeros_(net["unrest"].linear.bias)
     return net
 

@@ -60,11 +60,12 @@ class Planner(Node):
         model, policy = self._parts
         outcome = connect("model", model, situation, Vector(self.actions))
         parts = outcome if isinstance(outcome, dict) else {}
-        if {name: part.size for name, part in parts.items()} != {
-            "next": situation.size,
-            "reward": 1,
-        }:
-            raise ValueError(f"its model should give {situation.size} numbers `next`, one `reward`")
+        sizes = {name: part.size for name, part in parts.items()}
+        if sizes != {"next": situation.size, "reward": 1}:
+            raise ValueError(
+                f"its model should give {situation.size} numbers `next` and one `reward`, but "
+                f'gives {outcome}. Build a graph with outputs=["next", "reward"]'
+            )
         if getattr(connect("policy", policy, situation), "size", None) != self.actions:
             raise ValueError(f"its policy should give {self.actions} scores")
         imaginer = _Daydream(model, policy, self.actions, self.horizon)

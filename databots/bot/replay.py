@@ -1,6 +1,7 @@
 """A picture of a walk, with a panel for each sheet."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,17 +20,13 @@ _BOTS = ("#1f6fb2", "#e08214", "#2a9d6a", "#8e5bb5", "#a6761d", "#d1569a", "#17a
 _ODD, _LOOSE, _INK = "#d62728", "#8a939c", "#24292f"
 
 
-def check_replay(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in ENDINGS:
-        raise InputError(f"The replay {path} should end in {', '.join(ENDINGS)}.")
-
-
 def draw_replay(walk: Walk, path: PathLike) -> None:
     """Draw the sheets that hold most of the tables' cells."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    check_replay(path)
+    if Path(path).suffix.lower() not in ENDINGS:
+        raise InputError(f"The replay {path} should end in {', '.join(ENDINGS)}.")
     site = walk.site
     sizes = np.zeros(len(site.sheets))
     for region in [*site.tables, *site.loose]:
@@ -38,7 +35,8 @@ def draw_replay(walk: Walk, path: PathLike) -> None:
     across = max(min(len(sheets), 2 if len(sheets) == 4 else 3), 1)
     down = max(math.ceil(len(sheets) / across), 1)
     style: Any = {"text.parse_math": False, "font.size": 9, "text.color": _INK, "svg.hashsalt": ""}
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         figure = Figure((max(5.2 * across, 8.5), 5.2 * down + 1), dpi=120, layout="constrained")
         for place, sheet in enumerate(sheets, 1):
             _Panel(figure.add_subplot(down, across, place), walk, sheet).draw()
@@ -76,8 +74,6 @@ def _key(walk: Walk) -> list[Any]:
         Line2D([], [], color=_ODD, ls="", marker="x", mew=1.6, label="odd cell"),
         Line2D([], [], color=_LOOSE, ls="", marker="s", ms=4, label="outside any table"),
     ]
-    if walk.site.hidden:
-        key.append(Patch(fill=False, hatch="////", color=_LOOSE, lw=0, label="hidden"))
     return key + [Patch(color=_colour(b), label=f"bot {b + 1}") for b in bots if len(bots) > 1]
 
 
@@ -130,8 +126,6 @@ class _Panel:
         axes.xaxis.tick_top()
         axes.tick_params(length=0, labelsize=8, labelcolor=_LOOSE)
         axes.spines[:].set_color("#d0d7de")
-        for region in self._here(self.walk.site.hidden)[:CELLS_DRAWN]:
-            self._box(region, fill=False, hatch="////", ec=_LOOSE, lw=0)
         for region in self.loose:
             self._box(region, fc=_LOOSE, ec=_LOOSE, lw=1.5, alpha=0.6)
         self._tables()

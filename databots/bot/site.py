@@ -37,12 +37,11 @@ class Region(NamedTuple):
 
 
 class Site(NamedTuple):
-    """A workbook's layout: its tables, its other filled ranges, and ranges to keep out of."""
+    """A workbook's layout: its tables, and its other filled ranges."""
 
     sheets: Sequence[str]
     tables: Sequence[Region]
     loose: Sequence[Region] = ()
-    hidden: Sequence[Region] = ()
 
 
 class Look(NamedTuple):
@@ -76,7 +75,7 @@ class Walk:
     def joined(cls, walks: Mapping[str, "Walk"]) -> "Walk":
         """The walks in several files as one, whose sheets are called [file]sheet."""
         sheets: list[str] = []
-        regions: tuple[list[Region], ...] = ([], [], [])
+        regions: tuple[list[Region], ...] = ([], [])
         whole = cls(Site(sheets, *regions))
         for file, walk in walks.items():
             sheet, table = len(sheets), len(whole.site.tables)

@@ -34,7 +34,7 @@ def colony(
     evolve: Annotated[
         str | None, _option("RUN", "Then evolve the nervous system, and save it for --bot.")
     ] = None,
-    generations: Annotated[int, _option("N", "How long to evolve.", min=1)] = 20,
+    generations: Annotated[int, _option("N", "How long to evolve.", min=1)] = 60,
     link: Annotated[
         str | None, _option("IDEAS.csv", "Then link the bots into one machine that invents rows.")
     ] = None,
@@ -78,5 +78,6 @@ def colony(
         ideas = members.link(source, out=link, tell=typer.echo, **goals, **reading).ideas
         typer.echo(f"Wrote {len(ideas)} ideas to {link}")
     if evolve is not None:
-        run = members.evolve(evolve, generations, overwrite)
-        typer.echo(f"Saved {evolve}, which takes {run.metrics['test/looks']:.1f} looks a workbook.")
+        scores = members.evolve(evolve, generations, overwrite).metrics
+        before, after = scores["test/starting_looks"], scores["test/looks"]
+        typer.echo(f"Saved {evolve}. Looks a workbook: {before:.1f} before, {after:.1f} after.")

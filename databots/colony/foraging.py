@@ -1,5 +1,6 @@
 """The task on which a colony's nervous system evolves: meet every table and fault in few looks."""
 
+import copy
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from rspn.training import Batch, Outputs, Task, train
 PATIENCE = 120
 """The looks that a bot gets. Each table or fault that it has not met by then costs MISSED more."""
 MISSED = 20
-POPULATION, WORKBOOKS, JUDGED, GENERATIONS = 48, 8, 96, 20
+POPULATION, WORKBOOKS, JUDGED, GENERATIONS = 48, 8, 96, 60
 _TABLES_A_CASE = 12
 
 
@@ -31,6 +32,8 @@ class Foraging(Task):
 
     differentiable = False
     output_size = 3
+    start: Network | None = None
+    """The nervous system before evolution, for the test to score beside the new one."""
 
     def __init__(self, bots: int = 2, known: Sequence[Layout] = ()) -> None:
         self.bots, self.known = positive("bots", bots), [each for each in known if each[0].tables]
@@ -60,7 +63,12 @@ class Foraging(Task):
 
     def test(self, net: Network) -> dict[str, float]:
         batch = self.sample(JUDGED)
-        return self.scores(self.outputs(net, batch), batch)
+        nets = {"": net} | ({"starting_": self.start} if self.start else {})
+        return {
+            prefix + name: score
+            for prefix, each in nets.items()
+            for name, score in self.scores(self.outputs(each, batch), batch).items()
+        }
 
     def outputs(self, net: Network, batch: Batch, population: Outputs | None = None) -> Outputs:
         ground = Ground(batch.inputs["ground"].cpu().numpy())
@@ -106,9 +114,12 @@ def evolve(
     overwrite: bool = False,
 ) -> Run:
     """Evolve a nervous system in place with the genetic algorithm, and save the best as a run."""
+    net.engine = "fused"  # each call is one look, which `auto` would think too small a job
+    task = task or Foraging()
+    task.start = copy.deepcopy(net).eval()
     return train(
         net,
-        task or Foraging(),
+        task,
         out=out,
         overwrite=overwrite,
         seed=seed,

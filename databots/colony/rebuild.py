@@ -8,7 +8,7 @@ import safetensors.torch
 
 from databots.bot.lessons import example_paths, example_visits
 from databots.bot.shipped import UNTRAINED, weights_file
-from databots.colony.foraging import evolve
+from databots.colony.foraging import GENERATIONS, evolve
 from rspn.runs.seeding import seeded
 from rspn.training import train
 
@@ -22,12 +22,12 @@ def rebuild(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, name)
         if name == "nerves":
-            run = evolve(net, out, 60, seed=_SEED)
+            run = evolve(net, out, 2 * GENERATIONS, seed=_SEED)
         else:
             examples = {"pathfinder": example_paths, "habits": example_visits}[name](6000, _SEED)
             run = train(net, examples, out=out, seed=_SEED, steps=3000, **_TEACHING)  # type: ignore[arg-type]
     print(name, run.metrics)
-    safetensors.torch.save_file(dict(net.named_parameters()), weights_file(name))
+    weights_file(name).write_bytes(safetensors.torch.save(dict(net.named_parameters())))
 
 
 if __name__ == "__main__":

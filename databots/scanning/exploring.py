@@ -31,7 +31,7 @@ def scan(
     save: PathLike | None = None,
     archive: bool = False,
     replay: bool = False,
-    bot: PathLike | Crew | None = None,
+    bot: PathLike | None = None,
     table: str | None = None,
     sheet: str | None = None,
     range: str | None = None,
@@ -47,9 +47,9 @@ def scan(
     The arguments are the options of `databots scan`. With no output, nothing is written.
     """
     inputs = [] if isinstance(source, pd.DataFrame) else source_files(source)
-    inputs += [] if bot is None or isinstance(bot, Crew) else [Path(bot)]
+    inputs += [] if bot is None else [Path(bot)]
     outputs = Outputs(out, json, save, archive, replay, overwrite, inputs)
-    crew = bot if isinstance(bot, Crew) else Crew(bot, seed=seed)
+    crew = Crew(bot, seed=seed)
     opened = open_source(
         source,
         table=table,

@@ -57,13 +57,13 @@ def test_a_walk_is_bounded_among_many_tables():
     assert (walk.looks, len(walk.actions)) == (LOOKS, 400)
 
 
-def test_the_route_goes_round_a_hidden_range():
-    site = Site(["a"], regions("A1:C20", "K1:M20"), hidden=regions("F1:G30"))
-    route = Crew().explore(site, clean).visits[1].route
+def test_the_route_goes_round_another_bots_table():
+    site = Site(["a"], regions("A1:C20", "K1:M20", "F1:G100"))
+    [route] = [v.route for v in Crew(bots=2).explore(site, clean).visits if v.table == 1]
     assert route[0] == (0, 0) and route[-1] == (0, 10)
     for (top, left), (bottom, right) in map(sorted, itertools.pairwise(route)):
         assert top == bottom or left == right
-        assert not Region(0, Area(top, left, bottom + 1, right + 1)).overlaps(site.hidden[0])
+        assert not Region(0, Area(top, left, bottom + 1, right + 1)).overlaps(site.tables[2])
 
 
 def test_bots_clone_as_the_data_grow_and_share_the_tables():
@@ -102,8 +102,9 @@ def test_another_kind_of_run_is_refused(tmp_path):
         Crew(rspn.save(graph.build(), tmp_path / "run").path)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_replay_names_sheets_and_actions_as_plain_text(tmp_path):
-    site = Site(["$x^$"], regions("B3:F40"), regions("XFD1048576:XFD1048576"))
+    site = Site(["$x^$売"], regions("B3:F40"), regions("XFD1048576:XFD1048576"))
     walk = Crew().explore(site, lambda table: [(9, 2)])
     empty = Crew().explore(Site([], []), clean)
     draw_replay(empty, tmp_path / "empty.svg")

@@ -1,9 +1,13 @@
 import json
+import os
+import sys
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import sqlalchemy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import databots
@@ -11,7 +15,6 @@ import rspn
 from databots.bot import Crew, nervous_system
 from databots.colony import Foraging, evolve, foraging
 from databots.colony.layouts import random_layout
-from rspn.runs.seeding import seeded
 
 
 def orders(seed, rows=12):
@@ -61,12 +64,38 @@ def test_a_folder_gives_the_findings_of_its_files_scans(folder):
 def test_its_own_report_is_not_read_and_no_input_is_replaced(folder, command):
     options = ["--out", "data/report.xlsx", "--json", "data/r.json", "--archive", "--replay"]
     first = command("colony", "data", *options).out
-    assert command("colony", "data", *options[:4], "--overwrite").out == first
+    again = command("colony", "data", *options[:4], "--overwrite").out
+    assert (
+        again.replace("Left out report.xlsx: It is an earlier report.\n", "").replace(
+            "Left out other kinds of file: .json\n", ""
+        )
+        == first
+    )
     assert "already exists" in command("colony", "data", *options, status=2).err
     refusal = command("colony", "data", "--out", "data/a.xlsx", "--overwrite", status=2)
     assert "would replace the input" in refusal.err
     tables = json.loads((folder / "r.json").read_text())["tables"]
     assert [table["file"] for table in tables] == ["a.xlsx", "a.xlsx", "old/b.csv"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="makes links, and a name that is not UTF-8")
+def test_whatever_a_folder_holds_is_read_or_named(folder, tmp_path, monkeypatch):
+    for name in ("b.csv", "caf\udce9.csv", ".git/c.csv", "locked/d.csv", "notes.txt"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        orders(4).to_csv(folder / name, index=False)
+    (folder / "gone.csv").symlink_to("nowhere")
+    (folder / "loop").symlink_to(".")
+
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    found = databots.Colony().scan(folder, out=tmp_path / "r.xlsx")
+    assert found.files == ["a.xlsx", "b.csv", "caf\\udce9.csv", "old/b.csv"]
+    left_out = {note.partition(":")[0].removeprefix("Left out ") for note in found.notes}
+    assert left_out == {"cut.xlsx", "gone.csv", "locked", "loop", "other kinds of file"}
 
 
 def test_a_column_to_ignore_need_be_in_only_one_file(folder, tmp_path):
@@ -83,6 +112,18 @@ def test_a_database_gives_the_findings_of_its_scan(database_url):
     found = databots.Colony().scan(database_url)
     assert len(found.findings) >= 2
     assert found.findings.equals(databots.scan(database_url).findings)
+
+
+def test_no_output_holds_a_password(postgresql, command, tmp_path, small_generations):
+    orders(1).astype({"price": str}).to_sql("orders", postgresql, index=False)
+    options = "--out r.xlsx --json r.json --replay --evolve run --generations 1"
+    texts = [*command("colony", postgresql, *options.split())]
+    texts += command("colony", postgresql, "--table", "none", status=2)
+    with zipfile.ZipFile(tmp_path / "r.xlsx") as book:
+        book.extractall(tmp_path / "book")
+    texts += [path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file()]
+    assert "orders!B3" in texts[0]
+    assert not any(sqlalchemy.make_url(postgresql).password in text for text in texts)
 
 
 @pytest.mark.parametrize(
@@ -125,13 +166,8 @@ def test_evolution_saves_looks_and_charts_its_fitness(tmp_path, small_generation
     [file] = run.path.rglob("events.*")
     fitness = EventAccumulator(str(file)).Reload().Scalars("evolution/median_loss")
     assert len(fitness) == 6
-    task = Foraging()
-    with seeded(1):
-        unseen = task.sample(16)
-    after, before = (
-        task.loss(task.outputs(n, unseen), unseen) for n in (run.net, nervous_system())
-    )
-    assert after < 0.8 * before
+    assert run.metrics["test/missed"] < 0.8 * run.metrics["test/starting_missed"]
+    assert run.net["fovea"].net["unrest"].linear.weight == -2
 
 
 def test_scan_uses_the_evolved_run(folder, command, small_generations):
