@@ -10,6 +10,9 @@ TURN_EVERY = 10
 """Steps between findings of the axes, each an eigendecomposition."""
 LONGEST_SIDE = 1024
 """Past this, finding the axes costs more than it saves, and a matrix takes Adam's steps."""
+TIE_BREAK = 1e-7
+"""A share of the total variance. Among directions that no gradient has taken, it chooses the axes
+where rounding would, so that the order of a sum does not matter. float32 is too coarse for it."""
 
 State = dict[str, Tensor]
 
@@ -51,6 +54,9 @@ def _scaled(mean: Tensor, gradient: Tensor, square: Tensor) -> Tensor:
 
 def _turn(axes: Tensor, products: Tensor) -> Tensor:
     """Replace the axes, and return each new one's share of each old one's variance."""
+    if products.dtype == torch.float64:
+        ramp = torch.linspace(0, TIE_BREAK, len(products)).to(products)
+        products = products + products.trace() * ramp.diag()
     new = torch.linalg.eigh(products.double()).eigenvectors.to(axes.dtype)
     shares = (new.T @ axes).square()
     axes.copy_(new)

@@ -47,6 +47,19 @@ def test_soap_is_adam_along_the_singular_vectors_of_a_steady_gradient():
     torch.testing.assert_close(moves[-1], left @ right, atol=0.01, rtol=0)
 
 
+def test_soap_does_not_magnify_the_rounding_of_a_sum_in_another_order():
+    start, batches, ends = torch.nn.Linear(30, 1).double(), torch.randn(25, 8, 30).double(), []
+    for ordered in (batches, batches.flip(1)):
+        layer = copy.deepcopy(start)
+        optimiser = Optimiser(layer, None, 0.0, "soap")
+        for x in ordered:
+            optimiser.drop_gradients()
+            layer(x).square().mean().backward()
+            optimiser.update(0.01)
+        ends.append(layer.weight)
+    torch.testing.assert_close(*ends, rtol=0, atol=1e-9)
+
+
 def test_soap_starts_again_from_a_reset():
     net, x = stack_net(), torch.randn(4, 6, 3)
     twin, optimiser = copy.deepcopy(net), Optimiser(net, 1.0, 0.1, "soap")
