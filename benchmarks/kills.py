@@ -26,7 +26,7 @@ from rspn import cli
 from rspn.files import DRAFTS
 from rspn.runs.folder import checkpoints_in
 from rspn.tasks.tables import fitting, pictures
-from rspn.training import progress, trainer
+from rspn.training import checkpoint, trainer
 
 KILLS = 200
 _TRAIN = "train out=run trainer.checkpoint_seconds=0 "
@@ -178,14 +178,14 @@ def _work(arguments: list[str], folder: Path, fault: Fault | None, sender: Any) 
     os.chdir(folder)
     tempfile.tempdir = str(folder / "temp")
     Path(tempfile.tempdir).mkdir(exist_ok=True)
-    sys.dont_write_bytecode, write, changes = True, progress.write_bytes, []
+    sys.dont_write_bytecode, write, changes = True, checkpoint.write_bytes, []
 
     def reported(path: Path, content: bytes) -> None:
         sender.send((str(path), _hash(content), False))
         write(path, content)
         sender.send((str(path), _hash(content), True))
 
-    progress.write_bytes = reported
+    checkpoint.write_bytes = reported
     # Drawing changes no file, and would take most of the time and so most of the kills.
     trainer.draw = trainer.draw_run = trainer.draw_memories = _blank
     fitting.draw_graph = pictures.draw = _blank

@@ -4,7 +4,6 @@ Each score is that of the model which `fit` scores: default settings, and `fit`'
 peer gets the same rows and columns.
 """
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -40,11 +39,9 @@ SERIES = [
 
 def held_out(table: Table, seed: int, target: str, **options: Any) -> tuple[Job, Trial]:
     request = Request([target], **options).checked(table)
-    with tempfile.TemporaryDirectory() as history:
-        teacher = Teacher(table_config([f"seed={seed}"]), Path(history), quiet=True)
-        job = JOBS[request.job](table, request, teacher)
-        assert job.held is not None
-        return job, job.trials(job.learn(~job.held, "held_out"), job.held)[0]
+    job = JOBS[request.job](table, request, Teacher(table_config([f"seed={seed}"])))
+    assert job.held is not None
+    return job, job.trials(job.learn(~job.held, "held_out"), job.held)[0]
 
 
 def errors(job: Job, trial: Trial) -> tuple[float, float]:

@@ -1,8 +1,6 @@
 """The table model as scikit-learn estimators. Importing this module needs scikit-learn."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -63,10 +61,9 @@ class _Estimator(BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         config = table_config([f"model={self.model}", f"seed={seed}", *self.overrides])
-        with tempfile.TemporaryDirectory() as history:
-            table, request = Table.from_frame(frame.assign(**targets)), Request([*targets], task)
-            job = Rows(table, request, Teacher(config, Path(history), quiet=True))
-            model = job.learn(np.ones(len(job.table), bool), "all")
+        table, request = Table.from_frame(frame.assign(**targets)), Request([*targets], task)
+        job = Rows(table, request, Teacher(config))
+        model = job.learn(np.ones(len(job.table), bool), "all")
         self.net_, self.schema_ = model.net, model.schema
 
     def _answers(self, X: Any, prefix: str) -> NDArray[np.float64]:

@@ -1,7 +1,6 @@
 """How a trained network's score falls as weights are removed and inputs grow noisy."""
 
 import copy
-import io
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from rspn.tables.encodings import Amount
 from rspn.tables.table import Table
 from rspn.training.config import build_task
 from rspn.training.evaluation import evaluate
+from rspn.training.picture import encoded
 from rspn.training.task import Stream
 
 REMOVED = (0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
@@ -173,6 +173,4 @@ def picture(score: str, curves: list[Curve], file_format: str) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel(score, parse_math=False)
     panels[0].legend(frameon=False)
-    drawn = io.BytesIO()
-    figure.savefig(drawn, format=file_format, dpi=110)
-    return drawn.getvalue()
+    return encoded(figure, file_format)

@@ -2,9 +2,7 @@
 
 import logging
 import math
-import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,12 +12,13 @@ from rspn.network import Network, network_from_spec, network_to_spec
 from rspn.nodes import Memory
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import Tensors
-from rspn.training.evaluation import Verdict, checked_loss, merit, validation_scores
+from rspn.training.checkpoint import Checkpoint
+from rspn.training.evaluation import Verdict, checked_loss, validation_scores
 from rspn.training.evolution.genome import put_values, values_of
 from rspn.training.live import Live
 from rspn.training.monitor import Monitor
 from rspn.training.optimiser import Optimiser
-from rspn.training.progress import Progress, read_checkpoint, write_checkpoint
+from rspn.training.progress import Progress
 from rspn.training.settings import Settings
 from rspn.training.shares import Share, follow_leader, plan_shares
 from rspn.training.task import Batch, Stream, Task
@@ -39,12 +38,7 @@ class Bptt:
     """
 
     def __init__(
-        self,
-        net: Network,
-        task: Task,
-        settings: Settings,
-        checkpoint: Path | None,
-        setup: dict[str, Any],
+        self, net: Network, task: Task, settings: Settings, checkpoint: Checkpoint
     ) -> None:
         self.net, self.task, self.settings, self.checkpoint = net, task, settings, checkpoint
         self.team = current_team()
@@ -54,16 +48,15 @@ class Bptt:
             raise InputError(f"trainer.settle should name some of {list(net.wiring.feeds)}.")
         memories = {name: m for name, m in net.named_modules() if _learns_to_act(m)}
         soft = {name: float(m.hardness) for name, m in memories.items() if not m.exact}
-        self.progress = Progress(soft, setup=setup)
+        self.progress = Progress(soft)
         self.kept: dict[str, Tensors] = {}
-        if saved := read_checkpoint(checkpoint, setup):
+        if saved := checkpoint.read():
             self.progress, self.kept = saved
             put_values(net, self.kept.pop("current"))
             for name, tensor in self.kept.pop("optimiser", {}).items():
                 self.optimiser.state[name].copy_(tensor)
             log.info("Resuming from step %d.", self.progress.step)
         self.soft = {memories[name]: hardness for name, hardness in self.progress.soft.items()}
-        self.checkpoint_due = -math.inf
 
     def run(self, monitor: Monitor) -> Progress:
         settings, progress = self.settings, self.progress
@@ -216,9 +209,9 @@ class Bptt:
 
     def _goal_met(self) -> bool:
         settings, best = self.settings, self.progress.best
-        if settings.goal is None or best is None or (settings.harden and not best.exact):
-            return False
-        return best.rank(settings.monitor)[0] >= merit(settings.monitor, settings.goal)
+        return (
+            best is not None and (best.exact or not settings.harden) and settings.meets_goal(best)
+        )
 
     def _reason_to_stop(self) -> str | None:
         patience = self.settings.patience
@@ -250,12 +243,11 @@ class Bptt:
         """Only after whole rounds, so that a run given more steps ends like a longer one."""
         every = self.settings.validate_every
         is_last = self._reason_to_stop() is not None or self._steps_left() < every
-        is_due = is_last or (self.progress.step > 0 and time.monotonic() >= self.checkpoint_due)
+        is_due = is_last or (self.progress.step > 0 and self.checkpoint.is_due())
         if is_due and self.progress.attempt_step % every == 0:
             self.progress.work_counted = self.net.work_counted
             groups = {"current": values_of(self.net), "optimiser": self.optimiser.state}
-            write_checkpoint(self.checkpoint, self.progress, self.kept | groups)
-            self.checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
+            self.checkpoint.write(self.progress, self.kept | groups)
 
     def _check_learned(self) -> None:
         progress = self.progress

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import json
+import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -18,11 +19,12 @@ from rspn.runs.seeding import seeded
 from rspn.training.by_hand import set_weights
 from rspn.training.task import Stream, Task
 
+log = logging.getLogger(__name__)
+
 Config = dict[str, Any]
 
 SHIPPED = "rspn.configs"
 KEYS = ("seed", "engine", "device", "resume", "task", "model", "trainer", "grow", "prune")
-"""A user's other keys are for interpolation, or start with an underscore."""
 MAX_JOBS = 10_000
 _NO_HEADER = "an experiment's first line must be `# @package _global_`."
 
@@ -65,9 +67,7 @@ def compose(overrides: Sequence[str] = (), config_dir: PathLike | None = None) -
         raise InputError(f"Bad config: {_NO_HEADER}")
     for key in config:
         if key not in (*KEYS, *variables) and not str(key).startswith("_"):
-            raise InputError(
-                f"Bad config: nothing reads the key {key!r}. The keys are {', '.join(KEYS)}."
-            )
+            log.warning("Nothing reads the key %r. The trainer reads %s.", key, ", ".join(KEYS))
     return config
 
 

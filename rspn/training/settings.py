@@ -8,6 +8,7 @@ from typing import Any
 from rspn.errors import InputError
 from rspn.nodes.activations import ACTIVATIONS
 from rspn.training.devices import choose_device
+from rspn.training.evaluation import Verdict, merit
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -80,6 +81,10 @@ class Settings:
             grow=Growth(**_section(config, "grow", _GROW)) if "grow" in config else None,
             prune=Pruning(**_section(config, "prune", _PRUNE)) if "prune" in config else None,
         )
+
+    def meets_goal(self, verdict: Verdict) -> bool:
+        goal, monitor = self.goal, self.monitor
+        return goal is not None and verdict.rank(monitor)[0] >= merit(monitor, goal)
 
     def rate_at(self, step: int) -> float:
         fall = (1 - math.cos(math.pi * step / self.steps)) / 2

@@ -19,7 +19,7 @@ from rspn.training.draws import WholeDraws
 from rspn.training.evolution.genome import put_values, values_of
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Outputs, Stream, Task
-from rspn.training.team import Team
+from rspn.training.team import Team, current_team
 
 log = logging.getLogger(__name__)
 
@@ -92,23 +92,23 @@ def follow_leader(team: Team, net: Network) -> None:
 
 
 def plan_shares(team: Team, net: Network, task: Task, settings: Settings) -> Plan:
-    """Refuses processes whose first batches differ."""
     if team.size == 1:
         return Plan()
     with seeded(settings.seed, Stream.TRAINING):
         first = next(task.batches(settings.batch_size, settings.seed, 0))
-    _check_same_data(team, first)
+    check_same_data(first)
     takes_gradients = task.differentiable and settings.method != "evolution"
     return _probed(team, net, first.start(PROBE_STEPS)) if takes_gradients else Plan()
 
 
-def _check_same_data(team: Team, batch: Batch) -> None:
+def check_same_data(batch: Batch) -> None:
+    """Refuse processes that drew other inputs than their leader."""
     starts = {
         name: value.flatten()[:COMPARED].cpu().double()
         for name, value in batch.inputs.items()
         if isinstance(value, Tensor)
     }
-    if not _alike(starts, team.leaders_tensors(starts)):
+    if not _alike(starts, current_team().leaders_tensors(starts)):
         raise InputError(_OTHER_DATA)
 
 

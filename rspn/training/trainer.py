@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,9 +12,10 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run, snapshot, store
-from rspn.runs.folder import CHECKPOINT, HISTORY
+from rspn.runs.folder import HISTORY
 from rspn.runs.seeding import seeded
 from rspn.training.bptt import Bptt
+from rspn.training.checkpoint import Checkpoint
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config, build_network, compose, plain, shareable
 from rspn.training.data import DataTask, Loss
@@ -112,12 +113,13 @@ def train_task(
         first = next(task.batches(settings.batch_size, settings.seed, 0))
         net.expect_steps(settings.steps * first.steps)
         device, history = device_for(net, task, settings, first), draft and draft / HISTORY
+        checkpoint = Checkpoint(history, setup, settings.checkpoint_seconds)
         with monitoring(history, rounds) as monitor:
             monitor.picture("graph", draw(net, "png"), 0)
             with placed(net, device):
-                progress = _learn(run, task, settings, setup, history, monitor)
+                progress = _learn(run, task, settings, checkpoint, monitor)
             with placed(run.net.to(net.device), device):
-                _finish(run, task, settings, progress, history, monitor)
+                _finish(run, task, settings, progress, checkpoint, monitor)
             if settings.grow or settings.prune:
                 monitor.picture("result", draw_run(run, "png"), progress.step)
             if memories := draw_memories(run.net, first):
@@ -136,16 +138,10 @@ def device_for(net: Network, task: Task, settings: Settings, first: Batch) -> to
 
 
 def _learn(
-    run: Run,
-    task: Task,
-    settings: Settings,
-    setup: dict[str, Any],
-    history: Path | None,
-    monitor: Monitor,
+    run: Run, task: Task, settings: Settings, checkpoint: Checkpoint, monitor: Monitor
 ) -> Progress:
     kind = Bptt if settings.method == "bptt" or not task.evolvable else Fallback
-    checkpoint = history and history / CHECKPOINT
-    loop = (Cascade if settings.grow else kind)(run.net, task, settings, checkpoint, setup)
+    loop = (Cascade if settings.grow else kind)(run.net, task, settings, checkpoint)
     progress = loop.run(monitor)
     if isinstance(loop, Fallback) and loop.structure:
         run.net = loop.structure.plain()
@@ -158,14 +154,14 @@ def _finish(
     task: Task,
     settings: Settings,
     progress: Progress,
-    history: Path | None,
+    checkpoint: Checkpoint,
     monitor: Monitor,
 ) -> None:
     """Prune the network if that was asked for, and score it."""
     net = run.net
     if settings.prune:
-        checkpoint = history and history / "pruning" / CHECKPOINT
-        Skeleton(net, task, settings, settings.prune, checkpoint).run(monitor, progress)
+        own = replace(checkpoint, folder=checkpoint.folder and checkpoint.folder / "pruning")
+        Skeleton(net, task, settings, own).run(monitor, progress)
         run.gates = gates_of(net, task, settings.seed)
     run.engine_used = net.engine_used
     run.metrics = training_metrics(net, task, settings, progress)

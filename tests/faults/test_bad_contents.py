@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 import rspn
 from benchmarks import kills
 from rspn.nodes import Dense
+from rspn.runs.folder import CHECKPOINT
 from rspn.training import compose
-from rspn.training.progress import Progress, read_checkpoint, write_checkpoint
+from rspn.training.checkpoint import Checkpoint
+from rspn.training.progress import Progress
 
 HEADER = "# @package _global_\n"
 
@@ -36,7 +38,6 @@ ENDLESS = {
     "own default": ("defaults: [mine]", "Bad config"),
     "a number": ("3", "Bad config"),
     "a list": ("[1, 2]", "Bad config"),
-    "misspelt": ("traner: {steps: 3}", "'traner'"),
 }
 
 
@@ -60,25 +61,29 @@ def test_a_model_file_without_end_is_one_message(command, name):
     assert (status, ENDLESS[name][1] in message) == (2, True)
 
 
-def test_a_users_own_keys_serve_interpolation_and_anchors():
+def test_a_users_own_keys_serve_interpolation_and_anchors(caplog):
     text = "wide: 7\n_usual: &usual {steps: '${wide}'}\ntrainer: {<<: *usual}"
     assert compose(with_config(text), ".")["trainer"]["steps"] == 7
-    with pytest.raises(rspn.InputError, match="nothing reads the key 'sed'"):
-        compose(["+sed=3"])
+    assert not caplog.text
+
+
+def test_a_key_that_nothing_reads_is_kept_with_a_warning(caplog):
+    assert compose(["+note=first"])["note"] == "first"
+    assert "Nothing reads the key 'note'" in caplog.text
 
 
 @settings(max_examples=150)
 @given(st.integers(0, 1500), st.one_of(st.none(), st.integers(1, 255)))
 def test_a_checkpoint_that_is_cut_off_or_changed_is_never_believed(place, flip):
-    path, weights = Path("checkpoint"), torch.arange(100.0)
+    path, weights = Path("whole", CHECKPOINT), torch.arange(100.0)
     if not path.exists():
-        write_checkpoint(path, Progress({}, step=7), {"current": {"w": weights}})
+        Checkpoint(path.parent, {}).write(Progress({}, step=7), {"current": {"w": weights}})
     content = bytearray(path.read_bytes())
     place %= len(content)
     content[place:] = b"" if flip is None else [content[place] ^ flip, *content[place + 1 :]]
-    Path("spoiled").write_bytes(content)
+    Path(CHECKPOINT).write_bytes(content)
     try:
-        progress, groups = read_checkpoint(Path("spoiled"), {})
+        progress, groups = Checkpoint(Path(), {}).read()
     except rspn.InputError as error:
         assert "damaged" in str(error)
     else:  # only the header's padding can change unnoticed

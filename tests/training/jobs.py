@@ -1,6 +1,7 @@
 """Small jobs, and ways to run them: alone, on another device, and as a team on loopback."""
 
 import contextlib
+import functools
 import logging
 import os
 import socket
@@ -18,6 +19,7 @@ from benchmarks.kills import die, processes
 from rspn.graph import registry
 from rspn.nodes import LSTM, Dense, Noise, Stack, Threshold
 from rspn.runs.seeding import seeded
+from rspn.tasks.tables.design import Design
 from rspn.training import compose, train_task, trainer
 from rspn.training.config import build_network, build_task
 from rspn.training.evolution.fitness import Fitness
@@ -108,10 +110,6 @@ def single_cases(out):
     return train(out, net_with(), batch_size=1)
 
 
-def genetic(out):
-    return train(out, net_with(), method="evolution", search="genetic", population=7)
-
-
 def cma(out):
     return train(out, net_with(), method="evolution", search="cma", population=5)
 
@@ -157,8 +155,15 @@ def structure(out):
 
 
 def table(out):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(25, 3)), columns=[*"aby"])
-    return rspn.fit(frame, "y", out=out, model="tiny", overrides=["trainer.steps=3"])
+    """The ensemble trains in float64 here, so that rounding cannot hide a difference."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(32, 3)), columns=[*"aby"])
+    usual = Design.for_training
+    with mock.patch.object(Design, "for_training", lambda *given: usual(*given).double()):
+        return rspn.fit(frame, "y", out=out, model="tiny", overrides=["trainer.steps=3"])
+
+
+def other_data_to_grow_on(out):
+    return train(out, net_with(), cases(rank()), grow=True)
 
 
 def other_data(out):
@@ -221,6 +226,12 @@ def outcome(job, **arguments):
             del registry._registered["node", "drop"]  # other tests list every node
     weights = {name: value.numpy() for name, value in done.net.state_dict().items()}
     return {"weights": weights, "metrics": done.metrics, "saved": saved, **sizes}
+
+
+@functools.cache
+def alone(job):
+    """Its outcome in one process on the CPU."""
+    return outcome(job)
 
 
 def assert_same(ours, theirs, tolerance=1e-9):

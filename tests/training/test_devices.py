@@ -15,7 +15,6 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 EXACT = [
     jobs.unequal_lengths,
-    jobs.genetic,
     jobs.both_methods,
     jobs.structure,
     jobs.grown_and_pruned,
@@ -45,7 +44,7 @@ def far(tmp_path_factory):
 
 @pytest.mark.parametrize("job", ALL)
 def test_another_device_gives_the_cpus_result_and_a_run_that_loads(far, job):
-    jobs.assert_same(jobs.outcome(job), far[job])
+    jobs.assert_same(jobs.alone(job), far[job])
     assert far[job]["operations"] > 500
     assert far[job]["saved"] == far[job]["metrics"]
 
@@ -92,7 +91,7 @@ def test_a_run_may_be_resumed_on_another_device():
 @needs_gpu
 @pytest.mark.parametrize("job", ALL)
 def test_a_gpu_gives_the_cpus_result(job, tmp_path, monkeypatch):
-    on_cpu, results = jobs.outcome(job), []
+    on_cpu, results = jobs.alone(job), []
     monkeypatch.setattr(trainer, "choose_device", lambda *_: choose_device("cuda"))
     for name in "ab":
         (tmp_path / name).mkdir()

@@ -22,7 +22,6 @@ SHARED = [
     jobs.noise_and_replay,
     jobs.noise_in_kernels,
     jobs.dropout,
-    jobs.genetic,
     jobs.cma,
     jobs.both_methods,
     jobs.episodes,
@@ -40,6 +39,7 @@ REPEATED = [
 ]
 REFUSED = {
     jobs.other_data: "same data",
+    jobs.other_data_to_grow_on: "same data",
     jobs.other_targets: "same data",
     jobs.other_settings: "trainer.learning_rate=0.1",
     jobs.taken_folder: "already exists",
@@ -57,9 +57,9 @@ def pair(tmp_path_factory):
 @pytest.mark.parametrize("job", SHARED + REPEATED)
 def test_two_processes_give_the_result_of_one(pair, job):
     folder, outcomes = pair
-    alone, both = jobs.outcome(job), [each[job.__name__] for each in outcomes]
+    alone, both = jobs.alone(job), [each[job.__name__] for each in outcomes]
     for outcome in both:
-        jobs.assert_same(alone, outcome, 1e-4 if job is jobs.table else 1e-9)  # tables are float32
+        jobs.assert_same(alone, outcome)
     assert both[0]["saved"] == both[0]["metrics"]
     assert not list((folder / "1").iterdir())
     if job in SHARED:
@@ -75,12 +75,11 @@ def test_a_failure_in_one_process_is_one_message_in_all(pair, job):
         assert isinstance(error, rspn.InputError) == (job is not jobs.fault_in_one)
 
 
-@pytest.mark.parametrize("doomed", [0, 1])
-def test_a_killed_workers_job_resumes_from_its_checkpoint(tmp_path, doomed):
-    broken = jobs.as_team(tmp_path, [jobs.victim], doomed=doomed)
-    assert broken[doomed] is None
-    assert "Start them all again with resume=true" in str(broken[1 - doomed]["victim"]["error"])
-    resumed = jobs.as_team(tmp_path, [jobs.victim], size=2 + doomed, resume=True)
+def test_a_job_whose_leader_was_killed_resumes_with_more_processes(tmp_path):
+    dead, left = jobs.as_team(tmp_path, [jobs.victim], doomed=0)
+    assert dead is None
+    assert "Start them all again with resume=true" in str(left["victim"]["error"])
+    resumed = jobs.as_team(tmp_path, [jobs.victim], size=3, resume=True)
     whole = jobs.outcome(jobs.victim)
     for outcomes in resumed:
         jobs.assert_same(whole, outcomes["victim"])

@@ -82,7 +82,7 @@ def fit(
     else:
         table = Table.from_frame(data, checked_spelling(decimal, dates))
     request = request.checked(table := table.without(listed(ignore)))
-    teacher = Teacher(config, folder)
+    teacher = Teacher(config)
     job = JOBS[request.job](table, request, teacher)
     job.notes[:0] = table.notes
     config["task"] = {
@@ -92,7 +92,7 @@ def fit(
     }
 
     with claimed(folder, config, overwrite, files) as draft:
-        teacher.history, teacher.setup = draft and draft / HISTORY, config
+        teacher.history = draft and draft / HISTORY
         found = assess(job)
         log.info("Learning from all rows.")
         model = job.learn(np.ones(len(job.table), bool), ".")

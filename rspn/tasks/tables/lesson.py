@@ -18,6 +18,7 @@ from rspn.tables.answers import predict_frame
 from rspn.tables.encodings import Array
 from rspn.tasks.tables.linear import Lines
 from rspn.training import Batch, Outputs, Task
+from rspn.training.cases import last_steps
 from rspn.training.sources import shuffled_rows
 
 KEEP = "keep"
@@ -130,9 +131,7 @@ class TableTask(Task):
 
     def last(self, outputs: Outputs, batch: Batch, port: str) -> Tensor:
         """An output of the ensemble at each case's last step: [batch, members, any]."""
-        values = outputs[f"members.{port}"]
-        if batch.lengths is not None:
-            values = values[torch.arange(len(values)), batch.lengths - 1]
+        values = last_steps(outputs[f"members.{port}"], batch.lengths)
         return values.reshape(len(values), len(self.members), -1)
 
     def _doubt_loss(self, outputs: Outputs, batch: Batch, misses: Tensor) -> Tensor | float:

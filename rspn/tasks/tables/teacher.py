@@ -13,7 +13,6 @@ from rspn.graph import Node
 from rspn.network import Graph, Network
 from rspn.nodes.history import Surprise
 from rspn.nodes.tabular import Consensus
-from rspn.runs.folder import CHECKPOINT
 from rspn.runs.seeding import seeded
 from rspn.tables.encodings import Array
 from rspn.tables.schema import INPUT, OUTPUT
@@ -22,6 +21,7 @@ from rspn.tasks.tables.intervals import consensus, misses_of, usual_size
 from rspn.tasks.tables.lesson import Cases, Recipe, TableTask
 from rspn.tasks.tables.linear import Lines, ridge
 from rspn.training.bptt import Bptt
+from rspn.training.checkpoint import Checkpoint
 from rspn.training.config import Config
 from rspn.training.devices import placed
 from rspn.training.monitor import monitoring
@@ -82,18 +82,15 @@ class Pupil:
 
 @dataclass
 class Teacher:
-    """`history` is where TensorBoard events go. `quiet` hides the progress bars.
+    """Each stage keeps its events and its checkpoint in `history`, and goes on from one there.
 
-    With `setup`, each stage keeps a checkpoint there too, and goes on from one that it finds.
     Once a recipe has won, only that one is used.
     """
 
     config: Config
-    history: Path | None
-    quiet: bool = False
+    history: Path | None = None
     recipe: Recipe | None = None
     engines: set[str] = field(default_factory=set)
-    setup: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         self.budget = Budget.of(self.config.get("model"))
@@ -158,24 +155,22 @@ class Teacher:
     def _train(
         self, task: TableTask, settings: Settings, folder: Path | None
     ) -> tuple[float, dict[str, Any]]:
-        checkpoint, setup = None, {}
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        if self.setup is not None:
-            checkpoint = folder and folder / CHECKPOINT
-            # As the rate falls over `steps`, even that may not change.
-            setup = self.setup | {"table_checksum": task.cases.checksum(), "steps": settings.steps}
+        # As the rate falls over `steps`, even that may not change.
+        setup = self.config | {"table_checksum": task.cases.checksum(), "steps": settings.steps}
+        checkpoint = Checkpoint(folder, setup, settings.checkpoint_seconds)
         with seeded(self.seed):
             first = next(task.batches(settings.batch_size, settings.seed, 0))
         longest = 1 if task.cases.lengths is None else int(task.cases.lengths.max())
         task.net.expect_steps(settings.steps * longest)
         with (
             placed(task.net, device_for(task.net, task, settings, first)),
-            monitoring(folder, 0 if self.quiet else settings.steps) as monitor,
+            monitoring(folder, settings.steps) as monitor,
             seeded(self.seed),
             torch.enable_grad(),
         ):
-            progress = Bptt(task.net, task, settings, checkpoint, setup).run(monitor)
+            progress = Bptt(task.net, task, settings, checkpoint).run(monitor)
             self.engines.add(task.net.engine_used)
             metrics = training_metrics(task.net, task, settings, progress)
         assert progress.best is not None

@@ -4,8 +4,6 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +12,7 @@ from rspn.errors import InputError, NoGradient
 from rspn.network import Network
 from rspn.runs.seeding import reseed, seeded
 from rspn.training.bptt import Bptt
+from rspn.training.checkpoint import Checkpoint
 from rspn.training.evaluation import evaluate
 from rspn.training.evolution.discrete import declared
 from rspn.training.evolution.evolver import Evolver, search_for
@@ -42,12 +41,7 @@ class Fallback(Bptt):
     """BPTT in which a round may be evolution's. A Policy decides after each validation."""
 
     def __init__(
-        self,
-        net: Network,
-        task: Task,
-        settings: Settings,
-        checkpoint: Path | None,
-        setup: dict[str, Any],
+        self, net: Network, task: Task, settings: Settings, checkpoint: Checkpoint
     ) -> None:
         self.structure, self.unreached = None, []
         with seeded(settings.seed, Stream.EVOLUTION):  # before a checkpoint changes the weights
@@ -56,7 +50,7 @@ class Fallback(Bptt):
                 self.structure = Structure(net, first, settings.edge_cost)
             elif settings.method == "auto" and task.differentiable:
                 self.unreached = unreached(net, task, first)
-        super().__init__(net, task, settings, checkpoint, setup)
+        super().__init__(net, task, settings, checkpoint)
         tables, attributes = declared(net)
         self.discrete = [*tables, *attributes]
         if not (self.optimiser.weights or self.discrete):

@@ -3,9 +3,7 @@
 import itertools
 import logging
 import math
-import time
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,14 +16,16 @@ from rspn.nodes import Dense, Reshape
 from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs import snapshot
 from rspn.runs.seeding import reseed, seeded
-from rspn.training.evaluation import Verdict, merit, validation_scores
+from rspn.training.checkpoint import Checkpoint
+from rspn.training.evaluation import Verdict, validation_scores
 from rspn.training.growth.candidates import Candidates, pools_for
 from rspn.training.growth.rows import Basis, Rows, with_ones
 from rspn.training.growth.rprop import FIRST_STEP, descend, fitting_step
 from rspn.training.growth.surgery import become, dense_with, reading, rewired
 from rspn.training.monitor import Monitor
-from rspn.training.progress import Progress, read_checkpoint, write_checkpoint
+from rspn.training.progress import Progress
 from rspn.training.settings import Settings
+from rspn.training.shares import check_same_data
 from rspn.training.task import Stream, Task
 
 log = logging.getLogger(__name__)
@@ -54,12 +54,7 @@ class Cascade:
     """Grows `net` in place, and leaves it at the size that did best on validation."""
 
     def __init__(
-        self,
-        net: Network,
-        task: Task,
-        settings: Settings,
-        checkpoint: Path | None,
-        setup: dict[str, Any],
+        self, net: Network, task: Task, settings: Settings, checkpoint: Checkpoint
     ) -> None:
         assert settings.grow
         self.net, self.task, self.settings, self.growth = net, task, settings, settings.grow
@@ -70,34 +65,31 @@ class Cascade:
             self.training = Rows(task, task.training_set())
         with seeded(settings.seed, Stream.VALIDATION):
             self.validation = Rows(task, task.validation())
+        check_same_data(self.training.batches[0])
         self.pools = pools_for(net, self.growth, self.training)
-        self.progress = Progress(soft={}, setup=setup)
+        self.progress = Progress(soft={})
 
     def run(self, monitor: Monitor) -> Progress:
         """A step is one epoch of a set of rivals or of the output layer."""
-        saved = read_checkpoint(self.checkpoint, self.progress.setup)
+        saved = self.checkpoint.read()
         stage, best = self._resumed(*saved) if saved else (self._first(),) * 2
-        settings, progress = self.settings, self.progress
-        checkpoint_due = time.monotonic() + settings.checkpoint_seconds
+        progress, watched = self.progress, self.settings.monitor
         while True:
             count, verdict = len(stage.kinds), stage.verdict
             monitor.scalars("validation", verdict.scores, count)
             monitor.advance(count)
-            if stage is best or verdict.rank(settings.monitor) > best.verdict.rank(
-                settings.monitor
-            ):
+            if stage is best or verdict.rank(watched) > best.verdict.rank(watched):
                 best, progress.best_step = stage, progress.step
-            progress.best, best_merit = best.verdict, best.verdict.rank(settings.monitor)[0]
+            progress.best, is_finite = best.verdict, best.verdict.rank(watched)[0] > -math.inf
             monitor.show_best(best.verdict.scores)
-            reason = self._reason_to_stop(count, len(best.kinds), best_merit)
-            if best_merit > -torch.inf and (reason or time.monotonic() >= checkpoint_due):
+            reason = self._reason_to_stop(count, best)
+            if is_finite and (reason or (count and self.checkpoint.is_due())):
                 self._save({"latest": stage} | ({} if best is stage else {"best": best}))
-                checkpoint_due = time.monotonic() + settings.checkpoint_seconds
             if reason:
                 break
-            reseed(settings.seed, Stream.WEIGHTS, 0, count)
+            reseed(self.settings.seed, Stream.WEIGHTS, 0, count)
             stage = self._grown(stage)
-        if best_merit == -torch.inf:
+        if not is_finite:
             raise InputError("Growth failed: the validation loss was never finite.")
         log.info("Stopped at %d recruits: %s. Kept %d.", count, reason, len(best.kinds))
         become(self.net, best.net)
@@ -115,7 +107,7 @@ class Cascade:
     def _save(self, stages: dict[str, Stage]) -> None:
         self.progress.cascade = {n: (snapshot.describe(s.net), s.kinds) for n, s in stages.items()}
         tensors = {name: snapshot.tensors_of(stage.net) for name, stage in stages.items()}
-        write_checkpoint(self.checkpoint, self.progress, tensors)
+        self.checkpoint.write(self.progress, tensors)
 
     def _resumed(
         self, progress: Progress, tensors: dict[str, snapshot.Tensors]
@@ -130,16 +122,12 @@ class Cascade:
             stages.append(self._stage(net, tuple(kinds), Basis(self.training.through(body))))
         return stages[0], stages[-1]
 
-    def _reason_to_stop(self, count: int, best_count: int, best_merit: float) -> str | None:
-        if self._meets_goal(best_merit):
+    def _reason_to_stop(self, count: int, best: Stage) -> str | None:
+        if self.settings.meets_goal(best.verdict):
             return "the goal was met"
-        if count - best_count >= self.growth.patience:
+        if count - len(best.kinds) >= self.growth.patience:
             return "validation stopped improving"
         return "no more are allowed" if count >= self.growth.recruits else None
-
-    def _meets_goal(self, value: float) -> bool:
-        settings = self.settings
-        return settings.goal is not None and value >= merit(settings.monitor, settings.goal)
 
     def _grown(self, stage: Stage) -> Stage:
         """Install each pool's winner on trial, and keep the one that helps validation most."""
@@ -152,7 +140,7 @@ class Cascade:
             recruit = pool.recruit(stage.basis, self._winner(pool, stage.basis, residual), edges)
             body = self._body(stage.net, {name: recruit}, [*edges, Edge(name)])
             trials.append(self._fitted(body, (*stage.kinds, pool.kind), stage.sums))
-            if self._meets_goal(trials[-1].verdict.rank(self.settings.monitor)[0]):
+            if self.settings.meets_goal(trials[-1].verdict):
                 return trials[-1]
         return min(trials, key=lambda trial: trial.verdict.scores["loss"])
 

@@ -3,9 +3,7 @@
 import itertools
 import logging
 import math
-import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,13 +13,14 @@ from rspn.network import Network
 from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import assign, tensors_of
+from rspn.training.checkpoint import Checkpoint, checksum
 from rspn.training.data import WATCHED_BATCHES
 from rspn.training.evaluation import Verdict, checked_loss, evaluate, merit, validation_scores
 from rspn.training.growth.units import layers_of
 from rspn.training.monitor import Monitor
 from rspn.training.optimiser import Optimiser
-from rspn.training.progress import Progress, checksum, read_checkpoint, write_checkpoint
-from rspn.training.settings import Pruning, Settings
+from rspn.training.progress import Progress
+from rspn.training.settings import Settings
 from rspn.training.task import Batch, Stream, Task
 
 log = logging.getLogger(__name__)
@@ -36,15 +35,11 @@ class Skeleton:
     """Prunes a trained `net` in place. Biases and frozen weights stay."""
 
     def __init__(
-        self,
-        net: Network,
-        task: Task,
-        settings: Settings,
-        pruning: Pruning,
-        checkpoint: Path | None = None,
+        self, net: Network, task: Task, settings: Settings, checkpoint: Checkpoint
     ) -> None:
+        assert settings.prune
+        self.net, self.task, self.settings, self.pruning = net, task, settings, settings.prune
         self.checkpoint = checkpoint
-        self.net, self.task, self.settings, self.pruning = net, task, settings, pruning
         self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
         self.weights: list[Tensor] = [w for w in self.optimiser.weights.values() if w.ndim > 1]
         self.batches = self._batches(0)
@@ -56,7 +51,7 @@ class Skeleton:
         self.watched = list(itertools.islice(self.batches, WATCHED_BATCHES))
         self.weights = self._reached()
         floors = self._floors()
-        self._cut(floors, monitor, progress)
+        self._cut(floors, monitor)
         before = tensors_of(self.net)
         _fold_constants(self.net)
         if not self._holds(floors):  # by rounding, or through tied weights
@@ -67,11 +62,12 @@ class Skeleton:
         progress.best = progress.best and progress.best._replace(scores=self._verdict().scores)
         progress.counts |= {"weights_before_pruning": len(alive), "weights_kept": int(alive.sum())}
 
-    def _cut(self, floors: tuple[float, float], monitor: Monitor, progress: Progress) -> None:
+    def _cut(self, floors: tuple[float, float], monitor: Monitor) -> None:
         """Each trial is seeded by the batches drawn before it, so a checkpoint can follow any."""
         # A run that was given more steps has other weights to prune, and starts again.
-        setup = progress.setup | {"trained": checksum(tensors_of(self.net)), "floors": floors}
-        if saved := read_checkpoint(self.checkpoint, setup, loose=("trained", "floors")):
+        start = {"trained": checksum(tensors_of(self.net)), "floors": floors}
+        self.checkpoint.setup = self.checkpoint.setup | start
+        if saved := self.checkpoint.read(loose=start):
             assign(self.net, saved[1]["current"])
             alive, needed, relevance = (saved[1]["search"][n].to(self.net.device) for n in _SEARCH)
             share, failures, drawn = saved[0].pruning
@@ -81,16 +77,13 @@ class Skeleton:
         else:
             alive, relevance = self._flat() != 0, self._relevance()
             needed, share, failures = torch.zeros_like(alive), FIRST_SHARE, 0
-        checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
         while True:
             free = int((alive & ~needed).sum()) if failures < self.pruning.patience else 0
-            if not free or time.monotonic() >= checkpoint_due:
+            if not free or self.checkpoint.is_due():
                 search = dict(zip(_SEARCH, (alive, needed, relevance), strict=True))
-                standing = Progress({}, pruning=[share, failures, self.drawn], setup=setup)
+                standing = Progress({}, pruning=[share, failures, self.drawn])
                 standing.work_counted = self.net.work_counted
-                groups = {"current": tensors_of(self.net), "search": search}
-                write_checkpoint(self.checkpoint, standing, groups)
-                checkpoint_due = time.monotonic() + self.settings.checkpoint_seconds
+                self.checkpoint.write(standing, {"current": tensors_of(self.net), "search": search})
             if not free:
                 return
             reseed(self.settings.seed, Stream.TRAINING, 0, self.drawn)
@@ -119,10 +112,10 @@ class Skeleton:
 
         Hundreds of trials can fit a small validation set by luck, hence the second.
         """
-        settings = self.settings
-        starts = self._merit(self._verdict().scores), self._training_merit()
+        settings, verdict = self.settings, self._verdict()
+        starts = self._merit(verdict.scores), self._training_merit()
         held_out, training = (s - self.pruning.tolerance * abs(s) for s in starts)
-        if settings.goal is not None and starts[0] >= merit(settings.monitor, settings.goal):
+        if settings.goal is not None and settings.meets_goal(verdict):
             held_out = merit(settings.monitor, settings.goal)
         return held_out, min(held_out, training)
 
