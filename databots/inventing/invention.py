@@ -126,6 +126,10 @@ def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list
         lines.append(f"{narrow} ideas meet a requirement by less than the critics' own error.")
     if len(study.goals) == 1 and study.good.any() and batch.predicted[picked].max() <= 0:
         lines.append("No idea is predicted to beat the best known row.")
+    if edges := study.at_edges(batch.designs[picked[0]].numpy()):
+        lines.append(
+            f"The first idea is at the table's edge in {', '.join(edges)}. --bound can widen it."
+        )
     return lines
 
 

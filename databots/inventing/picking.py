@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.quasirandom import SobolEngine
 
 from databots.inventing.inventor import Inventor
 from databots.inventing.search import BOLD, CAUTIONS, MIDDLING, SAFE, on_front
@@ -10,7 +11,8 @@ from databots.inventing.verdict import measure
 SPACINGS = (0.16, 0.08, 0.04, 0.02, 0.01)
 """Ideas differ by one of these shares of its range in some choice, from each other and the rows."""
 _CRAMPED = (0.003, 0.001, 1e-9)
-_KEPT_GAIN = 0.8
+_SCOUTING = 0.25
+_SPARED_GAIN = 0.2
 
 
 class Batch:
@@ -34,16 +36,35 @@ class Batch:
         for spacing in SPACINGS[-1:] if self.inventor.is_pareto else SPACINGS:
             picked = self._pick(count, spacing)
             # As wide as costs little of the gain, or less than the critics can tell.
-            sure = self.worths[SAFE][picked].amin(1).clamp_min(0)
-            gains = self.predicted[picked].amin(1)
-            if len(picked) == count and gains.min() >= _KEPT_GAIN * sure.max() > 0:
-                break
+            if len(picked) == count:
+                sure = self.worths[SAFE][picked].amin(1).max()
+                if self.predicted[picked].min() >= sure - _SPARED_GAIN * sure.abs():
+                    break
         for spacing in _CRAMPED:
             if len(picked) < count or not self.met[BOLD][picked].all():
                 picked = self._pick(count, spacing)
         if self.inventor.is_pareto:
             return picked
-        return sorted(picked, key=lambda place: -float(self.predicted[place].min()))
+        return sorted(self._scouted(picked), key=lambda place: -float(self.predicted[place].min()))
+
+    def _scouted(self, picked: list[int]) -> list[int]:
+        """Up to a quarter give way to distant designs that may be as good as the best."""
+        sure = self.worths[SAFE].amin(1)
+        hoped = 2 * self.predicted.amin(1) - sure
+        kept = picked[: len(picked) - len(picked) // 4]
+        spare = picked[len(kept) :]
+        if not spare:
+            return picked
+        among = self.met[SAFE] & (self.apart >= SPACINGS[-1]) & (hoped > sure[picked].max())
+        among &= self._gaps(spare) >= SPACINGS[-1]
+        while spare and (among := among & (self._gaps(kept) >= _SCOUTING)).any():
+            kept.append(int(torch.where(among, sure, -torch.inf).argmax()))
+            spare.pop()
+        return kept + spare
+
+    def _gaps(self, places: list[int]) -> Tensor:
+        """Each design's distance from the nearest of those at `places`."""
+        return torch.cdist(self.points, self.points[places], torch.inf).amin(1)
 
     def _pick(self, count: int, spacing: float) -> list[int]:
         """One idea in sixteen is bold, a quarter are middling and the rest are safe."""
@@ -60,12 +81,12 @@ class Batch:
                 picked.append(front.take(among, worths))
             else:
                 picked.append(int(torch.where(among, worths.amin(1), -torch.inf).argmax()))
-            free &= (self.points - self.points[picked[-1]]).abs().amax(1) >= spacing
+            free &= self._gaps(picked[-1:]) >= spacing
         return picked
 
 
 class _Front:
-    """Picks the design that adds most to the volume that the batch dominates."""
+    """Picks the best design for each goal, and then those that add most to the volume dominated."""
 
     def __init__(self, predicted: Tensor, trusted: Tensor) -> None:
         self.predicted, goals = predicted, predicted.shape[1]
@@ -74,10 +95,11 @@ class _Front:
         low, span = best.amin(0), best.amax(0) - best.amin(0) + 1e-9
         self.corner, self.span = low - 0.1 * span, span
         # Volume is measured along rays from the corner: how far each one stays dominated.
-        rays = torch.randn(256, goals, generator=torch.Generator().manual_seed(0)).abs()
+        rays = SobolEngine(goals, scramble=True, seed=0).draw(512).erfinv() + 1e-9
         self.rays = (rays / rays.norm(dim=1, keepdim=True)).to(predicted)
         self.reached = predicted.new_zeros(len(rays))
         self.clashes = torch.zeros(len(predicted), dtype=torch.bool)
+        self.ends = iter(range(goals))
         self.reaches: dict[int, Tensor] = {}
 
     def take(self, among: Tensor, worths: Tensor) -> int:
@@ -87,6 +109,8 @@ class _Front:
         reaches = self.reaches[id(worths)]
         gains = (reaches - self.reached).clamp_min(0).mean(1)
         gains = gains + 1e-6 * (reaches - self.reached).amax(1)
+        if (goal := next(self.ends, None)) is not None:
+            gains = worths[:, goal] / self.span[goal] + 1e-3 * (worths / self.span).sum(1)
         apart = among & ~self.clashes
         best = int(torch.where(apart if apart.any() else among, gains, -torch.inf).argmax())
         self.reached = self.reached.maximum(reaches[best])

@@ -47,11 +47,15 @@ class Scale(NamedTuple):
         )
 
 
-def backward(value: Tensor, kind: str, side: int, shift: Tensor | float) -> Tensor:
-    """The inverse of `Scale.forward`, kept finite."""
+def backward(value: Tensor, kind: str, side: int, shift: Tensor | float, knee: Tensor) -> Tensor:
+    """The inverse of `Scale.forward` up to the `knee`, and past it a tangent, which cannot soar."""
+    if kind == "plain":
+        return value
+    curved = (side * value).minimum(side * knee)
+    beyond = side * value - curved
     if kind == "log":
-        return shift + side * (side * value).clamp(-200, 200).exp()
-    return -1 / value.clamp_max(-1e-80) if kind == "inverse" else value
+        return shift + side * curved.clamp_min(-200).exp() * (1 + beyond)
+    return (beyond / curved - 1) / curved
 
 
 def explain(senses: Senses, x: Tensor, y: Tensor, scale: Scale) -> Found:

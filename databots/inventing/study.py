@@ -82,6 +82,19 @@ class Study:
         lacking = len(self.table) - len(self.rows)
         return [*lines, counts + f", {lacking:,} left out for a blank choice" * bool(lacking)]
 
+    def at_edges(self, design: np.ndarray) -> list[str]:
+        """The choices in which only the table's own range, and not 0, holds a design back."""
+        free = [c for c in self.choices if not (c.labels or c.is_fixed)]
+        return [
+            own.name
+            for own in free
+            if own.name not in self.request.bounds
+            and any(
+                end and abs(design[own.place] - end) < 1e-3 * (own.high - own.low)
+                for end in (own.low, own.high)
+            )
+        ]
+
     def row_names(self, rows: np.ndarray) -> list[Any]:
         """A DataFrame's index, or the numbers by which a file's reader names its rows."""
         if self.index is not None:
@@ -95,7 +108,8 @@ class Study:
         rows, some = torch.from_numpy(self.rows), self._sample(np.ones(len(self.rows), bool))
         masks = [torch.from_numpy(np.isin(self.places, share)) for share in shares or []]
         formulas = find_formulas(self.choices, self.rows[some])
-        self.rules = formulas + find_limits(self.choices, self.rows[some], formulas)
+        goals = self.targets[some][:, [aim.critic for aim in self.goals]]
+        self.rules = formulas + find_limits(self.choices, self.rows[some], formulas, goals)
         senses = Senses(self.choices, rows)
         critics = [own for result in self.results for own in self._teach(result, senses, masks[1:])]
         remembered = rows[masks[0]] if masks and masks[0].any() else rows

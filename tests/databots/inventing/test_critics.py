@@ -51,6 +51,25 @@ def test_the_interval_holds_about_nine_new_measurements_in_ten():
     assert 0.86 < ((lower < values) & (values < upper)).double().mean() < 0.96
 
 
+def test_a_rough_trend_is_not_followed_to_absurd_heights_and_the_interval_widens():
+    def saturating(a, b, c):
+        return 100 * (4 * (a + b + c) - 22).sigmoid() * (0.3 * torch.randn_like(a)).exp()
+
+    rows = designs(400)
+    rows = rows[rows.sum(1) < 5]
+    line = torch.tensor([1.5, 2, 2.5, 3], dtype=torch.float64)[:, None].expand(4, 3)
+    predicted, lower, upper = taught(saturating, rows)[1](line)[:3]
+    assert predicted.max() < 300  # the truth stops at 100, and the trend goes on to millions
+    assert (lower[1:] < 100).all()
+    assert upper[1] > 88
+    assert ((upper / lower).diff() > 1).all()
+
+
+def test_rows_that_are_only_hard_to_fit_are_not_left_out():
+    result = taught(lambda a, b, c: (a / b).maximum(3 * c - 4.5), designs(300))[0]
+    assert not result.slips.any()
+
+
 def test_the_slope_of_the_evidence_is_autograds():
     units, y = torch.randn(9, 4, dtype=torch.float64), torch.randn(9, dtype=torch.float64)
     layer = Layer.fresh([0, 0, 0, 1], units, 0.3).fit(units, y)

@@ -78,20 +78,44 @@ def test_the_command_finds_the_best_beam_and_reads_its_own_output_back(command):
     assert following.merge(ideas, on=["metal", "width", "height"]).empty
 
 
-def test_it_improves_when_its_ideas_are_measured():
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_it_improves_when_its_ideas_are_measured(seed):
     def loss(d):
         return 1 - np.exp(-9 * (d.a - 0.7) ** 2 - 5 * np.sin(d.b - 0.4 * d.a) ** 2) + d.c * d.a / 9
 
-    medians = np.empty((3, 2))
-    for seed, turn in np.ndindex(medians.shape):
-        if turn == 0:
-            table = pd.DataFrame(np.random.default_rng(1 + seed).random((30, 3)), columns=[*"abc"])
-            table = table.assign(loss=loss).nlargest(20, "loss")
-        ideas = databots.invent(table, minimize="loss", count=10).ideas.assign(loss=loss)
-        table = pd.concat([table, ideas], ignore_index=True)
-        medians[seed, turn] = ideas.loss.median()
-    assert (medians[:, 1] < medians[:, 0]).all()
-    assert medians[:, 1].mean() < 0.7 * medians[:, 0].mean()
+    table = pd.DataFrame(np.random.default_rng(seed).random((30, 3)), columns=list("abc"))
+    rounds = [table.assign(loss=loss).nlargest(20, "loss")]
+    for _ in range(2):
+        table = pd.concat(rounds, ignore_index=True)
+        rounds.append(databots.invent(table, minimize="loss", count=10).ideas.assign(loss=loss))
+    known, first, second = (own.loss for own in rounds)
+    assert second.min() < first.min() < known.min()
+    assert second.min() < known.min() / 2
+    assert second.median() < 0.7 * first.median()
+
+
+def test_its_own_nodes_train_and_evolve(tmp_path):
+    table = beams()
+    machine = databots.invent(table, minimize="cost", outcome="load", count=1).machine
+    parts = {type(part).__name__: part for part in reversed(list(machine.modules()))}
+    rows = pd.get_dummies(table[["metal", "width", "height", "area"]], dtype=float)
+    rows = torch.tensor(rows.iloc[:, [3, 4, 0, 1, 2]].to_numpy())[:, None]
+    inputs = {"idea": rows, "situation": rows.new_zeros(len(rows), 1, 2)}
+    dearer = 1.2 * torch.tensor(table.cost.to_numpy()).view(-1, 1, 1).expand(-1, 1, 7)
+    for method, steps in (("bptt", 40), ("evolution", 200)):
+        graph = rspn.Graph(idea=5, situation=2)
+        for name, part, source in (
+            ("memory", "DesignMemory", "idea"),
+            ("cost", "Critic", "memory"),
+        ):
+            twin = type(parts[part])(**parts[part].arguments()).double()
+            twin.load_state_dict(parts[part].state_dict())
+            graph.add(name, twin, source, "situation")
+        net = graph.build().double()
+        before, net.engine = (net(**inputs)[0]["cost"] - dearer).square().mean(), "eager"
+        options = {"method": method, "steps": steps, "learning_rate": 0.01, "spread": 0.1}
+        net = rspn.train(net, (inputs, dearer), out=tmp_path / method, **options).net
+        assert (net(**inputs)[0]["cost"] - dearer).square().mean() < before / 2
 
 
 def test_two_goals_give_a_spread_pareto_set_and_leave_the_random_state_alone():
@@ -153,9 +177,9 @@ def test_the_sheet_is_the_machine_at_any_noise_and_seed(tmp_path):
     changed = edited(book, "b", lambda b: type_in(b["Predict"], {"noise": [1.5], "seed": [77]}))
     cue, situation = (torch.tensor(run.encodings[x], dtype=float) for x in ("cue", "situation"))
     copies = [own["b"] for own in recalculated({"b": changed}).values()]
-    for copy, noise, seed in [(book, 0.2, 1), *((copy, 1.5, 77) for copy in copies)]:
+    for sheet, noise, seed in [(book, 0.2, 1), *((own, 1.5, 77) for own in copies)]:
         thoughts = imagine(run.net, cue[None], noise, 12, seed, situation)
-        shown = pd.DataFrame(columns_of(copy))
+        shown = pd.DataFrame(columns_of(sheet))
         assert shown.height.tolist() == close_to(thoughts.ideas[0, :, 3].tolist())
         assert shown.verdict.tolist() == close_to(thoughts.verdicts[0].tolist(), 1e-6)
         truth = measured(shown)

@@ -15,14 +15,15 @@ from databots.inventing.rules import find_formulas
 from rspn.tables import Table
 
 
-def learned(frame, **limits):
+def learned(frame, goal=None, **limits):
     table = Table.from_frame(frame.assign(result=1.0))
     request = read_request(
         table, "result", (), (), (), limits.get("fix", ()), limits.get("bound", ())
     )
     choices, rows = read_choices(table, list(frame), request)
     formulas = find_formulas(choices, rows)
-    return choices, rows, formulas + find_limits(choices, rows, formulas)
+    goals = rows[:, :0] if goal is None else frame.eval(goal).to_numpy()[:, None]
+    return choices, rows, formulas + find_limits(choices, rows, formulas, goals)
 
 
 def legal_designs(frame, **limits):
@@ -82,6 +83,15 @@ def test_orderings_totals_and_labels_that_never_meet():
     designs = legal_designs(frame.query(rule).reset_index(drop=True))
     assert designs.eval(rule).all()
     assert designs.density.equals(designs.metal.map({"iron": 7.87, "tin": 7.31}))
+
+
+@pytest.mark.parametrize(
+    ("quantity", "cap"), [("a * c", 30), ("c / a", 2), ("a ** 2 + b ** 2", 64), ("b + c", 10)]
+)
+def test_a_cap_is_kept_unless_the_quantity_is_the_goal(quantity, cap):
+    frame = uniform(5, "abc", 900).round(2).query(f"{quantity} <= {cap}").reset_index(drop=True)
+    assert 0.97 * cap < legal_designs(frame).eval(quantity).max() <= cap + 1e-9
+    assert learned(frame, goal=quantity)[2] == []
 
 
 @settings(max_examples=10)
