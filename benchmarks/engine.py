@@ -1,50 +1,43 @@
-"""The LSTM-and-stack network, forward and backward, beside its peers."""
+"""The LSTM-and-stack network beside PyTorch's own ways, on the CPU and on a GPU if there is one."""
 
-import statistics
-import subprocess
-import sys
-import tempfile
+import functools
 from pathlib import Path
 
-import numpy as np
+import torch
 
-from benchmarks.stack_net import CONTENDERS, SIZES
-from benchmarks.timing import best_time, in_new_process, print_table
+from benchmarks import stack_net
+from benchmarks.timing import best_time, print_table
+
+CONTENDERS = {
+    "rspn": stack_net.with_rspn,
+    "torch.compile": functools.partial(stack_net.with_torch, compiled=True),
+    "eager PyTorch": stack_net.with_torch,
+    "nn.LSTM, no stack": stack_net.with_plain_lstm,
+}
+
+
+def times(batch: int, hidden: int, device: str) -> list[float]:
+    """In ms."""
+    found, answers = [], []
+    torch.compiler.reset()  # past its limit of shapes, torch.compile runs eagerly
+    for build in CONTENDERS.values():
+        (form,) = build(*stack_net.numbers(batch, hidden), device)
+
+        def run(form=form) -> None:
+            form()[1][0, 0].item()  # which waits for the device
+
+        for _ in range(3):  # by then, all is compiled, or captured and checked
+            run()
+        answers.append([float(part.abs().sum()) for part in form()])
+        found.append(1e3 * best_time(run, 1))
+    for answer in answers[1:-1]:
+        torch.testing.assert_close(answer, answers[0], rtol=1e-3, atol=0)
+    return found
 
 
 def main(data: Path | None) -> None:
-    cold, warm = {}, {}
-    for size in SIZES:
-        for name in CONTENDERS:
-            with tempfile.TemporaryDirectory() as caches:
-                # The second process finds its code compiled, so its memory is the job's own.
-                for results, first_call_only in ((cold, True), (warm, False)):
-                    results[size, name] = in_new_process(
-                        "benchmarks.stack_net", name, *size, first_call_only, caches=caches
-                    )
-        for peer in list(CONTENDERS)[1:-1]:
-            answers = warm[size, peer]["answer"], warm[size, "rspn"]["answer"]
-            np.testing.assert_allclose(*answers, rtol=1e-3, err_msg=f"{peer} at {size}")
-
-    for title, results, key, scale in [
-        ("Time, ms", warm, "time", 1000),
-        ("Peak memory above the imported library, MB", warm, "memory", 1),
-        ("First call with empty caches, s", cold, "first", 1),
-        ("First call in a later process, s", warm, "first", 1),
-    ]:
-        print(f"{title}\n")
-        print_table(
-            ["batch × hidden", *CONTENDERS],
-            [
-                [f"{size[0]} × {size[1]}", *(results[size, n][key] * scale for n in CONTENDERS)]
-                for size in SIZES
-            ],
-        )
-    gains = [warm[size, "JAX"]["time"] / warm[size, "rspn"]["time"] for size in SIZES]
-    listed = ", ".join(f"{gain:.1f}" for gain in gains)
-    print(
-        f"JAX's time over rspn's: {listed}; geometric mean {statistics.geometric_mean(gains):.1f}"
-    )
-    command = [Path(sys.executable).with_name("rspn"), "--help"]
-    seconds = best_time(lambda: subprocess.run(command, capture_output=True, check=True))
-    print(f"rspn --help: {seconds:.2f} s")
+    for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+        name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
+        print(f"{name}, forward and backward, ms\n")
+        rows = [[" × ".join(map(str, size)), *times(*size, device)] for size in stack_net.SIZES]
+        print_table(["batch × hidden", *CONTENDERS], rows)

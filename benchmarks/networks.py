@@ -4,11 +4,14 @@ Each network has a process of its own, in which rspn runs first, from the smalle
 """
 
 import json
+import operator
+import os
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -38,23 +41,24 @@ def jax_time(name: str, net: Network, x: torch.Tensor, ours: tuple[Any, Any]) ->
         forms = stack_net.with_jax(x.numpy(), weights)
     else:
         forms = cell_nets.with_jax(CELLS[name], net, x)
-    for form in forms:
-        loss, gradients = form()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # compiling is most of this benchmark's time
+        answers = list(pool.map(operator.call, forms))
+    for loss, gradients in answers:
         np.testing.assert_allclose(loss, ours[0], rtol=1e-3)
         for theirs, own in zip([gradients] if name == STACK else gradients, ours[1], strict=False):
             error = np.linalg.norm(np.asarray(theirs) - own.numpy()) / own.norm()
             np.testing.assert_array_less(error, 5e-3, err_msg=name)
-    quickest = min(forms, key=lambda form: best_time(form, 0.05, at_least=1))
-    return best_time(quickest, 0.3, at_least=3)
+    quickest = min(forms, key=lambda form: best_time(form, 0.02, at_least=1))
+    return best_time(quickest, 0.2, at_least=3)
 
 
-def measure(name: str, sizes: list[tuple[int, int]] = SIZES) -> list[dict[str, Any]]:
+def measure(name: str) -> list[dict[str, Any]]:
     found, cases, baseline = [], [], peak_megabytes()
-    for batch, hidden in sizes:
+    for batch, hidden in SIZES:
         net, x = network(name, hidden), torch.randn(batch, STEPS, INPUTS)
         step, start = cell_nets.training_step(net, x), time.perf_counter()
         cases.append((net, x, step, step()))
-        first, ours = time.perf_counter() - start, best_time(step, 0.3, at_least=4)
+        first, ours = time.perf_counter() - start, best_time(step, 0.2, at_least=4)
         row = [name, f"{batch} × {hidden}", ours, "JAX", None, peak_megabytes() - baseline]
         found.append({"row": row, "first": first})
     for result, (net, _, step, _) in zip(found, cases, strict=True):
@@ -67,7 +71,7 @@ def measure(name: str, sizes: list[tuple[int, int]] = SIZES) -> list[dict[str, A
 def auto_over_best(net: Network, step: Callable[[], Any]) -> float:
     times: dict[str, list[float]] = {"auto": [], "fused": [], "eager": []}
     for net.engine in ["auto", "fused", "fused", "auto"] * 2 + ["eager"]:  # the machine drifts
-        times[net.engine].append(best_time(step, 0.03, at_least=1))
+        times[net.engine].append(best_time(step, 0.02, at_least=1))
     return min(times["auto"]) / min(*times["fused"], *times["eager"])
 
 

@@ -5,15 +5,14 @@ Peers take the input projection and the read-out out of the loop, or leave them 
 """
 
 import functools
-import json
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
-from benchmarks.timing import best_time, peak_megabytes
+from rspn import Graph, Network, delayed
+from rspn.nodes import LSTM, Dense, Stack
 
 INPUTS, DEPTH, WIDTH, OUTPUTS, STEPS = 8, 32, 8, 2, 100
 SIZES = [(1, 32), (32, 32), (128, 64), (128, 256)]
@@ -36,10 +35,7 @@ def numbers(batch: int, hidden: int) -> tuple[np.ndarray, dict[str, np.ndarray]]
     return random.standard_normal((batch, STEPS, INPUTS), np.float32), weights
 
 
-def build_network(hidden: int) -> Any:
-    from rspn import Graph, delayed
-    from rspn.nodes import LSTM, Dense, Stack
-
+def build_network(hidden: int) -> Network:
     graph = Graph(x=INPUTS)
     graph.add("controller", LSTM(hidden), "x", delayed("stack"))
     graph.add("stack", Stack(depth=DEPTH, width=WIDTH), "controller")
@@ -48,8 +44,6 @@ def build_network(hidden: int) -> Any:
 
 
 def with_rspn(x: Any, weights: dict[str, Any], device: str = "cpu") -> Forms:
-    import torch
-
     net = build_network(weights["y.linear.weight"].shape[1])
     net.load_state_dict({name: torch.tensor(w) for name, w in weights.items()}, strict=False)
     x, leaves = torch.tensor(x, device=device), list(net.to(device).parameters())
@@ -95,8 +89,6 @@ def _read_out(h: Any, w: dict[str, Any]) -> Any:
 def with_torch(
     x: Any, weights: dict[str, Any], device: str = "cpu", compiled: bool = False
 ) -> Forms:
-    import torch
-
     x = torch.tensor(x, device=device).transpose(0, 1).contiguous()
     w = {name: torch.tensor(w, device=device, requires_grad=True) for name, w in weights.items()}
     step: Any = functools.partial(_step, torch, torch.softmax, torch.sigmoid)
@@ -151,8 +143,6 @@ def with_jax(x: Any, weights: dict[str, Any]) -> Forms:
 
 def with_plain_lstm(x: Any, weights: dict[str, Any], device: str = "cpu") -> Forms:
     """No stack, so less work: a yardstick and not a peer."""
-    import torch
-
     x = torch.tensor(x, device=device).transpose(0, 1).contiguous()
     lstm = torch.nn.LSTM(INPUTS, weights["y.linear.weight"].shape[1]).to(device)
 
@@ -161,36 +151,3 @@ def with_plain_lstm(x: Any, weights: dict[str, Any], device: str = "cpu") -> For
         return loss.detach(), torch.autograd.grad(loss, list(lstm.parameters()))[0]
 
     return [run]
-
-
-CONTENDERS: dict[str, tuple[str, Callable[..., Forms]]] = {
-    "rspn": ("torch", with_rspn),
-    "JAX": ("jax", with_jax),
-    "torch.compile": ("torch", functools.partial(with_torch, compiled=True)),
-    "eager PyTorch": ("torch", with_torch),
-    "nn.LSTM, no stack": ("torch", with_plain_lstm),
-}
-
-
-def measure(name: str, batch: int, hidden: int, first_call_only: bool) -> dict[str, Any]:
-    library, build = CONTENDERS[name]
-    __import__(library)
-    given, baseline, start = numbers(batch, hidden), peak_megabytes(), time.perf_counter()
-    forms = build(*given)
-    loss, gradient = forms[0]()
-    found = {
-        "first": time.perf_counter() - start,
-        "answer": [float(loss), float(abs(gradient).sum())],
-    }
-    for _ in range(2):
-        forms[0]()
-    found["memory"] = peak_megabytes() - baseline
-    if not first_call_only:
-        found["time"] = min(map(best_time, forms))
-    return found
-
-
-if __name__ == "__main__":
-    print(
-        json.dumps(measure(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "True"))
-    )

@@ -57,7 +57,8 @@ class _Graphs:
     def call_for(self, given: list[Tensor], job: Job) -> "_Call | None":
         wanted = tuple(torch.is_grad_enabled() and tensor.requires_grad for tensor in given)
         layouts = tuple((tensor.shape, tensor.dtype) for tensor in given)
-        key = (job.steps, job.lengths is None, tuple(job.population), wanted, layouts)
+        precision = torch.backends.cuda.matmul.fp32_precision  # a graph keeps its choice of TF32
+        key = (job.steps, job.lengths is None, tuple(job.population), wanted, layouts, precision)
         call = _Call(self, key, job, wanted)
         with self.lock:
             if key not in self.replays:

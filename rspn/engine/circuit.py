@@ -58,15 +58,16 @@ class Circuit:
             state[f"{source}[past]"] = zeros.reshape(batch, delay, *signal.shape)
         for name in self._with_state:
             node = self.nodes[name]
-            start = node.initial_state
-            if getattr(start, "__func__", None) is Node.initial_state:  # the same, in half the time
+            if _starts_at_zero(node):  # the same, in half the time
                 for part, signal in flatten(node.state, node.state, name).items():
                     state[part] = signal.zeros(batch, dtype, device)
             else:
-                state |= _one_row_each(
-                    flatten(node.state, start(batch, dtype, device), name), batch
-                )
+                start = node.initial_state(batch, dtype, device)
+                state |= _one_row_each(flatten(node.state, start, name), batch)
         return state
+
+    def starts_at_zero(self) -> bool:
+        return all(_starts_at_zero(self.nodes[name]) for name in self._with_state)
 
     def make_room(self, state: Named, steps: int) -> Named:
         roomy = dict(state)
@@ -112,6 +113,10 @@ class Circuit:
         for part, value in kept.items():
             _check_shape("state", part, value, state[part].shape)
         return outputs, kept
+
+
+def _starts_at_zero(node: Node) -> bool:
+    return getattr(node.initial_state, "__func__", None) is Node.initial_state
 
 
 def _one_row_each(state: Named, batch: int) -> Named:

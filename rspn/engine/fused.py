@@ -26,15 +26,14 @@ class Fused:
 
     def run(self, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
         """As `run_eager`, or raise NotFusable."""
-        call, given = self.prepare(inputs, state, job)
-        if call.kernel.taped:
-            return call.named(_apply_sweep(call, None, *given))
-        return call.named(call.kernel.forward(call.shape, call.lengths, given)[0])
+        return launch(*self.prepare(inputs, state, job))
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
         """The call to make, and its inputs, state and weights as the kernel takes them."""
         setting, dtype = self._settings.current(), job.dtype
         given = flattened(setting, inputs, state, job)
+        if not all(tensor.is_cpu for tensor in given):
+            raise NotFusable("Some of the loop's weights are not on the CPU.")
         dtypes = [tensor.dtype for tensor in given]
         kernel = self._kernel(setting, given, dtypes, job)
         if job.lengths is None:
@@ -42,10 +41,9 @@ class Fused:
         else:
             lengths = exactly(job.lengths, dtype)
         shape = kernel.shape(job.batch, job.steps, job.shortest)
-        if dtypes.count(dtype) < len(dtypes):
-            given = [exactly(tensor, dtype) for tensor in given]
-        call = Call(self.circuit, setting, job, dtypes, kernel, shape, lengths)
-        return call, [tensor.contiguous() for tensor in given]
+        converts = dtypes.count(dtype) < len(dtypes)
+        call = Call(self.circuit, setting, job, dtypes, converts, kernel, shape, lengths)
+        return call, call.as_taken(given)
 
     def _kernel(self, setting: Setting, given: list[Tensor], dtypes: list, job: Job) -> Kernel:
         grad = torch.is_grad_enabled()
@@ -71,6 +69,12 @@ class Fused:
         if isinstance(found, NotFusable):
             raise type(found)(*found.args)
         return found
+
+
+def launch(call: Call, given: list[Tensor]) -> tuple[Named, Named]:
+    if call.kernel.taped:
+        return call.named(_apply_sweep(call, None, *given))
+    return call.named(call.kernel.forward(call.shape, call.lengths, given)[0])
 
 
 @functools.lru_cache(maxsize=64)

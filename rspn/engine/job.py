@@ -39,10 +39,19 @@ class Job(NamedTuple):
             return f"on {self.device.type}"
         if self.dtype not in (torch.float32, torch.float64):
             return f"in {self.dtype}"
-        return self.transform()
+        return self.transform() or ("on a side stream" if _on_side_stream(self.device) else "")
+
+    def is_plain(self) -> bool:
+        return self.lengths is None and not self.population
 
     def is_captured(self) -> bool:
         return self.device.type == CAPTURED_ON
+
+
+def _on_side_stream(device: torch.device) -> bool:
+    """There, two calls could be in a graph's buffers at once."""
+    cuda = torch.cuda
+    return device.type == "cuda" and cuda.current_stream(device) != cuda.default_stream(device)
 
 
 def under_functorch() -> bool:

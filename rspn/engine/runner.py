@@ -19,6 +19,7 @@ from rspn.graph.wiring import Wiring
 
 if TYPE_CHECKING:
     from rspn.engine.fused import Fused
+    from rspn.engine.repeat import Repeat
 
 log = logging.getLogger("rspn")
 
@@ -29,6 +30,7 @@ PATIENCE = 20_000
 """Otherwise it fuses once this many node steps have run eagerly: about the cost of a compile."""
 
 Result = tuple[Named, Named]
+_NOTHING = "", None, None
 
 
 class Runner:
@@ -47,6 +49,8 @@ class Runner:
         self.used = "eager"
         self.node_steps = 0
         self._reported: set[str] = set()
+        self._latest: tuple[str, Job | None, Repeat | None] = _NOTHING
+        """The latest call that could be repeated, and its Repeat once it has come twice."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.wiring, self.nodes)  # a copy traces its own nodes
@@ -54,7 +58,24 @@ class Runner:
     def expect(self, steps: int) -> None:
         self.node_steps += steps * len(self.wiring.feeds)
 
-    def run(self, engine: str, inputs: Named, state: Named, job: Job) -> Result:
+    def restart(self, node_steps: int) -> None:
+        self.node_steps, self._latest = node_steps, _NOTHING
+
+    def repeated(self, engine: str, inputs: Named, job: Job) -> Result | None:
+        """The results from a fresh state, if the call is just like the last two."""
+        *latest, repeat = self._latest
+        if not (repeat and job.is_plain() and latest == [engine, job]):
+            return None
+        if (result := repeat.run(inputs)) is None:
+            self._latest = _NOTHING
+            return None
+        self.used = "fused"
+        if engine == "auto":
+            self._count(job)
+        return inputs | result[0], result[1]
+
+    def run(self, engine: str, inputs: Named, state: Named, job: Job, fresh: bool) -> Result:
+        """`fresh` says that the state is the circuit's own initial one, as it was made."""
         engine, fuse = self._decided(engine, job)
         signals, used = dict(inputs), set()
         final: Named = {}
@@ -71,6 +92,8 @@ class Runner:
             elif fuse and self._suits_a_kernel(engine, stage):
                 how = "captured" if job.is_captured() else "fused"
                 result = self._run_unless_refused(engine, stage, given, job)
+                if fresh and result and how == "fused" and self.stages == [stage]:
+                    self._remember(engine, stage, given, job)
             if result is None and stage.parts:
                 waiting += reversed(stage.parts)
                 continue
@@ -90,6 +113,16 @@ class Runner:
             return self.whole.fused
         return None
 
+    def _remember(self, engine: str, stage: Stage, given: Result, job: Job) -> None:
+        from rspn.engine.repeat import Repeat
+
+        if job.is_plain() and stage.circuit.starts_at_zero():
+            twice = self._latest[:2] == (engine, job)
+            self._latest = engine, job, Repeat(stage.fused, *given, job) if twice else None
+
+    def _count(self, job: Job) -> None:
+        self.expect(job.steps * (3 if torch.is_grad_enabled() else 1))
+
     def _decided(self, engine: str, job: Job) -> tuple[str, bool]:
         """The engine to go by, and whether to fuse or capture loops."""
         try:
@@ -107,7 +140,7 @@ class Runner:
             if obstacle or not self.has_state:
                 return False
             training = torch.is_grad_enabled()
-            self.expect(job.steps * (3 if training else 1))
+            self._count(job)
             if under_saving_hooks():  # the choice may not depend on earlier calls
                 if job.is_captured():
                     return False

@@ -21,9 +21,17 @@ class Call(NamedTuple):
     setting: Setting
     job: Job
     dtypes: list[torch.dtype]
+    converts: bool
+    """Whether any of those differs from the job's."""
     kernel: Kernel
     shape: Shape
     lengths: Tensor
+
+    def as_taken(self, given: list[Tensor]) -> list[Tensor]:
+        """The tensors as the kernel takes them."""
+        if self.converts:
+            given = [exactly(tensor, self.job.dtype) for tensor in given]
+        return list(map(Tensor.contiguous, given))
 
     def named(self, results: Sequence[Tensor]) -> tuple[Named, Named]:
         """The kernel's results as outputs and final state, with integers as integers again."""
@@ -31,8 +39,8 @@ class Call(NamedTuple):
         outputs, final = flat.named(circuit, results)
         for name in circuit.whole_outputs:
             outputs[name] = exactly(outputs[name], torch.int64)
-        for name, dtype in zip(final, self.dtypes[len(circuit.inputs) :], strict=False):
-            if dtype != self.job.dtype:
+        if self.converts:
+            for name, dtype in zip(final, self.dtypes[len(circuit.inputs) :], strict=False):
                 final[name] = exactly(final[name], dtype)
         return outputs, final
 

@@ -43,6 +43,7 @@ def trace(
     try:
         with (
             own_hooks,
+            torch.device("cpu"),  # whatever the default is
             torch.inference_mode(False),
             torch.set_grad_enabled(gradient_of is not None),
         ):

@@ -1,5 +1,6 @@
 """A built graph: an ordinary `torch.nn.Module` over whole sequences."""
 
+import operator
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -72,7 +73,7 @@ class Network(torch.nn.Module):
 
     @work_counted.setter
     def work_counted(self, node_steps: int) -> None:
-        self._runner.node_steps = node_steps
+        self._runner.restart(node_steps)
 
     def expect_steps(self, steps: int) -> None:
         """Tell `auto` that calls with `steps` time steps in all will follow."""
@@ -92,7 +93,7 @@ class Network(torch.nn.Module):
 
         # Fewer steps are better than a larger memory, which every one of them would pay for.
         job = job._replace(steps=min(steps, 16))
-        start = self._starting_state(state, job)
+        start = self.circuit.make_room(self._starting_state(state, job), job.steps)
         while job.steps < steps:
             longer = job._replace(steps=min(steps, 2 * job.steps))
             roomier = self.circuit.make_room(start, longer.steps)
@@ -106,9 +107,15 @@ class Network(torch.nn.Module):
 
     def _starting_state(self, given: Named | None, job: Job) -> Named:
         state = initial_state(self.circuit, job)
-        if given is not None:
-            state = arguments.checked_state(given, state)
-        return self.circuit.make_room(state, job.steps)
+        return state if given is None else arguments.checked_state(given, state)
+
+    def _run(self, inputs: Named, state: Named | None, job: Job) -> tuple[Named, Named]:
+        if state is None and (again := self._runner.repeated(self._engine, inputs, job)):
+            return again
+        start = self._starting_state(state, job)
+        roomy = self.circuit.make_room(start, job.steps)
+        fresh = state is None and all(map(operator.is_, roomy.values(), start.values()))
+        return self._runner.run(self._engine, inputs, roomy, job, fresh)
 
     def forward(
         self,
@@ -135,8 +142,7 @@ class Network(torch.nn.Module):
             arguments.check_population(population, self.state_dict(keep_vars=True), batch)
         shortest = steps if lengths is None else int(lengths.min())
         job = Job(batch, steps, dtype, device, lengths, shortest, population or {})
-        start = self._starting_state(state, job)
-        signals, final = self._runner.run(self._engine, inputs, start, job)
+        signals, final = self._run(inputs, state, job)
         outputs = {name: signals[name] for name in self.wiring.outputs}
         if lengths is not None:
             real = torch.arange(steps, device=device) < lengths[:, None]

@@ -32,6 +32,19 @@ def test_stack_net_on_two_threads(dtype, batch, tolerance, monkeypatch):
     assert torch.equal(torch.autograd.grad(net(x)[0]["y"].sum(), weight)[0], once)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "batch", "tolerance"), [(torch.float32, 2, 1e-4), (torch.float64, 17, 1e-9)]
+)
+def test_long_sums_and_weights_that_differ_by_sample(dtype, batch, tolerance):
+    def function(x, node):
+        sums = [(x.repeat(1, 16)[:, :size] * node.table[0, 0]).tanh() for size in (25, 26, 27, 96)]
+        return x * torch.stack([part.mean(1) for part in sums], 1).sum(1, keepdim=True) @ node.table
+
+    net, x = alone(Through(function)).to(dtype), torch.randn(batch, 3, 3, dtype=dtype)
+    population = {"node.table": (torch.randn(batch, 6, 6, dtype=dtype) / 2).requires_grad_()}
+    assert_matches_eager(net, x, tolerance, population=population)
+
+
 FUNCTIONS = [
     *(torch.exp, torch.tanh, torch.sigmoid, torch.log, torch.sqrt, torch.sin, torch.cos),
     *(torch.erf, torch.floor, torch.abs, torch.relu, lambda x: x.clamp(max=1), lambda x: x**1.5),

@@ -58,7 +58,7 @@ CHANGES = {
 def test_a_change_after_the_first_call_takes_effect(change, monkeypatch):
     net, x = alone(Tunable()), torch.randn(2, 4, 3).double()
     assert_matches_eager(net, x)
-    before = net(x)[0]["node"]
+    before = [net(x)[0]["node"] for _ in range(3)][-1]  # by now the call is only repeated
     CHANGES[change](net, monkeypatch)
     assert not torch.allclose(net(x)[0]["node"], before)
     assert_matches_eager(net, x)
@@ -106,6 +106,10 @@ UNTRACEABLE = {
     "adds to gradients": (lambda x, n: Penalised.apply(x), "a term of its own"),
     "needs a batch": (lambda x, n: F.batch_norm(x, None, None, training=True), "fail on a probe"),
     "large integers": (lambda x, n: x + (x > 0).long() * 48271 % 7, "product of integers"),
+    "many indices": (
+        lambda x, n: x.repeat(1, 300).gather(1, (x > 0).long().repeat(1, 300))[:, :6],
+        "too many indices",
+    ),
     "mixes samples": (lambda x, n: x - x.mean(0), "may not mix samples"),
     "impure": (counts_calls, "must be pure"),
     "outside gradient": (lambda x, n: x * OUTSIDE, "needs a gradient"),

@@ -1,1 +1,1 @@
-"""Generating, compiling and caching the Numba kernel of a Program."""
+"""Generating, compiling and caching the kernel of a Program."""

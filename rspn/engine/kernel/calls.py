@@ -15,8 +15,8 @@ from rspn.engine.kernel.workspace import lease, run_on_workers
 from rspn.engine.program import Gradient, Program
 
 MANY_WEIGHTS = 20_000
-WORK_FOR_A_THREAD = 300_000
-"""Vector operations that repay waking one."""
+WORK_FOR_A_THREAD = 750_000
+"""Vector operations that repay waking one for each of the two sweeps."""
 
 
 class Shape(NamedTuple):
@@ -28,6 +28,8 @@ class Shape(NamedTuple):
     stop: int
     shortest: int
     workers: int
+    offsets: tuple[int, ...]
+    """Where each of the source's BUFFERS starts in a call's memory, and where the last ends."""
 
 
 def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
@@ -63,16 +65,19 @@ class Kernel:
         self._sizes = [source.sizes.get(n, 0) for n in ("shared", "scratch", "totals", "frame")]
         self._output_shapes = [view.shape for view in program.outputs.values()]
         self._state = slice(len(program.inputs), len(program.inputs) + len(program.state))
-        written = (program.gradient or Gradient()).weights.keys() - set(population)
-        self._always_written = [False] * self._state.stop + [n in written for n in program.weights]
+        self._always_written = (program.gradient or Gradient()).weights.keys() - set(population)
         self._program = program
-        self._reached_by: dict[tuple[bool, ...], list[bool]] = {}
+        self._places: dict[Any, tuple[list[int], list[int]]] = {}
 
     def shape(self, batch: int, steps: int, shortest: int) -> Shape:
         tiles = -(-batch // self.lanes)
         work = tiles * steps * self.source.work // (1 if self.lanes > 1 else 8)
         workers = max(1, min(torch.get_num_threads(), tiles, work // WORK_FOR_A_THREAD))
-        return Shape(batch, steps, 0, steps, shortest, workers)
+        shared, scratch, totals, frame = self._sizes
+        frames = tiles * (steps + 1) if self.taped else 2 * workers
+        tape = shared + workers * (scratch + totals)
+        offsets = 0, shared, shared + workers * scratch, tape, tape + frames * frame
+        return Shape(batch, steps, 0, steps, shortest, workers, offsets)
 
     def forward(
         self, shape: Shape, lengths: Tensor, given: Sequence[Tensor]
@@ -83,8 +88,8 @@ class Kernel:
         return results, memory
 
     def allocate(self, shape: Shape, given: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        memory = lease(self._offsets(shape)[-1], self.dtype)
-        results = [memory.new_empty(shape[:2] + size) for size in self._output_shapes]
+        memory = lease(shape.offsets[-1], self.dtype)
+        results = [memory.new_empty(*shape[:2], *size) for size in self._output_shapes]
         results += map(torch.empty_like, given[self._state])
         return results, memory
 
@@ -95,20 +100,17 @@ class Kernel:
         given: Sequence[Tensor],
         memory: Tensor,
         seeds: Sequence[Tensor | None],
-        wanted: Sequence[bool],
+        wanted: tuple[bool, ...],
     ) -> list[Tensor | None]:
         """From the gradients of the results, None being zero, to those of `given`."""
-        reached = self._reached(tuple([seed is not None for seed in seeds]))
-        gradients = [
-            torch.empty_like(tensor) if written or (wish and reaches) else None
-            for tensor, written, wish, reaches in zip(
-                given, self._always_written, wanted, reached, strict=True
-            )
-        ]
+        written, unreached = self._gradient_places(tuple([s is None for s in seeds]), wanted)
+        gradients: list[Tensor | None] = [None] * len(given)
+        for place in written:
+            gradients[place] = torch.empty_like(given[place])
         self.run(("reverse", "finish"), shape, memory, [lengths, *given, *seeds, *gradients])
-        return [
-            found if reaches else None for found, reaches in zip(gradients, reached, strict=True)
-        ]
+        for place in unreached:
+            gradients[place] = None
+        return gradients
 
     def run(
         self, functions: tuple[str, ...], shape: Shape, memory: Tensor, arrays: Sequence[Any]
@@ -133,33 +135,41 @@ class Kernel:
 
         return step
 
-    def _reached(self, seeded: tuple[bool, ...]) -> list[bool]:
-        """Which of `given` a gradient reaches. The rest get None, so optimisers leave them be."""
-        if seeded not in self._reached_by:
-            program, rest = self._program, iter(seeded)
-            results = ([n for n in part if next(rest)] for part in (program.outputs, program.state))
-            names = program.gradients_reached(*results)
-            sources = [*program.inputs, *program.state, *program.weights]
-            self._reached_by[seeded] = [name in names for name in sources]
-        return self._reached_by[seeded]
+    def _gradient_places(
+        self, unseeded: tuple[bool, ...], wanted: tuple[bool, ...]
+    ) -> tuple[list[int], list[int]]:
+        """Which of `given` the kernel writes a gradient for, and which of those no seed reaches.
 
-    def _offsets(self, shape: Shape) -> tuple[int, ...]:
-        """Where each of the source's BUFFERS starts in a call's memory, and where the last ends."""
-        shared, scratch, totals, frame = self._sizes
-        tiles, workers = -(-shape.batch // self.lanes), shape.workers
-        frames = tiles * (shape.steps + 1) if self.taped else 2 * workers
-        tape = shared + workers * (scratch + totals)
-        return 0, shared, shared + workers * scratch, tape, tape + frames * frame
+        The latter get None, so that optimisers leave them be.
+        """
+        found = self._places.get((unseeded, wanted))
+        if found is None:
+            program, rest = self._program, iter(unseeded)
+            ends = (
+                [n for n in part if not next(rest)] for part in (program.outputs, program.state)
+            )
+            reached = program.gradients_reached(*ends)
+            names = [*program.inputs, *program.state, *program.weights]
+            written = [
+                place
+                for place, name in enumerate(names)
+                if (wanted[place] and name in reached)
+                or (place >= self._state.stop and name in self._always_written)
+            ]
+            unreached = [place for place in written if names[place] not in reached]
+            found = self._places[unseeded, wanted] = written, unreached
+        return found
 
     def _row(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> list[Any]:
         """The arguments, in the order of the source's table."""
-        offsets, arrays = self._offsets(shape)[:-1], [*self._fixed, *arrays]
+        *counts, (*offsets, _) = shape
+        arrays = [*self._fixed, *arrays]
         if self.uncompiled:
             flat = [array if array is None else array.detach().numpy().ravel() for array in arrays]
-            return [*shape, *(memory.numpy()[offset:] for offset in offsets), *flat]
+            return [*counts, *(memory.numpy()[offset:] for offset in offsets), *flat]
         base, itemsize = memory.data_ptr(), self.dtype.itemsize
         places = [0 if array is None else array.data_ptr() for array in arrays]
-        return [*shape, *[base + offset * itemsize for offset in offsets], *places]
+        return [*counts, *[base + offset * itemsize for offset in offsets], *places]
 
     def _packed(self, row: list[Any]) -> Any:
         return row if self.uncompiled else struct.pack(f"{len(row)}q", *row)

@@ -104,7 +104,10 @@ class Arithmetic:
         return self.pick("<", x, low, 0, self.pick(">", x, high, math.inf, result))
 
     def sigmoid(self, x: ir.Value) -> ir.Value:
-        return self.div(1, self.add(1, self.exp(self.builder.fneg(x))))
+        """At the top of this range 2ⁿ is infinite, so the result is exactly 0."""
+        exponent = self.clamp(self.builder.fneg(x), -80, 88.9 if self.single else 710)
+        scale, rest = self._split_exponential(exponent, halved=False)
+        return self.div(1, self.add(1, self.mul(scale, self.add(rest, 1))))
 
     def tanh(self, x: ir.Value) -> ir.Value:
         scale, rest = self._split_exponential(self.clamp(self.add(x, x), -40, 40), halved=False)

@@ -3,6 +3,7 @@
 `numpy_ops` defines what each computes.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ from rspn.engine.kernel.llvm_blocks import (
 )
 from rspn.engine.kernel.llvm_math import Arithmetic
 from rspn.engine.kernel.products import Product
+
+IN_FLIGHT = 6
+"""Sums that keep a core busy. A block with fewer splits its depth among copies of them."""
 
 
 class Memory:
@@ -109,8 +113,12 @@ def _block(
 ) -> None:
     builder, math = memory.builder, memory.math
     rows, vectors = range(shape.block_rows), range(shape.block_vectors)
-    sums = {(row, v): variable(builder, math.number(0)) for row in rows for v in vectors}
-    with memory.loop(0, depth) as k:
+    ways = range(max(1, min(4, IN_FLIGHT // (len(rows) * len(vectors)))))
+    sums = {
+        (row, v): [variable(builder, math.number(0)) for _ in ways] for row in rows for v in vectors
+    }
+
+    def turn(k: Any, way: int) -> None:
         if upcoming:
             memory.fetch(*upcoming)
         a_column, b_row = memory.at(a, (k, shape.a_depth)), memory.at(b, (k, b_depth))
@@ -118,10 +126,19 @@ def _block(
         for row in rows:
             left = math.splat(builder.load(memory.at(a_column, row * shape.a_row)))
             for v in vectors:
-                total = sums[row, v]
+                total = sums[row, v][way]
                 builder.store(math.add(builder.load(total), math.mul(left, right[v])), total)
-    for (row, v), total in sums.items():
-        place, result = memory.at(c, row * shape.columns + v * memory.width), builder.load(total)
+
+    whole = builder.sub(depth, builder.urem(depth, INDEX(len(ways))))
+    with memory.loop(0, whole, len(ways)) as k:
+        for way in ways:
+            turn(builder.add(k, INDEX(way)), way)
+    if len(ways) > 1:
+        with memory.loop(whole, depth) as k:
+            turn(k, 0)
+    for (row, v), totals in sums.items():
+        place = memory.at(c, row * shape.columns + v * memory.width)
+        result = functools.reduce(math.add, map(builder.load, totals))
         memory.store(place, math.add(memory.load(place), result) if shape.add else result)
 
 

@@ -1,5 +1,6 @@
 """Printing loops that compute Views and store them."""
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ from rspn.engine.kernel.layout import WIDTHS, Layout
 from rspn.engine.kernel.levels import Level, advanced, find_levels, parted
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.program import ZERO, Value, View
+
+LONG_SUM = 24
+"""From this many terms a sum keeps several totals, as each addition waits for the one before."""
 
 
 class Code:
@@ -129,7 +133,8 @@ class Code:
         folded, others = parted(levels, "" if in_place else fold)
         at = self._open(others, at)
         if folded:
-            text = self._folded(printed(target, iter(at)), expression, fold, folded, at)
+            zeros = f"splat(constants, {self.layout.address[ZERO]})" if self.wide else ""
+            text = self._folded(printed(target, iter(at)), zeros, expression, fold, folded, at)
         else:
             text = printed(expression, iter(at[1:]))
             text = f"{fold}_({printed(target, iter(at))}, {text})" if fold else text
@@ -158,26 +163,41 @@ class Code:
         targets, expression = read_by(target, reads), read_by(expression, reads)
         folded, others = parted(levels, fold)
         at = self._open(others, at)
+        zeros = f"copies{width}(constants, {self.layout.address[ZERO]})"
         if not strides[0]:
-            zeros = f"copies{width}(constants, {self.layout.address[ZERO]})"
-            total = self._folded(zeros, expression, fold, folded, at)
+            total = self._folded(zeros, zeros, expression, fold, folded, at)
             text = f"add_({printed(target, iter(at))}, across({total}))"
         elif fold:
-            text = self._folded(printed(targets, iter(at)), expression, fold, folded, at)
+            text = self._folded(printed(targets, iter(at)), zeros, expression, fold, folded, at)
         else:
             text = printed(expression, iter(at[1:]))
         self.line(f"store({target.buffer}, {at[0]}, {text})")
 
     def _folded(
-        self, first: str, expression: Leaf | Call, fold: str, levels: list[Level], at: list[str]
+        self,
+        first: str,
+        zeros: str,
+        expression: Leaf | Call,
+        fold: str,
+        levels: list[Level],
+        at: list[str],
     ) -> str:
-        """Print a running total over `levels`, and return its name."""
-        total, outer = self.name("total"), self._depth
-        self.line(f"{total} = {first}")
-        text = printed(expression, iter(self._open(levels, at)[1:]))
-        self.line(f"{total} = {'tally' if fold == 'add' else fold}_({total}, {text})")
+        """Print a running total over `levels`, and return it. `zeros` starts a vector's others."""
+        ways = 1
+        if zeros and fold == "add" and math.prod(level.length for level in levels) >= LONG_SUM:
+            length, strides = levels[0]
+            ways = next(n for n in (4, 3, 2, 1) if length % n == 0)
+            levels = [Level(length // ways, strides * ways), *levels[1:]]
+        totals, outer = [self.name("total") for _ in range(ways)], self._depth
+        for way, total in enumerate(totals):
+            self.line(f"{total} = {zeros if way else first}")
+        at = self._open(levels, at)
+        for way, total in enumerate(totals):
+            places = [f"{p} + {way * s}" for p, s in zip(at, strides, strict=True)] if way else at
+            text = printed(expression, iter(places[1:]))
+            self.line(f"{total} = {'tally' if fold == 'add' else fold}_({total}, {text})")
         self._depth = outer
-        return total
+        return functools.reduce(lambda a, b: f"add_({a}, {b})", totals)
 
     def _transposes(self, leaves: list[Leaf], levels: list[Level], places: list[str]) -> bool:
         """Print a copy whose two sides run along different loops as block transposes, if it is."""

@@ -1,6 +1,6 @@
 """Arranging matrix products for one register-blocked routine."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -49,6 +49,8 @@ class Products:
         self.layout, self.plan, self.prepare = layout, layout.plan, prepare
         self.routines: list[Product] = []
         self.gathered: list[Gathered] = []
+        self._stashed: dict[Any, int] = {}
+        """Where each operand is, since layers that read one signal share it."""
 
     def multiply(self, code: Code, value: Value) -> None:
         """Print shared weights times each sample."""
@@ -130,20 +132,24 @@ class Products:
         depth, columns = places * lanes, layout.padded(width)
         # Rows that lie a power of two apart would fight over the same cache sets.
         a_row, a_depth = (steps * depth + layout.vector, 1) if lanes > 1 else (1, rows)
-        a = layout.reserve("scratch", rows * (steps * depth + layout.vector))
-        b = layout.reserve("scratch", steps * depth * columns)
         c = layout.reserve("totals", rows * columns)
         layout.buffer[value] = "totals"
         layout.address[result] = c + _grid(rows, width, columns)
 
-        slot = code.name("stash")
-        code.line(f"{slot} = shift(scratch, {a} + slot * {depth * a_depth})")
-        code.assign(slot, _grid(rows, places, a_row, lanes * a_depth), tall)
-        source, place = code.in_a_row(flat), code.name("place")
-        with code.block(f"for {place} in range({places}):"):
-            into = f"shift(scratch, {b} + (slot * {places} + {place}) * {lanes * columns})"
-            row = f"shift({source}, {place} * {width * lanes})"
-            code.line(f"give({into}, 0, {columns}, {row}, {width}, {lanes})")
+        keys = ("tall", tall.shape, tall.tobytes()), ("flat", flat.shape, flat.tobytes())
+        if (a := self._stashed.get(keys[0])) is None:
+            a = layout.reserve("scratch", rows * (steps * depth + layout.vector))
+            slot = code.name("stash")
+            code.line(f"{slot} = shift(scratch, {a} + slot * {depth * a_depth})")
+            code.assign(slot, _grid(rows, places, a_row, lanes * a_depth), tall)
+        if (b := self._stashed.get(keys[1])) is None:
+            b = layout.reserve("scratch", steps * depth * columns)
+            source, place = code.in_a_row(flat), code.name("place")
+            with code.block(f"for {place} in range({places}):"):
+                into = f"shift(scratch, {b} + (slot * {places} + {place}) * {lanes * columns})"
+                row = f"shift({source}, {place} * {width * lanes})"
+                code.line(f"give({into}, 0, {columns}, {row}, {width}, {lanes})")
+        self._stashed |= {keys[0]: a, keys[1]: b}
         routine = self._named(self._shape(rows, columns, a_row, a_depth)._replace(add=True))
         pointers = ", ".join([pointer("totals", c), pointer("scratch", a), pointer("scratch", b)])
         self.gathered.append(Gathered(f"{routine}({pointers}", depth))

@@ -25,7 +25,7 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     """Uninitialised memory that is kept for another call once the tensor is gone."""
     needed = floats * dtype.itemsize
     if needed < SMALLEST_KEPT:
-        return torch.empty(floats, dtype=dtype)
+        return torch.empty(floats, dtype=dtype, device="cpu")
     block = None
     with suppress(IndexError):
         while block is None or len(block) < needed:

@@ -11,12 +11,21 @@ import numpy as np
 from rspn.engine.lowering.terms import RULES, Term, rule
 from rspn.errors import NotFusable
 
+MOST_COMPARISONS = 1 << 21
+
+
+def _every_place(places: Term, length: int) -> np.ndarray:
+    if places.ids.size * length > MOST_COMPARISONS:
+        raise NotFusable("it has too many indices that are computed or kept in a buffer")
+    return np.arange(length)
+
 
 def _take(x: Term, places: Term) -> Term:
     """x [..., n] at places [..., m] -> [..., m]; the leading axes broadcast."""
     if places.known is not None:
         return x.moved(np.take_along_axis(x.ids, places.known.astype(np.int64), -1))
-    return places[..., None].equals(np.arange(x.shape[-1])).where(x[..., None, :], 0).sum(-1)
+    hit = places[..., None].equals(_every_place(places, x.shape[-1]))
+    return hit.where(x[..., None, :], 0).sum(-1)
 
 
 def _spread(source: Term, places: Term, length: int) -> Term:
@@ -25,7 +34,7 @@ def _spread(source: Term, places: Term, length: int) -> Term:
         rows = np.arange(source.ids[..., 0].size).reshape(*source.shape[:-1], 1)
         flat = rows * length + places.known.astype(np.int64) % length
         return source.summed_into(flat, (*source.shape[:-1], length))
-    hit = places[..., None, :].equals(np.arange(length)[:, None])
+    hit = places[..., None, :].equals(_every_place(places, length)[:, None])
     return hit.where(source[..., None, :], 0).sum(-1)
 
 
