@@ -32,7 +32,7 @@ class Book:
 
 
 def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) -> Book:
-    """Read CSV, TSV, xlsx, xlsm, xls or ods: every sheet, or only the one called `sheet`.
+    """Read CSV, TSV, xlsx, xlsm, xlsb, xls or ods: every sheet, or only the one called `sheet`.
 
     Hidden sheets and columns are left out unless `hidden` is set, or the sheet is the one named.
     """

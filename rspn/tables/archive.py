@@ -1,7 +1,9 @@
 """The parts of a zipped workbook, unpacked within limits."""
 
 import io
+import posixpath
 import zipfile
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from rspn.errors import InputError
@@ -45,3 +47,16 @@ class Archive:
 
     def tree(self, name: str) -> ElementTree.Element:
         return ElementTree.fromstring(self.read(name))
+
+    def linked(self, part: str, kind: str) -> Iterator[str]:
+        """The parts of one kind that `part` links to, of those that are there."""
+        return filter(self.__contains__, self.links(part, kind).values())
+
+    def links(self, part: str, kind: str) -> dict[str, str]:
+        folder, file = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{file}.rels")
+        return {
+            x.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, x.attrib["Target"]))[1:]
+            for x in (self.tree(listing) if listing in self else ())
+            if x.get("Type", "").endswith(f"/{kind}")
+        }

@@ -16,7 +16,7 @@ from rspn.tables.grid import Cells, Format, Sheet, Tab, patches_of
 _MAX_ROWS = 2**24
 _BYTES_A_CELL = 50
 """What a repeated cell counts as towards the workbook's size, besides its text."""
-_DURATION = re.compile(r"PT(\d+)H(\d+)M([\d.]+)S")
+_DURATION = re.compile(r"-?PT(\d+)H(\d+)M([\d.]+)S")
 _BREAKS = {"tab": "\t", "line-break": "\n"}
 _LOOKS = {
     "fo:font-weight": Format.BOLD,
@@ -179,5 +179,6 @@ def _value(tag: Tag, shown: str) -> str | float:
         return tag["office:boolean-value"].upper()
     if kind == "time" and (parts := _DURATION.fullmatch(tag["office:time-value"])):
         hours, minutes, seconds = map(float, parts.groups())
-        return duration_text((hours * 3600 + minutes * 60 + seconds) / 86400)
+        sign = -1 if parts[0].startswith("-") else 1
+        return duration_text(sign * (hours * 3600 + minutes * 60 + seconds) / 86400)
     return tag.get("office:string-value") or shown

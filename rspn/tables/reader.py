@@ -34,7 +34,7 @@ def read_table(
     decimal: str | None = None,
     dates: str | None = None,
 ) -> Table:
-    """Read CSV, TSV, xlsx, xlsm, xls or ods.
+    """Read CSV, TSV, xlsx, xlsm, xlsb, xls or ods.
 
     Without `sheet`, this takes the first one that has the `wanted` columns, or else the largest.
     `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle what the cells leave open.

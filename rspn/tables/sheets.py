@@ -26,6 +26,7 @@ from rspn.tables.column import TEXT
 from rspn.tables.grid import MAX_CELLS, Cells, Patch, Sheet, Tab
 from rspn.tables.ods import ods_tabs
 from rspn.tables.xls import xls_tabs
+from rspn.tables.xlsb import BOOK, xlsb_tabs
 from rspn.tables.xlsx import Xlsx
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
@@ -70,6 +71,8 @@ def _workbook_tabs(path: Path, data: bytes) -> list[Tab]:
     if data.startswith(_COMPOUND_FILE):
         return xls_tabs(data)
     archive = Archive(data, str(path))
+    if BOOK in archive:
+        return xlsb_tabs(data, archive)
     return ods_tabs(archive) if "content.xml" in archive else Xlsx(archive).tabs()
 
 
@@ -78,10 +81,7 @@ def _checked(path: Path, read: Callable[[], Read]) -> Read:
         return read()
     except InputError:
         raise
-    except BaseException as error:
-        # A panic in calamine is no Exception, and its class cannot be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
-            raise
+    except _DAMAGE as error:
         cause = f"something is missing ({error})" if isinstance(error, LookupError) else error
         raise InputError(f"Cannot read {path} as a workbook: {cause}.") from error
 

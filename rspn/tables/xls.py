@@ -1,23 +1,15 @@
-"""An xls workbook's sheets. calamine reads the values, but not what is hidden."""
+"""An xls workbook's sheets, and the rows and columns that they hide."""
 
-import io
 import struct
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
-import numpy as np
-import python_calamine
-
-from rspn.tables.cell_names import Area
-from rspn.tables.grid import Cells, Sheet, Tab, patches_of
+from rspn.tables.binary import Hidden, binary_tabs
+from rspn.tables.grid import Tab
 
 _COLUMNS = 256
 _END, _PASSWORD, _COLUMN, _SHEET, _EXTENT, _ROW = 0x0A, 0x2F, 0x7D, 0x85, 0x200, 0x208
 _CELL_RECORDS = (0x06, 0xBD, 0xFD, 0x203, 0x204, 0x205, 0x27E)
 _LAST_SECTOR = 0xFFFFFFFA
-
-Hidden = tuple[list[int], list[int]]
 
 
 def xls_tabs(data: bytes) -> list[Tab]:
@@ -27,30 +19,7 @@ def xls_tabs(data: bytes) -> list[Tab]:
             raise ValueError("it has a password")
         if kind == _SHEET:
             starts.append(int.from_bytes(body[:4], "little"))
-    hidden = [_hidden_lines(stream, start) for start in starts]
-    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-    visible = python_calamine.SheetVisibleEnum.Visible
-    return [
-        Tab(sheet.name, sheet.visible == visible, partial(_sheet, book, sheet.name, lines))
-        for sheet, lines in zip(book.sheets_metadata, hidden, strict=True)
-    ]
-
-
-def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) -> Sheet:
-    own = book.get_sheet_by_name(name, load_merged_cells=True)
-    grid: Any = own.to_python(skip_empty_area=False, preserve_errors=True)
-    filled = {
-        (row, column): value.value if isinstance(value, python_calamine.CellError) else value
-        for row, values in enumerate(grid)
-        if values.count("") < len(values)
-        for column, value in enumerate(values)
-        if value != ""
-    }
-    rows, columns = np.array(list(filled), np.intp).reshape(-1, 2).T
-    sheet = Sheet(name, patches_of(rows, columns, Cells.of_values(filled.values())))
-    sheet.merged = [Area(*first, r + 1, c + 1) for first, (r, c) in own.merged_cell_ranges]
-    sheet.hidden_rows, sheet.hidden_columns = (np.unique(np.array(x, np.intp)) for x in hidden)
-    return sheet
+    return binary_tabs(data, [_hidden_lines(stream, start) for start in starts])
 
 
 def _hidden_lines(stream: bytes, start: int) -> Hidden:
@@ -69,7 +38,7 @@ def _hidden_lines(stream: bytes, start: int) -> Hidden:
                 raise ValueError("a sheet's extent is wrong")
         elif kind in _CELL_RECORDS and body[3]:
             raise ValueError("a cell lies beyond the last column")
-    return rows, columns
+    return Hidden(rows, columns)
 
 
 def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:

@@ -1,8 +1,6 @@
 """An xlsx workbook's sheets, styles and defined tables."""
 
-import posixpath
 import re
-from collections.abc import Iterator
 from functools import cached_property, partial
 from xml.etree import ElementTree
 
@@ -23,13 +21,11 @@ _HIDDEN_ROW = re.compile(rb"""<row\s([^<>]*?\bhidden=["'](?:1|true)[^<>]*)""")
 class Xlsx:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self.main = next(self._linked("", "officeDocument"), "xl/workbook.xml")
-        if self.main.endswith(".bin"):
-            raise ValueError("it is a binary workbook, so save it as xlsx")
+        self.main = next(self.archive.linked("", "officeDocument"), "xl/workbook.xml")
         self.book = archive.tree(self.main)
 
     def tabs(self) -> list[Tab]:
-        parts, tabs = self._links(self.main, "worksheet"), []
+        parts, tabs = self.archive.links(self.main, "worksheet"), []
         for entry in self.book.iterfind("{*}sheets/{*}sheet"):
             link = next((value for key, value in entry.items() if key.endswith("}id")), "")
             if link in parts:  # a chart sheet is not
@@ -45,7 +41,9 @@ class Xlsx:
         sheet = Sheet(name, patches_of(*cells_in(xml, self._shared)))
         merges = (attributes(tag)["ref"] for tag in re.findall(rb"<mergeCell\s[^<>]*", xml[end:]))
         sheet.merged = [Area.parse(cells) for cells in merges if ":" in cells]
-        tables = (self.archive.tree(table).attrib["ref"] for table in self._linked(part, "table"))
+        tables = (
+            self.archive.tree(table).attrib["ref"] for table in self.archive.linked(part, "table")
+        )
         sheet.tables = [Area.parse(cells) for cells in tables if ":" in cells]
         hidden = np.zeros(MAX_COLUMNS, bool)
         for column in map(attributes, re.findall(rb"<col\s[^<>]*", xml[:start])):
@@ -62,8 +60,8 @@ class Xlsx:
         def is_set(element: str, attribute: str) -> bool:
             return any(x.get(attribute) in _TRUE for x in self.book.iterfind(f"{{*}}{element}"))
 
-        strings = map(self.archive.read, self._linked(self.main, "sharedStrings"))
-        styles = map(self.archive.tree, self._linked(self.main, "styles"))
+        strings = map(self.archive.read, self.archive.linked(self.main, "sharedStrings"))
+        styles = map(self.archive.tree, self.archive.linked(self.main, "styles"))
         return Shared(
             texts_in(plain_xml(next(strings, b"<sst/>"))),
             _styles(next(styles, ElementTree.Element("none"))),
@@ -71,19 +69,6 @@ class Xlsx:
             recalculates=is_set("calcPr", "fullCalcOnLoad"),
             check_size=self.archive.check_size,
         )
-
-    def _linked(self, part: str, kind: str) -> Iterator[str]:
-        """The parts of one kind that `part` links to, of those that are there."""
-        return filter(self.archive.__contains__, self._links(part, kind).values())
-
-    def _links(self, part: str, kind: str) -> dict[str, str]:
-        folder, file = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{file}.rels")
-        return {
-            x.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, x.attrib["Target"]))[1:]
-            for x in (self.archive.tree(listing) if listing in self.archive else ())
-            if x.get("Type", "").endswith(f"/{kind}")
-        }
 
 
 def _styles(sheet: ElementTree.Element) -> list[Style]:

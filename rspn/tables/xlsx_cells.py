@@ -23,9 +23,10 @@ _CELL = re.compile(
     rb"(?:<(f)[^<>]*+(?:(?<=/)>|>[^<]*+</f>)\s*+)?"
     rb"(?:<(?:v|is)[^<>]*+>([^<]*+(?:<(?!/v>|/is>|/?c[ >])[^<]*+)*+))?"
 )
+_UNPLACED_CELL = re.compile(rb'<c(?! r="[A-Z]+[1-9])[\s/>]')
 _ROW_OR_CELL = re.compile(rb"<(row|c)((?:\s[^<>]*)?/?)>")
 _ATTRIBUTE = re.compile(r"""\s([\w:]+)\s*=\s*["']([^"']*)""")
-_ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")
+_ESCAPE = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")  # but for halves of a pair
 _CHUNK_BYTES = 4_000_000
 _LAST_DAY = 2_958_466
 
@@ -84,7 +85,7 @@ def texts_in(xml: bytes) -> list[str]:
 
 def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
     """The row, the column and the content of each filled cell."""
-    if xml.count(b'<c r="') < xml.count(b"<c ") or re.search(rb"<c[>/\t\r\n]", xml):
+    if _UNPLACED_CELL.search(xml):
         xml = _with_references(xml)
     chunks = [_fields(chunk, shared.styles) for chunk in _chunks(xml)]
     rows, columns, kinds, flags, raw, stored = map(np.concatenate, zip(*chunks, strict=True))
@@ -102,11 +103,8 @@ def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
         places = places[raw[places] != b""]
         cells.written[places] = _spelled(kind, raw[places])
     cells.written[unknown], stored[unknown] = UNCOMPUTED, np.nan
-    return (
-        (rows, columns, cells)
-        if (kept := cells.filled).all()
-        else (rows[kept], columns[kept], cells[kept])
-    )
+    kept = slice(None) if cells.filled.all() else cells.filled
+    return rows[kept], columns[kept], cells[kept]
 
 
 def _with_references(xml: bytes) -> bytes:
@@ -119,7 +117,7 @@ def _with_references(xml: bytes) -> bytes:
         if tag[1] == b"row":
             row, column = int(given) - 1 if given else row + 1, -1
             return tag[0]
-        row, column = cell_place(given.upper()) if given else (row, column + 1)
+        row, column = cell_place(given.upper().replace("$", "")) if given else (row, column + 1)
         return b'<c r="%s"%s>' % (cell_name(row, column).encode(), tag[2])
 
     return _ROW_OR_CELL.sub(rewritten, xml)
@@ -167,6 +165,7 @@ def _meaning(tag: dict[str, str], styles: list[Style]) -> Style:
 
 def _is_readable(kind: bytes, numbers: Array) -> NDArray[np.bool_]:
     """A date that no calendar has stays a number."""
+    numbers = np.abs(numbers) if kind == b"duration" else numbers
     return (numbers >= 0) & (numbers < (np.inf if kind == b"s" else _LAST_DAY))
 
 
@@ -184,9 +183,8 @@ def _stood_for(kind: bytes, numbers: Array, shared: Shared) -> NDArray[Any]:
         # Days before March 1900 are one off, since Excel takes that year for a leap year.
         days = distinct + (1462 if shared.from_1904 else distinct < 60)
         stamps = zip(to_stamps(days).tolist(), distinct < 1, strict=True)
-        texts = typed_cells(stamp.time() if no_day else stamp for stamp, no_day in stamps)[
-            0
-        ].tolist()
+        moments = (stamp.time() if no_day else stamp for stamp, no_day in stamps)
+        texts = typed_cells(moments)[0].tolist()
     return np.array(texts, object)[places]
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import struct
 import zipfile
 
 import xlsxwriter
@@ -20,7 +21,7 @@ _ODS = (
 
 def xlsx(change=lambda book, sheet: None, rows=ROWS, **options):
     file = io.BytesIO()
-    options |= {"in_memory": True, "default_date_format": "yyyy-mm-dd"}
+    options = {"in_memory": True, "default_date_format": "yyyy-mm-dd"} | options
     with xlsxwriter.Workbook(file, options) as book:
         sheet = book.add_worksheet("Data")
         for place, row in enumerate(rows):
@@ -42,6 +43,51 @@ def ods_row(*values, rows=1, columns=1):
     )
     return (
         f'<table:table-row table:number-rows-repeated="{rows}">{"".join(cells)}</table:table-row>'
+    )
+
+
+def xlsb(rows, hidden_column=9, last=(9, 9)):
+    """One sheet of texts and numbers. No library writes this format."""
+
+    def record(kind, body=b""):
+        assert len(body) < 128
+        return (
+            bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128])
+            + bytes([len(body)])
+            + body
+        )
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def link(kind, target):
+        schemas = "http://schemas.openxmlformats.org"
+        return (
+            f'<Relationships xmlns="{schemas}/package/2006/relationships"><Relationship Id="r1" '
+            f'Type="{schemas}/officeDocument/2006/relationships/{kind}" Target="{target}"/>'
+            "</Relationships>"
+        )
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, last[0], 0, last[1]))
+    sheet += record(60, struct.pack("<4IH", hidden_column, hidden_column, 0, 0, 1)) + record(145)
+    for row, values in enumerate(rows):
+        sheet += record(0, struct.pack("<I13x", row))
+        for column, x in enumerate(values):
+            kind, value = (6, text(x)) if isinstance(x, str) else (5, struct.pack("<d", x))
+            sheet += record(kind, struct.pack("<II", column, 0) + value)
+    listed = record(156, struct.pack("<II", 0, 1) + text("r1") + text("Data"))
+    return zipped(
+        {
+            "_rels/.rels": link("officeDocument", "xl/workbook.bin"),
+            "xl/_rels/workbook.bin.rels": link("worksheet", "worksheets/sheet1.bin"),
+            "xl/workbook.bin": record(131)
+            + record(143)
+            + listed
+            + record(144)
+            + record(157, bytes(26))
+            + record(132),
+            "xl/worksheets/sheet1.bin": sheet + record(146) + record(130),
+        }
     )
 
 

@@ -2,11 +2,14 @@
 
 import datetime
 import itertools
+import os
 import re
 import shutil
 import struct
+from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
 import pytest
 import python_calamine
 from hypothesis import given, settings
@@ -20,7 +23,7 @@ from rspn.tables.grid import Format
 from rspn.tables.sheets import tabs_of
 from rspn.tables.table import typed_cells
 from tests.cells.programs import libreoffice
-from tests.tables.books import ROWS, SHEET, altered, ods, ods_row, parts_of, xlsx, zipped
+from tests.tables.books import ROWS, SHEET, altered, ods, ods_row, parts_of, xlsb, xlsx, zipped
 
 READERS = [read_table, survey]
 
@@ -60,6 +63,43 @@ def test_values_are_those_that_calamine_reads(saved, rows, from_1904):
         assert text_of(path, *expected.shape) == expected.tolist()
 
 
+def with_xlsxwriter(path, values, **options):
+    def write(book, sheet):
+        sheet.write_rich_string(len(values), 0, "half ", book.add_format({"bold": True}), "bold")
+
+    path.write_bytes(xlsx(write, [[value] for value in values], **options))
+
+
+def with_openpyxl(path, values, **options):
+    book = openpyxl.Workbook(**options)
+    for value in [*values, "half bold"]:
+        book.active.append([value])
+    book.save(path)
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [(with_xlsxwriter, {}), (with_xlsxwriter, {"date_1904": True}),
+     (with_xlsxwriter, {"constant_memory": True, "in_memory": False}),
+     (with_openpyxl, {}), (with_openpyxl, {"iso_dates": True})],
+)  # fmt: skip
+def test_each_writers_values_are_those_that_openpyxl_reads(tmp_path, write, options):
+    values = [" lead", "😀<&>", "two\nlines", True, False, 0, 1e-300, -1.5e300, "007"]
+    values += [datetime.datetime(1999, 12, 31, 23, 59, 59), datetime.time(13, 4, 5)]
+    path = tmp_path / "book.xlsx"
+    write(path, values, **options)
+    (expected,) = zip(*openpyxl.load_workbook(path).active.values, strict=True)
+    assert [cell for (cell,) in text_of(path, columns=1)] == typed_cells(expected)[0].tolist()
+
+
+def test_escaped_letters(saved):
+    def escape(xml):
+        return xml.replace(b"shop", b"_x4E2D__x000D__x005F_x0041__xD800_")
+
+    path = saved(altered(xlsx(), "xl/sharedStrings.xml", escape))
+    assert text_of(path)[0][0] == "中\r_x0041__xD800_"
+
+
 def inline(xml):
     cell = (
         b'<c r="A1" t="inlineStr"><is><r><t>sh</t></r><r><t>op</t></r><rPh><t>x</t></rPh></is></c>'
@@ -70,6 +110,7 @@ def inline(xml):
 LEGAL_FORMS = {
     "no references": lambda xml: re.sub(rb' r="\w+"', b"", xml),
     "reference last": lambda xml: re.sub(rb'<c( r="\w+")([^>]*)>', rb"<c\2\1>", xml),
+    "small letters": lambda xml: re.sub(rb'<c r="\w+', lambda tag: tag[0].lower(), xml),
     "single quotes": lambda xml: xml.replace(b'"', b"'"),
     "prefix": lambda xml: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="),
     "indented": lambda xml: xml.replace(b"><", b">\n  <"),
@@ -85,6 +126,12 @@ LEGAL_FORMS = {
 @pytest.mark.parametrize("form", LEGAL_FORMS)
 def test_other_legal_forms_of_the_xml(saved, form):
     assert text_of(saved(altered(xlsx(), SHEET, LEGAL_FORMS[form]))) == text_of(saved(xlsx()))
+
+
+def test_strict_office_open_xml(saved):
+    usual = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    parts = {n: re.sub(usual, rb"purl.oclc.org/ooxml/\1", x) for n, x in parts_of(xlsx()).items()}
+    assert text_of(saved(zipped(parts))) == text_of(saved(xlsx()))
 
 
 @pytest.mark.parametrize(
@@ -108,6 +155,7 @@ def resaved(tmp_path_factory):
         sheet.set_column("C:C", None, None, {"hidden": True})
         sheet.set_row(4, None, None, {"hidden": True})
         sheet.write_comment("A2", "not the cell's text")
+        sheet.write_row("A9", [1.5, -0.125], book.add_format({"num_format": "[h]:mm"}))
         other = book.add_worksheet("Private")
         other.add_table("B2:C4")
         other.hide()
@@ -126,13 +174,33 @@ def test_what_a_sheet_has_besides_values(resaved, kind):
     assert (data.visible, private.name, private.visible) == (True, "Private", False)
     sheet, text = data.read(), text_of(resaved[kind])
     assert text[1] == ["Café <0>", "2024-01-10", "0", "0", "", "two  words"]
-    assert text[2][3] == "#DIV/0!"
+    assert (text[2][3], text[8][:2]) == ("#DIV/0!", ["36:00:00", "-03:00:00"])
     assert sheet.merged == [Area.parse("F2:G3")]
     assert (sheet.hidden_rows.tolist(), sheet.hidden_columns.tolist()) == ([4], [2])
     if kind != "xls":
         flags = sheet.cells(np.arange(3), np.arange(4)).flags
         assert (flags[0, 0], flags[2, 3]) == (Format.BOLD | Format.LINE_BELOW, Format.FORMULA)
         assert private.read().tables == [Area.parse("B2:C4")]
+
+
+def test_xlsb_with_a_hidden_column_or_a_vast_sheet(saved):
+    rows = [["shop", "secret", "sales"], ["Ely", 1, 2.5], ["York", 3, 4], ["Hull", 9, 7]]
+    path = saved(xlsb(rows, hidden_column=1))
+    assert read_table(path).numbers("sales").tolist() == [2.5, 4, 7]
+    assert survey(path).tables[0].table.names == ["shop", "sales"]
+    with pytest.raises(InputError, match="save it as xlsx"):
+        read_table(saved(xlsb(rows, last=(2**20 - 1, 2**14 - 1))))
+
+
+def test_a_panic_in_calamine_prints_nothing(saved, capfd, monkeypatch):
+    def panic(file):
+        os.write(2, b"thread panicked")
+        raise type("PanicException", (BaseException,), {})
+
+    monkeypatch.setattr(python_calamine, "CalamineWorkbook", SimpleNamespace(from_filelike=panic))
+    with pytest.raises(InputError, match="it is damaged"):
+        read_table(saved(xlsb([[1], [2]])))
+    assert capfd.readouterr().err == ""
 
 
 def test_repeats_in_ods_are_written_out_and_empty_ones_cost_nothing(saved):
