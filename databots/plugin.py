@@ -4,5 +4,6 @@ import importlib
 
 import databots
 
-for home in databots.HOMES:
+# A scan never needs the task, whose imports would slow its start.
+for home in (*databots.HOMES, "databots.novelty.task"):
     importlib.import_module(home)

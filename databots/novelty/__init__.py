@@ -3,6 +3,5 @@
 from databots.novelty.detector import Detector
 from databots.novelty.examination import Examination, OddCell
 from databots.novelty.stream import StreamDetector
-from databots.novelty.task import NoveltyTask
 
-__all__ = ["Detector", "Examination", "NoveltyTask", "OddCell", "StreamDetector"]
+__all__ = ["Detector", "Examination", "OddCell", "StreamDetector"]

@@ -7,6 +7,8 @@ from torch import Tensor
 from databots.novelty.columns import Array, Quantity
 
 STRAIGHT, LOGARITHM, BELL = "straight", "logarithm", "bell"
+SELDOM = 0.1
+"""A column is sparse if fewer of its cells than this leave its usual value."""
 _WIDE = 1e4
 """A knee so far out that asinh is a straight line."""
 
@@ -25,14 +27,17 @@ def _bends(column: Quantity, x: Array) -> Array:
     """[way, 4]. The bell is the candidate that brings the values nearest to a normal curve."""
     x = x[:: 1 + len(x) // 1000] if len(x) else np.zeros(1)
     zero, knees = 0.0, [_WIDE, _WIDE, 3.0, 1.0]
-    origin = -column.center / column.scale
+    origin = column.origin
     sizes = np.sort(np.abs(x - origin))
     is_one_sided = min(np.mean(x < origin), np.mean(x > origin)) < 0.02
     if column.holds == "number" and is_one_sided and abs(origin) < 1000 and sizes[-1] > 0:
         filled = sizes[sizes > 0]
         small, usual = filled[len(filled) // 20], filled[len(filled) // 2]
-        has_zeros = len(filled) < 0.99 * len(sizes)
+        zeros = len(sizes) - len(filled)
+        has_zeros = zeros > 0.01 * len(sizes) or (zeros > 1 and filled[0] < usual / 10)
         zero, knees = origin, [_WIDE, small if has_zeros else small / 100, usual / 2, 2 * usual]
+        if len(filled) < SELDOM * len(sizes):  # too few to tell, so they may be of any size
+            knees[1:] = [small / 10] * 3
     knee = np.array(knees).clip(1e-12)[:, None]
     u = (x - zero) / knee
     z, edge = np.arcsinh(u), len(x) // 50

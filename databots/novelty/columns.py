@@ -2,13 +2,14 @@
 
 import datetime
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from databots.novelty.cycles import CYCLES, place_in
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.column import UNCOMPUTED, Array, Column, fold, loose_places
@@ -19,14 +20,17 @@ MAX_PLACES = 256
 """Labels in all the columns together. Past that, the rarest count as one "other" label."""
 FARTHEST = 1e9
 """In spreads from the centre. A number further out is read as being this far."""
-_MOST_CODES = 12
+_MOST_CODES, _MOST_LONG_CODES = 12, 64
 _EPOCH = datetime.datetime(1899, 12, 30)
 _LAST_DAY = 2_958_465
 
 
 @dataclass
 class Quantity:
-    """A number or a date, read as (x − center) / scale. `step` is its precision as written."""
+    """A number or a date, read as (x − center) / scale. `step` is its precision as written.
+
+    `cycles` are the parts of a date, such as its weekday, that some category follows.
+    """
 
     name: str
     holds: str
@@ -34,6 +38,7 @@ class Quantity:
     scale: float
     step: float
     has_blanks: bool
+    cycles: list[str] = field(default_factory=list)
 
     def values(self, table: Table) -> Array:
         """NaN for a blank or a stray cell."""
@@ -42,6 +47,11 @@ class Quantity:
     def read(self, table: Table) -> Array:
         with np.errstate(over="ignore"):
             return ((self.values(table) - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
+
+    @property
+    def origin(self) -> float:
+        """What 0 is read as."""
+        return -self.center / self.scale
 
     @property
     def decimals(self) -> int:
@@ -102,7 +112,9 @@ def learn_columns(table: Table) -> tuple[list[Quantity | Label], dict[str, str]]
             columns.append(_learn_label(table, name, "number", count))
         else:
             columns.append(_learn_quantity(table, column))
-    return columns, left_out
+    sample = table.take(slice(None, None, 1 + len(table) // 50_000))
+    labels = [column.read(sample) for column in columns if isinstance(column, Label)]
+    return [_beside(labels, column, sample) for column in columns], left_out
 
 
 def as_table(rows: Any, names: list[str] | None = None) -> Table:
@@ -120,6 +132,43 @@ def as_table(rows: Any, names: list[str] | None = None) -> Table:
             raise InputError(f"Expected {len(names)} columns, got {rows.shape[1]}.")
         rows.columns = names or [f"x{place}" for place in range(rows.shape[1])]
     return Table.from_frame(rows)
+
+
+def _beside(
+    labels: list[NDArray[np.intp]], column: Quantity | Label, table: Table
+) -> Quantity | Label:
+    """Read a date's parts, or a code such as a postcode, as categories if others follow them."""
+    if isinstance(column, Label) or not labels:
+        return column
+    values = column.values(table)
+    filled = ~np.isnan(values)
+
+    def decides(causes: Array) -> bool:
+        return any(_decides(causes, effects[filled]) for effects in labels)
+
+    if column.holds == "date":
+        days = values[filled]
+        column.cycles = [part for part in CYCLES if decides(place_in(part, days, np.floor))]
+    elif column.step == 1 and _are_long_codes(values[filled]) and decides(values[filled]):
+        return _learn_label(table, column.name, "number", _MOST_LONG_CODES)
+    return column
+
+
+def _are_long_codes(values: Array) -> bool:
+    """Values that mostly repeat, all with the same count of digits, which is 4 or more."""
+    codes, counts = np.unique_counts(values)
+    digits = np.log10(codes[counts > 1].clip(1)).astype(int) + 1
+    is_few = 0.6 * len(codes) < len(digits) <= _MOST_LONG_CODES
+    return bool(is_few and 4 <= digits.min() == digits.max())
+
+
+def _decides(causes: Array, effects: NDArray[np.intp]) -> bool:
+    """Whether knowing the cause spares most of the mistakes in guessing the effect."""
+    kinds, places = np.unique_inverse(causes)
+    counts = np.zeros((len(kinds), effects.max(initial=0) + 1))
+    np.add.at(counts, (places, effects), 1)
+    blind = len(effects) - counts.sum(0).max()
+    return bool(len(effects) - counts.max(1).sum() + len(kinds) < 0.5 * blind)
 
 
 def _values(column: Column, holds: str) -> Array:

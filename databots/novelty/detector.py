@@ -12,7 +12,8 @@ from databots.novelty.columns import Array, Label, Quantity, as_table, learn_col
 from databots.novelty.examination import Examination
 from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
-from databots.novelty.training import MIN_ROWS, train
+from databots.novelty.network import MIN_ROWS
+from databots.novelty.training import train
 from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
 from rspn.files import PathLike

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from databots.novelty.bends import SELDOM
 from databots.novelty.inputs import Rows
 from databots.novelty.mixture import FREEDOM, Mixture
 from databots.novelty.prototypes import clusters, whitening
@@ -15,6 +16,8 @@ _PRIOR_ROWS = 5.0
 _FEWEST_ROWS, _SMALL = 4.0, 0.1
 _WILD = 30.0
 """A row is left out while one of its squared errors is this many times the usual."""
+_FAR = 6.0
+"""The same for all its errors together, in a small part, which might stretch to fit it."""
 
 
 class Shape(NamedTuple):
@@ -34,7 +37,8 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
     # Far values count as near ones at first, so that none of them gets a part to itself.
     chances = clusters(z.clamp(-3, 3), node.parts, rounds=4)
     weights = 1 / (1 + z.square().mean(1, keepdim=True) / 9)
-    usual_precision = whitening(overall.covariance + floor.diag()).square().sum(0)
+    usual_whiten = whitening(overall.covariance + floor.diag())
+    usual_precision = usual_whiten.square().sum(0)
     filled = z[:, None].expand(-1, node.parts, -1)
     labels = rows.labels if node.sizes else None
     for done in range(_ROUNDS):
@@ -53,6 +57,8 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
             worst = (code.pull.square() / own).amax(2)
             usual = (FREEDOM + code.distance - worst) / (FREEDOM + count)
             is_wild = ((code.pull / own).square() * strict).amax(2) > _WILD * usual
+            away = (code.error @ usual_whiten.T).square().sum(2) / (FREEDOM + count)
+            is_wild |= (away > _FAR) & (chances.mean(0) < 2 * _SMALL)
             chances = chances * ~is_wild
         if node.fills:
             # A filled cell gets its share of noise, or the columns would seem to agree too well.
@@ -67,7 +73,7 @@ def _least_variance(node: Mixture, rows: Rows, steps: Tensor) -> Tensor:
     jumps = (z - z.median(0).values).abs()
     count = (jumps > 0).sum(0)
     fewest = torch.where(node.zero == 0, 0, 2) + len(z) / 300  # leaving 0 is no slip
-    is_seldom = (count > fewest) & (count < 0.1 * rows.given.sum(0))
+    is_seldom = (count > fewest) & (count < SELDOM * rows.given.sum(0))
     if node.parts == 1:  # it cannot shrink onto one value, and counts may be exact in a product
         rounding = torch.where(count > len(z) / 2, rounding.clamp(max=0.01), rounding)
     usual_jump = torch.where(jumps > 0, jumps, torch.nan).nanmedian(0).values
@@ -81,7 +87,7 @@ def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> S
     is_full = given.amin(1, keepdim=True)
     usable = is_full if is_full.sum() > 10 * z.shape[1] else torch.ones_like(is_full)
     weights = usable / (1 + z.square().mean(1, keepdim=True) / 9)
-    ridge = 0.02 * torch.eye(design.shape[1], dtype=z.dtype)
+    ridge = design.new_tensor([1e-6] + [0.02] * (design.shape[1] - 1)).diag()
     for _ in range(5):
         lines = torch.linalg.solve((design * weights).T @ design + ridge, (design * weights).T @ z)
         error = z - design @ lines
@@ -118,4 +124,4 @@ def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: T
         node.shift.copy_(shape.lines[:, 1:].mT)
         usual = (labels.sum(0) + 1) / len(labels)
         within = (chances.T @ labels + _PRIOR_ROWS * usual) / (rows[:, None] + _PRIOR_ROWS)
-        node.gate.copy_((within / usual).log())
+        node.gate.copy_((within / usual).log() * labels.any(0))

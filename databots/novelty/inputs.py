@@ -7,16 +7,18 @@ import torch
 from torch import Tensor
 
 from databots.novelty.columns import Array, Label, Quantity
+from databots.novelty.cycles import CYCLES, place_in
 from rspn.tables import Table
 from rspn.tables.column import fold
 
 
 class Rows(NamedTuple):
-    """A blank is 0 in both `x` and `given`. `labels` is one-hot in each group."""
+    """A blank is 0 in both `x` and `given`. `labels` and `cycles` are one-hot in each group."""
 
     x: Tensor
     given: Tensor
     labels: Tensor
+    cycles: Tensor
 
     def take(self, rows: Tensor | slice) -> "Rows":
         return Rows(*(part[rows] for part in self))
@@ -38,6 +40,8 @@ class Inputs:
         self.marked = [place for place, column in enumerate(self.quantities) if column.has_blanks]
         self.sizes = [len(column.labels) + 1 for column in self.categories]
         self.sizes += [2] * len(self.marked)  # filled or blank
+        self.cycles = [(at, part) for at, c in enumerate(self.quantities) for part in c.cycles]
+        self.cycle_sizes = [CYCLES[part] for _, part in self.cycles]
 
     def read(self, table: Table) -> Array:
         """[rows, columns]: each quantity, or NaN, and each label's place."""
@@ -52,4 +56,9 @@ class Inputs:
         places = np.hstack([places, blank[:, self.marked]]) + np.cumsum([0, *self.sizes])[:-1]
         labels = np.zeros((len(cells), sum(self.sizes)))
         np.put_along_axis(labels, places.astype(np.intp), 1, 1)
-        return Rows(*map(torch.from_numpy, (np.where(blank, 0, x), 1.0 - blank, labels)))
+        cycles = [np.zeros((len(cells), 0))]
+        for at, part in self.cycles:
+            days = self.quantities[at].center + self.quantities[at].scale * x[:, [at]]
+            cycles.append(place_in(part, days, np.floor) == np.arange(CYCLES[part]))
+        signals = np.where(blank, 0, x), 1.0 - blank, labels, np.hstack(cycles)
+        return Rows(*map(torch.from_numpy, signals))

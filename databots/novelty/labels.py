@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from databots.novelty.columns import Array
+from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.mixture import same_group
 from rspn.graph import Node, Vector, positive, register
 
@@ -18,41 +19,62 @@ _SLIPS = 0.01
 """The share of labels that may be wrong, and so should not weaken a rule."""
 _UNSEEN = 0.02
 """Rows' worth of belief in a label that no other row has."""
+_GAPPY = 0.03
+_LIKE = 0.2
+"""Rows' worth of belief that a rare label, or a gap, lends to another like it."""
 
 
 @register("databots.labels")
 class Labels(Node):
-    """Each label's logit, given those of the other groups: bias + (link + linkᵀ) labels."""
+    """Each label's logit, given those of the other groups: bias + (link + linkᵀ) labels.
 
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self.sizes = [positive("A group's size", size) for size in sizes]
-        super().__init__(output=Vector(sum(self.sizes)))
+    The groups of `context` come after those of `sizes`. They are read, and not rebuilt.
+    """
+
+    def __init__(self, sizes: Sequence[int], context: Sequence[int] = ()) -> None:
+        self.sizes, self.context = list(sizes), list(context)
+        self.groups = [positive("A group's size", size) for size in (*sizes, *context)]
+        super().__init__(output=Vector(sum(sizes)))
 
     def setup(self, labels: Vector) -> None:
-        if labels.size != self.output.size:
-            raise ValueError(f"It needs {self.output.size} numbers in labels.")
-        self.bias = Parameter(torch.zeros(labels.size))
-        if len(self.sizes) > 1:
+        if labels.size != sum(self.groups):
+            raise ValueError(f"It needs {sum(self.groups)} numbers in labels.")
+        self.bias = Parameter(torch.zeros(sum(self.sizes)))
+        if len(self.groups) > 1:
             self.link = Parameter(torch.zeros(labels.size, labels.size))
 
     def step(self, labels: Tensor, state: None) -> tuple[Tensor, None]:
-        if len(self.sizes) == 1:
+        if len(self.groups) == 1:
             return self.bias.expand_as(labels), None
-        links = (self.link + self.link.T) * (1 - same_group(self.sizes, labels))
-        return self.bias + labels @ links, None
+        links = (self.link + self.link.T) * (1 - same_group(self.groups, labels))
+        return self.bias + labels @ links[:, : len(self.bias)], None
+
+
+def support(inputs: Inputs, rows: Rows) -> Array:
+    """For each label of `rows`, how many other rows show that it belongs in its column."""
+    counts = torch.cat([rows.labels, rows.cycles], 1).sum(0).numpy()
+    others, ends = np.maximum(counts - 1, 0), np.cumsum(inputs.sizes, dtype=int)
+    for end, size in zip(ends[: len(inputs.categories)], inputs.sizes, strict=False):
+        # A few labels seen once are slips. Many, or some beside other rare ones, are usual.
+        singles, rare = counts[end - 1], np.sum(counts[end - size : end - 1] < 5)
+        many = min(1, 10 * max(0, singles - 2) / len(rows.x)) ** 2
+        others[end - 1] = max(singles * many, min(singles, _LIKE * rare))
+    if inputs.marked:  # where most columns have gaps, one more is no surprise
+        blank = 1 - rows.given.numpy()
+        gaps = np.median(blank.sum(0)) * min(1, blank.mean() / _GAPPY) ** 2
+        others[ends[len(inputs.categories) :] - 1] += _LIKE * gaps
+    return others
 
 
 @torch.no_grad()
-def fit_labels(node: Labels, labels: Tensor, categories: int) -> None:
-    """Join the columns in the tree that best predicts each row from the others (Chow and Liu).
-
-    The first `categories` groups end in a place for all the labels that were seen only once.
-    """
-    counts, edges = (labels.T @ labels).numpy(), np.cumsum([0, *node.sizes])
+def fit_labels(node: Labels, rows: Rows, others: Array) -> None:
+    """Join the columns in the tree that best predicts each row from the others (Chow and Liu)."""
+    labels = torch.cat([rows.labels, rows.cycles], 1).numpy() * (others >= 1)
+    counts, edges = labels.T @ labels, np.cumsum([0, *node.groups])
     groups = [slice(*ends) for ends in pairwise(edges)]
-    usual = [_usual(counts.diagonal()[group], at < categories) for at, group in enumerate(groups)]
+    usual = [(others[group] + _UNSEEN) / (others[group] + _UNSEEN).sum() for group in groups]
     best: dict[int, tuple[float, int, Array]] = {}
-    node.bias.copy_(torch.tensor(np.log(np.concatenate(usual))))
+    node.bias.copy_(torch.tensor(np.log(np.concatenate(usual)[: len(node.bias)])))
     waiting, newest = list(range(1, len(groups))), 0
     while waiting:
         for child in waiting:
@@ -63,13 +85,6 @@ def fit_labels(node: Labels, labels: Tensor, categories: int) -> None:
         waiting.remove(newest)
         _, parent, links = best[newest]
         node.link[groups[parent], groups[newest]] = torch.tensor(links)
-
-
-def _usual(counts: Array, has_singles: bool) -> Array:
-    others = np.maximum(counts - 1, 0) + _UNSEEN
-    if has_singles:  # a few are slips, and many are the column's way
-        others[-1] = _UNSEEN + counts[-1] * min(1, (10 * counts[-1] / counts.sum()) ** 2)
-    return others / others.sum()
 
 
 def _links(counts: Array, usual: Array) -> tuple[float, Array]:

@@ -10,9 +10,11 @@ from databots.novelty.mixture import FREEDOM
 _ROWS_PER_FLAG = 300
 _LEAST, _FEW_ROWS = 2.3, 60
 """However tame the table, evidence must reach _LEAST + log(columns) + _FEW_ROWS / rows."""
+_UNBENT_ROWS = 240
+"""No logarithm tames a column that lies on both sides of 0, so its tail takes more rows to know."""
 
 
-def cell_limits(evidence: Array, oddness: Array) -> Array:
+def cell_limits(evidence: Array, oddness: Array, two_sided: Array) -> Array:
     """A limit for each column of `evidence`, which about 1 ordinary row in 300 should pass."""
     rows, columns = evidence.shape
     least, blamed = _LEAST + math.log(columns) + _FEW_ROWS / rows, oddness.argmax(1)
@@ -20,6 +22,7 @@ def cell_limits(evidence: Array, oddness: Array) -> Array:
     # A spoiled cell makes its neighbours look odd too, which says nothing about their tails.
     own = (evidence[~is_odd | (blamed == place), place] for place in range(columns))
     limits = np.array([_limit(cells, least, 1 / _ROWS_PER_FLAG / columns) for cells in own])
+    limits = np.maximum(limits, least + two_sided * _UNBENT_ROWS / rows)
     # Many columns may each have a tail too thin to fit, which shows only when they are together.
     return limits + max(0, _tail((evidence - limits).max(1), 0.25, 0.12, 0.01, 1))
 
@@ -34,7 +37,8 @@ def _limit(values: Array, least: float, chance: float) -> float:
     if not len(values):
         return least
     far = max(least, _tail(values.clip(0), 0.3, 0.1, chance, 3))
-    return max(least, _tail(values[values <= far], 0.1, 0.02, chance, 1.15))
+    outer = min(max(0.02, 1.5 / len(values)), 0.1)  # so that no value sets its own limit
+    return max(least, _tail(values[values <= far], 5 * outer, outer, chance, 1.15))
 
 
 def _tail(values: Array, inner: float, outer: float, chance: float, caution: float) -> float:

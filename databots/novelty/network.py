@@ -8,6 +8,8 @@ from torch import Tensor
 
 from databots.novelty.bends import BELL, LOGARITHM, STRAIGHT
 from databots.novelty.bins import Bins
+from databots.novelty.clues import Clues
+from databots.novelty.denoisers import Denoisers
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import Labels
 from databots.novelty.mixture import Mixture
@@ -15,6 +17,8 @@ from databots.novelty.prototypes import Prototypes
 from databots.novelty.verdict import Blame, Verdict
 from rspn import Graph, Network
 
+MIN_ROWS = 20
+"""With fewer, rows are ranked but none is flagged."""
 MIXTURES = {
     "sums": (STRAIGHT, 1),
     "products": (LOGARITHM, 1),
@@ -22,6 +26,7 @@ MIXTURES = {
     "fine": (BELL, 8),
 }
 """Each mixture's name, how it bends numbers, and the most parts that it has."""
+_BY_CELL = ("oddness", "expected", "evidence")
 _WORK = 360
 """The most parts × inputs in one mixture, which bounds the time and the workbook's width."""
 _CHUNK = 150_000
@@ -31,7 +36,7 @@ _CHUNK = 150_000
 def build(inputs: Inputs, rows: int, fills: int) -> Network:
     """An untrained network, sized to learn from so many rows."""
     numbers, places = len(inputs.quantities), sum(inputs.sizes)
-    widths = {"x": numbers, "given": numbers, "labels": places}
+    widths = {"x": numbers, "given": numbers, "labels": places, "cycles": sum(inputs.cycle_sizes)}
     graph = Graph(**{name: width for name, width in widths.items() if width})
     labelled = {"labels": "labels"} if places else {}
     mixtures = _mixtures(numbers, places, rows)
@@ -40,27 +45,28 @@ def build(inputs: Inputs, rows: int, fills: int) -> Network:
 
     sources: dict[str, str | list[str]] = {}
     if places:
-        graph.add("logits", Labels(inputs.sizes), "labels")
+        read = [name for name in ("labels", "cycles") if widths[name]]
+        graph.add("logits", Labels(inputs.sizes, inputs.cycle_sizes), *read)
         sources |= {"labels": "labels", "logits": "logits"}
     if numbers:
         ports = ["surprise", "rebuilt", *["gain"] * bool(places)]
         sources |= {"given": "given"} | {p: [f"{m}.{p}" for m in mixtures] for p in ports}
-    graph.add("cells", Blame(len(mixtures) or 1, inputs.sizes, inputs.marked), **sources)
+    blame = Blame(len(mixtures) or 1, inputs.sizes, inputs.marked)
+    graph.add("blame" if numbers else "cells", blame, **sources)
+    if numbers:
+        graph.add("cells", Clues(), x="x", given="given", **{p: f"blame.{p}" for p in _BY_CELL})
 
-    row, width = [name for name in ("x", "labels") if widths[name]], numbers + places
-    patch = min(max(2, round(0.3 * width)), width, 24)
-    graph.add("patches", Prototypes(12, patch, _within(rows // 16, 8)), *row)
-    graph.add("clusters", Prototypes(2, width, _within(rows // 16, 24), floor=0.1), *row)
+    row = [name for name in ("x", "labels") if widths[name]]
+    graph.add("denoisers", Denoisers(3, 32), *row)
+    graph.add("clusters", Prototypes(2, _within(rows // 16, 24)), *row)
     graph.add("bins", Bins(), **{name: name for name in row})
-    evidence, errors = ["cells.evidence"], ["clusters", "patches", "bins"]
+    evidence, errors = ["cells.evidence"], ["clusters", "denoisers", "bins"]
     if mixtures:
-        first, *_, last = mixtures
+        first, last = next(iter(mixtures)), next(reversed(mixtures))
         evidence += [f"{last}.error"]
         errors += [f"{first}.error", f"{last}.misfit"]
     graph.add("score", Verdict(), evidence=evidence, errors=errors)
-    return graph.build(
-        outputs=["score", "cells.oddness", "cells.expected", "cells.evidence"]
-    ).double()
+    return graph.build(outputs=["score", *(f"cells.{port}" for port in _BY_CELL)]).double()
 
 
 def mixtures_of(net: Network) -> dict[str, Mixture]:
@@ -90,6 +96,8 @@ def _mixtures(numbers: int, places: int, rows: int) -> dict[str, int]:
     for name, (bend, parts) in MIXTURES.items():
         if not any(MIXTURES[other][0] == bend and k >= most for other, k in chosen.items()):
             chosen[name] = _within(most, parts)
+    if rows < MIN_ROWS:
+        chosen = {"coarse": 1}
     return chosen if numbers else {}
 
 

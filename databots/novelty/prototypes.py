@@ -12,42 +12,30 @@ _FEWEST_ROWS = 4
 
 @register("databots.prototypes")
 class Prototypes(Node):
-    """Each of `members` takes `size` linear views of x, and rebuilds them as its nearest centre.
+    """Each of `members` takes a linear view of x, and rebuilds it as its nearest centre.
 
-    The output is the members' mean log(floor + mean squared error).
+    The output is the members' mean log(0.1 + mean squared error).
     """
 
-    def __init__(self, members: int, size: int, centres: int, floor: float = 0.01) -> None:
+    def __init__(self, members: int, centres: int) -> None:
         super().__init__(output=Vector(1))
-        self.members, self.size = positive("members", members), positive("size", size)
-        self.centres, self.floor = positive("centres", centres), floor
+        self.members, self.centres = positive("members", members), positive("centres", centres)
 
     def setup(self, x: Vector) -> None:
-        self.view = Parameter(torch.randn(self.members, self.size, x.size) / x.size**0.5)
-        self.centre = Parameter(torch.randn(self.members, self.centres, self.size))
+        self.size = x.size
+        self.view = Parameter(torch.randn(self.members, x.size, x.size) / x.size**0.5)
+        self.centre = Parameter(torch.randn(self.members, self.centres, x.size))
 
     def step(self, x: Tensor, state: None) -> tuple[Tensor, None]:
         views = (x @ self.view.flatten(0, 1).T).unflatten(1, (self.members, -1)).transpose(0, 1)
         nearness = views @ self.centre.mT - self.centre.square().sum(2)[:, None] / 2
         error = ((views * views).sum(2) - 2 * nearness.amax(2)).clamp(min=0) / self.size
-        return (error + self.floor).log().mean(0)[:, None], None
-
-
-@torch.no_grad()
-def fit_patches(node: Prototypes, x: Tensor, scale: Tensor) -> None:
-    """Each member sees a few columns, so that a row that is odd in a few is not lost among many."""
-    varying = scale.nonzero()[:, 0] if scale.any() else torch.arange(len(scale))
-    turns = 1 + node.members * node.size // len(varying)
-    order = torch.cat([varying[torch.randperm(len(varying))] for _ in range(turns)])
-    for member, chosen in enumerate(order.split(node.size)[: node.members]):
-        node.view[member] = torch.nn.functional.one_hot(chosen, len(scale)) * scale
-        sample = x[torch.randperm(len(x))[: 16 * node.centres]] @ node.view[member].T
-        node.centre[member] = _centres(sample, clusters(sample, node.centres, rounds=1))
+        return (error + 0.1).log().mean(0)[:, None], None
 
 
 @torch.no_grad()
 def fit_clusters(node: Prototypes, x: Tensor, scale: Tensor) -> None:
-    """Each member sees whole rows, stretched most where rows vary least about their centres."""
+    """Each view is stretched most where rows vary least about their centres."""
     for member in range(node.members):
         sample = x[torch.randperm(len(x))[:1500]] * scale
         chances = clusters(sample, node.centres, rounds=3)

@@ -4,14 +4,15 @@ import torch
 from torch import Tensor
 
 from databots.novelty.bins import fit_bins
+from databots.novelty.denoisers import fit_denoisers
 from databots.novelty.inputs import Rows
-from databots.novelty.prototypes import fit_clusters, fit_patches
+from databots.novelty.prototypes import fit_clusters
 from rspn import Network
 
 _CORE = 0.7
 """The share of rows, the most ordinary, that they learn. Odd rows may come in crowds."""
-_WEIGHTS = (0.33, 0.15, 0.17, 0.23, 0.12)
-"""Of the clusters, patches, bins, and first and last mixtures, each scaled to the same spread."""
+_WEIGHTS = (0.28, 0.3, 0.15, 0.18, 0.09)
+"""Of the clusters, denoisers, bins, and first and last mixtures, each scaled to the same spread."""
 
 
 def train_ranking(net: Network, rows: Rows, linear_and_fine: list[Tensor]) -> None:
@@ -26,11 +27,11 @@ def train_ranking(net: Network, rows: Rows, linear_and_fine: list[Tensor]) -> No
         rough += _scaled(linear_and_fine[0]) / 2
     core = rough[:, 0].argsort(stable=True)[: max(1, int(_CORE * len(x)))]
     fit_clusters(net["clusters"], x[core], by_range)
-    fit_patches(net["patches"], x[core], by_spread)
+    fit_denoisers(net["denoisers"], x, torch.where(is_label, 1.5, by_spread))
     fit_bins(net["bins"], rows.x, rows.take(core))
 
     x = torch.cat([rows.x, rows.labels], 1)
-    found = [net[name].step(x, None)[0] for name in ("clusters", "patches")]
+    found = [net[name].step(x, None)[0] for name in ("clusters", "denoisers")]
     crowding = net["bins"].step((rows.x, rows.labels), None)[0]
     errors = torch.cat([*found, crowding, *linear_and_fine], 1)
     weights = x.new_tensor(_WEIGHTS)[: errors.shape[1]] / (_span(errors, 0.1) + 0.01)

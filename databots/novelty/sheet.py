@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from databots.novelty.columns import FARTHEST, Label, Quantity
+from databots.novelty.cycles import CYCLES, place_in
 from databots.novelty.detector import Detector
 from databots.novelty.inputs import Inputs
 from databots.novelty.verdict import THRESHOLD
@@ -21,6 +22,7 @@ Named = list[tuple[str, Expr]]
 class BotColumns(TableColumns):
     """Unlearned columns are there too, empty, so that the rest lie as in the user's table."""
 
+    default_rows = 20  # each has thousands of formulas, and one is enough to copy from
     usage = (
         "On Predict, type or paste rows in the yellow cells. The blue cells give each row's score, "
         f"which is above {THRESHOLD:g} for an odd row, its oddest column, and the value that the "
@@ -35,7 +37,7 @@ class BotColumns(TableColumns):
         self.columns, self.inputs = detector.columns_, Inputs(detector.columns_)
 
     def read(self, fields: Fields) -> Signals:
-        x, given, labels, marks = [], [], [], []
+        x, given, labels, marks, cycles = [], [], [], [], []
         for column in self.inputs.quantities:
             typed, name = fields.add(column.name, _kind(column)), column.name
             scaled = (typed.number - column.center) / column.scale
@@ -44,11 +46,15 @@ class BotColumns(TableColumns):
             given.append((f"{name} given", typed.given))
             if column.has_blanks:
                 marks += [(f"{name}: filled", typed.given), (f"{name}: blank", 1 - typed.given)]
+            for part in column.cycles:
+                place = named(place_in(part, typed.number, _floor), f"{name}: {part}")
+                hot = (where(typed.given, place.equals(at), 0) for at in range(CYCLES[part]))
+                cycles += [(f"{name}: {part} {at}", is_so) for at, is_so in enumerate(hot)]
         for category in self.inputs.categories:
             labels += _one_hot(fields, fields.add(category.name, _kind(category)), category)
         for name in self.headings:
             fields.add(name, "label")
-        signals: dict[str, Named] = {"x": x, "given": given, "labels": labels + marks}
+        signals = {"x": x, "given": given, "labels": labels + marks, "cycles": cycles}
         return {
             signal: kept([e for _, e in parts], [name for name, _ in parts], (len(parts),))
             for signal, parts in signals.items()
@@ -73,6 +79,10 @@ class BotColumns(TableColumns):
 
     def from_table(self, table: Table, with_targets: bool) -> Typed:
         return {column.name: _typed(column, table) for column in self.columns}
+
+
+def _floor(x: Expr) -> Expr:
+    return apply("floor", x)
 
 
 def _kind(column: Quantity | Label) -> str:
@@ -100,7 +110,7 @@ def _expected(fields: Fields, column: Quantity | Label, output: Expr) -> Answer:
     units = 10.0**column.decimals
     formats = {"date": "yyyy-mm-dd", "moment": "yyyy-mm-dd hh:mm", "number": "General"}
     units = 86_400 if _kind(column) == "moment" else units
-    rounded = apply("floor", (column.center + column.scale * output) * units + 0.5) / units
+    rounded = _floor((column.center + column.scale * output) * units + 0.5) / units
     return Answer(name, rounded, f"answer:{formats[_kind(column)]}", [formats[_kind(column)]])
 
 

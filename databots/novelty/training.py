@@ -4,19 +4,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.novelty.bends import learn_bends
+from databots.novelty.bends import SELDOM, STRAIGHT, learn_bends
+from databots.novelty.clues import fit_clues
 from databots.novelty.columns import Array
 from databots.novelty.fitting import fit_mixture
 from databots.novelty.inputs import Inputs, Rows
-from databots.novelty.labels import fit_labels
+from databots.novelty.labels import fit_labels, support
 from databots.novelty.limits import cell_limits, row_limit
 from databots.novelty.mixture import Mixture
-from databots.novelty.network import MIXTURES, build, mixtures_of
+from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
 from databots.novelty.ranking import train_ranking
+from databots.novelty.verdict import Blame
 from rspn import Network
 
-MIN_ROWS = 20
-"""With fewer, rows are ranked but none is flagged."""
 _SAMPLE, _TO_JUDGE = 10_000, 2_500
 _BAG = 0.7
 """The share of a small table that a mixture of several parts sees, so that none knows every row."""
@@ -30,14 +30,18 @@ def train(inputs: Inputs, cells: Array) -> Network:
     rows = inputs.rows(cells[keys.argsort()[torch.randperm(len(cells))[:_SAMPLE].numpy()]])
     blanks = int((1 - rows.given).sum(1).quantile(0.98, interpolation="higher"))
     net = build(inputs, len(rows.x), fills=min(max(1, blanks), _MOST_FILLS))
+    others = support(inputs, rows)
     if inputs.sizes:
-        fit_labels(net["logits"], rows.labels, len(inputs.categories))
+        fit_labels(net["logits"], rows, others)
     trial = rows.take(slice(_TO_JUDGE))
-    answers = _train_mixtures(net, inputs, rows, trial)
+    # A label that may be a slip must not learn to excuse its own row.
+    sound = rows.labels * torch.from_numpy(others[: sum(inputs.sizes)] >= 1)
+    answers = _train_mixtures(net, inputs, rows._replace(labels=sound), trial)
     train_ranking(net, trial, [answers[0]["error"], answers[-1]["misfit"]] if answers else [])
 
-    judged = _judge_cells(net, trial, answers)
-    limits = [*cell_limits(judged["evidence"].numpy(), judged["oddness"].numpy())]
+    judged = _judge_cells(net, inputs, trial, answers, others)
+    evidence, oddness = judged["evidence"].numpy(), judged["oddness"].numpy()
+    limits = [*cell_limits(evidence, oddness, _two_sided(inputs, trial))]
     limits += [row_limit(last["error"].numpy(), len(inputs.quantities)) for last in answers[-1:]]
     net["score"].limit.copy_(torch.tensor(limits) + 1e6 * (len(cells) < MIN_ROWS))
     return net.eval()
@@ -62,19 +66,50 @@ def _train_mixtures(
     return answers
 
 
-def _judge_cells(net: Network, trial: Rows, answers: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Trust each mixture in the columns that it rebuilds best, and give the cells' outputs."""
+def _judge_cells(
+    net: Network, inputs: Inputs, trial: Rows, answers: list[dict[str, Tensor]], others: Array
+) -> dict[str, Tensor]:
+    """Train the nodes that judge single cells, and give their outputs."""
+    blame: Blame = net["blame" if answers else "cells"]
     joined = {port: torch.cat([a[port] for a in answers], 1) for port in [*answers, {}][0]}
-    if answers:
-        nodes: list[Mixture] = list(mixtures_of(net).values())
-        costs = torch.stack([node.stretch(trial.x) for node in nodes])
-        costs += torch.stack([answer["surprise"] for answer in answers])
-        costs = (costs - costs.median(0).values).clamp(-3, 8) * trial.given
-        net["cells"].trust.copy_(-3 * costs.sum(1) / trial.given.sum(0).clamp(min=1))
     labels = _labels(trial)
-    logits = None if labels is None else net["logits"].step(labels, None)[0]
+    read = torch.cat([trial.labels, trial.cycles], 1)
+    logits = None if labels is None else net["logits"].step(read, None)[0]
     numbers = trial.given if answers else None, joined.get("surprise"), joined.get("rebuilt")
-    return net["cells"].step((*numbers, labels, logits, joined.get("gain")), None)[0]
+    signals = *numbers, labels, logits, joined.get("gain")
+    if answers:
+        blame.trust.copy_(_trust(mixtures_of(net), trial, answers))
+    judged = blame.step(signals, None)[0]
+    if inputs.categories:
+        worst = judged["evidence"].amax(1).clamp(min=2)
+        for rare in np.cumsum(inputs.sizes)[: len(inputs.categories)] - 1:
+            has = trial.labels[:, rare] > 0
+            if others[rare] > 0.5 and has.any() and not has.all():
+                ratio = worst[has].quantile(0.9) / worst[~has].quantile(0.9)
+                blame.doubt[rare] = (ratio - 1).clamp(0, 3)
+        judged = blame.step(signals, None)[0]
+    if not answers:
+        return judged
+    fit_clues(net["cells"], inputs.quantities, trial, judged["expected"])
+    ports = (judged[port] for port in ("oddness", "evidence", "expected"))
+    return net["cells"].step((trial.x, trial.given, *ports), None)[0]
+
+
+def _trust(nodes: dict[str, Mixture], trial: Rows, answers: list[dict[str, Tensor]]) -> Tensor:
+    """Most in the mixtures that rebuild a column best. A sparse one has no straight scale."""
+    costs = torch.stack([node.stretch(trial.x) for node in nodes.values()])
+    costs += torch.stack([answer["surprise"] for answer in answers])
+    costs = (costs - costs.median(0).values).clamp(-3, 8) * trial.given
+    given = trial.given.sum(0).clamp(min=1)
+    is_sparse = (trial.x != 0).sum(0) < SELDOM * given
+    is_straight = torch.tensor([[MIXTURES[name][0] == STRAIGHT] for name in nodes])
+    return -3 * costs.sum(1) / given - 40 * (is_sparse & is_straight)
+
+
+def _two_sided(inputs: Inputs, rows: Rows) -> Array:
+    """By column, 1 if it often lies on each side of 0."""
+    below = (rows.x.numpy() < [column.origin for column in inputs.quantities]).mean(0)
+    return np.pad(1.0 * (abs(below - 0.5) < 0.3), (0, len(inputs.categories)))
 
 
 def _labels(rows: Rows) -> Tensor | None:

@@ -27,6 +27,7 @@ class Blame(Node):
     member counts alike in it, so the oddest cell is the one whose repair mends the row most.
     `evidence` is the same, and `expected` the value or the label's place, from the members that
     have `trust` in that column. The last groups of `sizes` say if the `marked` numbers are blank.
+    Too little is known of a rare label to judge its row strictly, so a label's `doubt` divides.
     """
 
     def __init__(self, members: int, sizes: Sequence[int] = (), marked: Sequence[int] = ()) -> None:
@@ -46,6 +47,8 @@ class Blame(Node):
         self.numbers = given.size if given else 0
         cells = Vector(self.numbers + len(self.sizes) - len(self.marked))
         self.output = {"oddness": cells, "evidence": cells, "expected": cells}
+        if labels:
+            self.doubt = Parameter(torch.zeros(labels.size, 1))
         if given:
             self.trust = Parameter(torch.zeros(self.members, given.size))
 
@@ -58,10 +61,15 @@ class Blame(Node):
             likeliest = [x[:, :-1].argmax(1, True).to(x.dtype) for x in joint.split(self.sizes, 1)]
         # The mixtures have seen the row, and may have learned to excuse a wrong label.
         strong = [a.maximum(b) for a, b in zip(odd, alone, strict=True)]
+        blamed = [(a + b) / 2 for a, b in zip(odd, strong, strict=True)]
         count = len(self.sizes) - len(self.marked)
-        parts = {"oddness": odd[:count], "evidence": strong[:count], "expected": likeliest[:count]}
+        parts = {
+            "oddness": blamed[:count],
+            "evidence": strong[:count],
+            "expected": likeliest[:count],
+        }
         if given is not None:
-            marks, blank = dict(zip(self.marked, odd[count:], strict=True)), 1 - given
+            marks, blank = dict(zip(self.marked, strong[count:], strict=True)), 1 - given
             unmarked = (blank * _NEW_BLANK).split(1, 1)
             presence = torch.cat([marks.get(at, cell) for at, cell in enumerate(unmarked)], 1)
             surprise, trust = self._by_member(surprise) - _SLIP, self.trust.softmax(0)
@@ -69,7 +77,10 @@ class Blame(Node):
             for name, value in numbers.items():
                 parts[name].insert(0, presence + given * value)
             parts["expected"].insert(0, (self._by_member(rebuilt) * trust).sum(1))
-        return {name: torch.cat(cells, 1) for name, cells in parts.items()}, None
+        outputs = {name: torch.cat(cells, 1) for name, cells in parts.items()}
+        if self.sizes:
+            outputs["evidence"] = outputs["evidence"] / (1 + labels @ self.doubt.abs())
+        return outputs, None
 
     def _oddness(self, logits: Tensor, labels: Tensor) -> list[Tensor]:
         """A wrong label is taken to be any of the others, with equal chance."""

@@ -77,9 +77,8 @@ def export(
         _write_xforms(out, run, columns, typed, DEFAULT_ROWS if rows is None else rows)
         return out
     needed = max(map(len, typed.values()), default=0)
-    plan = Plan(
-        run, columns, max(DEFAULT_ROWS, needed + SPARE_ROWS) if rows is None else rows, typed
-    )
+    least = getattr(columns, "default_rows", DEFAULT_ROWS)
+    plan = Plan(run, columns, max(least, needed + SPARE_ROWS) if rows is None else rows, typed)
     plan.neurons, net = layout == "neurons", run.net
     if trainable:
         check_rows(updates)

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import rspn
 from benchmarks.spoiled_cells import clean_tables
 from databots.novelty import Detector
-from tests.databots.novelty.support import orders, spoiled
+from tests.databots.novelty.support import PRICES, orders, spoiled
 
 CLEAN = orders()
 
@@ -61,7 +61,63 @@ def test_a_crowd_of_slips_in_one_column_does_not_hide_itself():
 def test_a_row_that_is_far_out_in_every_column_is_flagged():
     x = np.random.default_rng(0).normal(size=(500, 12))
     x[7] = 5 * np.sign(x[7])
-    assert Detector().fit(x).labels_[7]
+    assert all(Detector(seed).fit(x).labels_[7] for seed in range(5))
+
+
+def first_named(table):
+    found = Detector().fit(table).examination_
+    return {
+        row: (cell.column, cell.expected)
+        for row in np.flatnonzero(found.flagged)
+        for cell in found.odd_cells(row)[:1]
+    }
+
+
+def test_a_category_that_a_date_or_a_code_decides_is_checked():
+    random = np.random.default_rng(0)
+    place = random.integers(0, 20, len(CLEAN))
+    table = CLEAN[["ordered", "units"]].assign(
+        day=CLEAN.ordered.dt.day_name(),
+        postcode=random.integers(10_000, 99_999, 20)[place],
+        town=[f"Town {number // 4}" for number in place],
+    )
+    day, town = (table[name][table[name] != table[name][9]].iloc[0] for name in ("day", "town"))
+    assert first_named(spoiled(table, day=(9, day)))[9] == ("day", table.day[9])
+    assert first_named(spoiled(table, town=(9, town)))[9][0] in ("town", "postcode")
+
+
+def test_extra_digits_and_a_tenfold_ratio_count_against_a_number():
+    detector = Detector().fit(np.random.default_rng(0).lognormal(3, 0.2, (300, 1)).round(1))
+    usual = detector.examination_.expected(0, "x0")
+    values = [30.1, 30.1234, 10 * usual + 0.1, 10 * usual, usual + 0.001]
+    plain, converted, near, tenfold, as_expected = detector.examine(np.c_[values]).oddness[:, 0]
+    assert converted > plain + 3
+    assert tenfold > near + 1
+    assert as_expected <= 0
+
+
+def test_stray_values_and_blanks_do_not_excuse_each_other():
+    table = orders(60)[["part", "units"]]
+    table["price"] = table.part.map(PRICES)
+    table["net"] = table.units * table.price
+    first, second = table.index[table.part == "pump"][:2]
+    table.loc[[first, second], "price"] = np.nan, 12_000
+    table["weight"] = np.random.default_rng(1).normal(50, 5, 60).round(1)
+    table.loc[59, "weight"] = np.nan
+    named = first_named(table)
+    assert named.pop(59)[0] == "weight"
+    assert named == {first: ("price", 120), second: ("price", 120)}
+
+
+def test_a_few_true_zeros_beside_small_values_are_ordinary():
+    values = np.random.default_rng(0).exponential(50, 400).round(1)
+    values[:3] = 0
+    assert not Detector().fit(values[:, None]).labels_[:3].any()
+
+
+def test_small_sparse_tables_get_almost_no_flags():
+    tables = [dict(clean_tables(50, seed))["sparse"] for seed in range(8)]
+    assert np.mean([Detector().fit(table).labels_ for table in tables]) <= 0.01
 
 
 def test_a_crowd_of_odd_rows_ranks_above_the_rest():

@@ -1,11 +1,15 @@
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import rspn
 from databots.novelty import Detector
 from databots.novelty.columns import as_table
+from databots.novelty.cycles import place_in
+from databots.novelty.denoisers import Denoisers, gradients
 from databots.novelty.inputs import Inputs
 from databots.novelty.mixture import FREEDOM, Mixture
 from rspn.runs.seeding import seeded
@@ -65,6 +69,30 @@ def test_blanks_are_filled_as_a_regression_on_the_given_cells_would(case):
     assert torch.allclose(node.code(z, given, labels).error[0, :, 2:], wanted[..., 0])
 
 
+def test_the_denoisers_gradients_are_autograds():
+    with seeded(0):
+        node, rows = Denoisers(2, 5), torch.randn(2, 64, 3)
+        node.setup(rspn.Vector(3))
+        noisy, weights = rows + torch.randn_like(rows), list(node.parameters())
+    rebuilt = (noisy @ node.encode + node.encode_bias).relu() @ node.decode + node.decode_bias
+    loss = (rebuilt - rows).square().sum(2).sort(1).values[:, :54].sum() / 2
+    ours = gradients([weight.detach() for weight in weights], noisy, rows)
+    torch.testing.assert_close(ours, list(torch.autograd.grad(loss, weights)))
+
+
+def test_a_dates_parts_are_the_calendars():
+    moments = pd.date_range("1900-03-01", "2099-12-31", freq="11h", unit="s")
+    days = ((moments - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).to_numpy()
+    wanted = {
+        "hour": moments.hour,
+        "weekday": (moments.day_of_week + 2) % 7,
+        "month": moments.month - 1,
+        "year": (moments.year - 1900) % 8,
+    }
+    for part, places in wanted.items():
+        assert np.array_equal(place_in(part, days, np.floor), places)
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -78,7 +106,7 @@ def test_the_network_trains_and_evolves_like_any_other(settings, tmp_path):
     dearer = orders(48, seed=1)[columns].eval("price = 2 * price")
     inputs = Inputs(detector.columns_)
     rows = inputs.rows(inputs.read(as_table(dearer)))
-    signals = {name: signal[:, None] for name, signal in rows._asdict().items()}
+    signals = {name: getattr(rows, name)[:, None] for name in detector.net_.wiring.inputs}
     before = detector.decision_function(dearer).mean()
     data = signals, torch.zeros(48, 1, 1, dtype=torch.float64)
     rspn.train(

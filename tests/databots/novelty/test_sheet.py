@@ -10,8 +10,13 @@ from rspn.cli import main
 from tests.cells.programs import close_to, columns_of, edited, recalculated, rows_of
 from tests.databots.novelty.support import orders, spoiled
 
-COLUMNS = ["order", "ordered", "part", "units", "price", "freight"]
+COLUMNS = ["order", "ordered", "part", "units", "price", "freight", "quarter"]
 ROWS, DOWN, RIGHT = 5, 3, 2
+
+
+def dated(rows, seed=0):
+    table = orders(rows, seed)
+    return table.assign(quarter="Q" + table.ordered.dt.quarter.astype(str))[COLUMNS]
 
 
 def wanted(detector, table):
@@ -35,12 +40,11 @@ def plain(cells):
 
 
 def test_the_bot_answers_as_python_does_and_works_beside_other_data(tmp_path):
-    detector = Detector().fit(orders(60)[COLUMNS])
+    detector = Detector().fit(dated(60))
+    assert detector.columns_[0].cycles == ["month"]
     detector.save(tmp_path / "run")
-    first = spoiled(orders(ROWS, 1)[COLUMNS], price=(1, 5e3), part=(2, "=new"), units=(3, np.nan))
-    other = spoiled(
-        orders(ROWS, 2)[COLUMNS], units=(0, 900), part=(1, " GEAR"), freight=(2, np.nan)
-    )
+    first = spoiled(dated(ROWS, 1), price=(1, 5e3), part=(2, "=new"), units=(3, np.nan))
+    other = spoiled(dated(ROWS, 2), units=(0, 900), part=(1, " GEAR"), freight=(2, np.nan))
     first.to_csv(tmp_path / "rows.csv", index=False)
     book = tmp_path / "bot.xlsx"
     with pytest.raises(SystemExit, match="0"):
