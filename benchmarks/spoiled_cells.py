@@ -153,6 +153,14 @@ def clean_tables(rows: int, seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
         "orders",
         pd.DataFrame(orders | {"total": (orders["quantity"] * orders["price"]).round(2)}),
     )
+    team = random.integers(0, 6, rows)
+    tickets = {
+        "team": team,
+        "desk": np.where(random.random(rows) < 0.85, team, random.integers(0, 6, rows)),
+        "site": np.where(random.random(rows) < 0.9, team % 2, 2),
+        "status": random.choice(4, rows, p=[0.7, 0.2, 0.07, 0.03]),
+    }
+    yield "loose rules", ("c" + pd.DataFrame(tickets).astype(str)).assign(hours=normal[:, 0] + 9)
 
 
 def trials(data: Path, name: str, seeds: range) -> pd.DataFrame:

@@ -15,13 +15,12 @@ from rspn.graph import Node, Vector, positive, register
 
 _PRIORS = np.array([0.03, 0.3, 3, 30, 300])
 """Rows' worth of belief that a column does not depend on another. The best is chosen."""
-_SLIPS = 0.01
+_SLIPS = 0.04
 """The share of labels that may be wrong, and so should not weaken a rule."""
 _UNSEEN = 0.02
 """Rows' worth of belief in a label that no other row has."""
-_GAPPY = 0.03
 _LIKE = 0.2
-"""Rows' worth of belief that a rare label, or a gap, lends to another like it."""
+"""Rows' worth of belief that a rare label lends to one that is seen only once."""
 
 
 @register("databots.labels")
@@ -59,26 +58,33 @@ def support(inputs: Inputs, rows: Rows) -> Array:
         singles, rare = counts[end - 1], np.sum(counts[end - size : end - 1] < 5)
         many = min(1, 10 * max(0, singles - 2) / len(rows.x)) ** 2
         others[end - 1] = max(singles * many, min(singles, _LIKE * rare))
-    if inputs.marked:  # where most columns have gaps, one more is no surprise
-        blank = 1 - rows.given.numpy()
-        gaps = np.median(blank.sum(0)) * min(1, blank.mean() / _GAPPY) ** 2
-        others[ends[len(inputs.categories) :] - 1] += _LIKE * gaps
+    others += _UNSEEN
+    gaps = (1 - rows.given).sum(0).numpy()[inputs.marked]
+    for end, own in zip(ends[len(inputs.categories) :], gaps, strict=True):
+        # Gaps that are strewn over many columns are the table's way, though each column has few.
+        strewn = gaps[gaps <= 4 * own].sum()
+        others[end - 1] = max(own - 1, strewn - 3, _UNSEEN / 100)
     return others
+
+
+def is_sound(rows: Rows, others: Array) -> Array:
+    """By label, 0 if it may be a slip, and so must not learn to excuse its own row."""
+    return 1.0 * ((others >= 1) & (torch.cat([rows.labels, rows.cycles], 1).sum(0).numpy() > 1))
 
 
 @torch.no_grad()
 def fit_labels(node: Labels, rows: Rows, others: Array) -> None:
     """Join the columns in the tree that best predicts each row from the others (Chow and Liu)."""
-    labels = torch.cat([rows.labels, rows.cycles], 1).numpy() * (others >= 1)
+    labels = torch.cat([rows.labels, rows.cycles], 1).numpy() * is_sound(rows, others)
     counts, edges = labels.T @ labels, np.cumsum([0, *node.groups])
     groups = [slice(*ends) for ends in pairwise(edges)]
-    usual = [(others[group] + _UNSEEN) / (others[group] + _UNSEEN).sum() for group in groups]
+    usual = [others[group] / others[group].sum() for group in groups]
     best: dict[int, tuple[float, int, Array]] = {}
     node.bias.copy_(torch.tensor(np.log(np.concatenate(usual)[: len(node.bias)])))
     waiting, newest = list(range(1, len(groups))), 0
     while waiting:
         for child in waiting:
-            gain, links = _links(counts[groups[newest], groups[child]], usual[child])
+            gain, links = _links(counts[groups[newest], groups[child]])
             if child not in best or gain > best[child][0]:
                 best[child] = gain, newest, links
         newest = max(waiting, key=lambda child: best[child][0])
@@ -87,11 +93,13 @@ def fit_labels(node: Labels, rows: Rows, others: Array) -> None:
         node.link[groups[parent], groups[newest]] = torch.tensor(links)
 
 
-def _links(counts: Array, usual: Array) -> tuple[float, Array]:
+def _links(counts: Array) -> tuple[float, Array]:
     """The parent's help, and log p(label | parent) / p(label). No row vouches for itself."""
+    usual = np.maximum(counts.sum(0) - 1, 0) + _UNSEEN
+    usual /= usual.sum()
     slips = _SLIPS * counts.sum(1, keepdims=True) * usual
-    others = np.maximum(counts - 1 - slips, 0) + _PRIORS[:, None, None] * usual
-    held_out = others / (counts.sum(1)[:, None] + _PRIORS[:, None, None]) / usual
+    others = np.maximum(counts - 1 - slips - np.sqrt(slips), 0) + _PRIORS[:, None, None] * usual
+    held_out = others / others.sum(2, keepdims=True) / usual
     gains = (np.log(_SLIPS + held_out) * counts).sum((1, 2))
-    chosen = others[gains.argmax()]
-    return float(gains.max()), np.log(chosen / chosen.sum(1, keepdims=True) / usual)
+    links = np.log(held_out[gains.argmax()])
+    return float(gains.max()), links * counts.any(0)

@@ -9,7 +9,7 @@ from databots.novelty.clues import fit_clues
 from databots.novelty.columns import Array
 from databots.novelty.fitting import fit_mixture
 from databots.novelty.inputs import Inputs, Rows
-from databots.novelty.labels import fit_labels, support
+from databots.novelty.labels import fit_labels, is_sound, support
 from databots.novelty.limits import cell_limits, row_limit
 from databots.novelty.mixture import Mixture
 from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
@@ -34,8 +34,7 @@ def train(inputs: Inputs, cells: Array) -> Network:
     if inputs.sizes:
         fit_labels(net["logits"], rows, others)
     trial = rows.take(slice(_TO_JUDGE))
-    # A label that may be a slip must not learn to excuse its own row.
-    sound = rows.labels * torch.from_numpy(others[: sum(inputs.sizes)] >= 1)
+    sound = rows.labels * torch.from_numpy(is_sound(rows, others)[: sum(inputs.sizes)])
     answers = _train_mixtures(net, inputs, rows._replace(labels=sound), trial)
     train_ranking(net, trial, [answers[0]["error"], answers[-1]["misfit"]] if answers else [])
 

@@ -109,6 +109,19 @@ def test_stray_values_and_blanks_do_not_excuse_each_other():
     assert named == {first: ("price", 120), second: ("price", 120)}
 
 
+def test_a_few_gaps_in_every_column_are_ordinary():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(2000, 10))).mask(random.random((2000, 10)) < 0.004)
+    assert Detector().fit(table).labels_.mean() < 0.01
+
+
+def test_swapped_labels_do_not_weaken_the_rule_that_they_break():
+    dates = orders(700).ordered.dt
+    table = pd.DataFrame({"month": dates.month_name(), "quarter": dates.quarter})
+    table.loc[:13, "quarter"] = table.quarter[:14] % 4 + 1
+    assert Detector().fit(table).labels_[:14].all()
+
+
 def test_a_few_true_zeros_beside_small_values_are_ordinary():
     values = np.random.default_rng(0).exponential(50, 400).round(1)
     values[:3] = 0
