@@ -9,8 +9,8 @@ from databots.inventing.critic import VIEWS
 from databots.inventing.inventor import VIEWS_SIGNAL
 from databots.inventing.results import Result
 from databots.inventing.verdict import Aim
-from rspn.cells.expressions import Expr, apply, dot, first_of, greatest, literal, where
-from rspn.cells.fields import Answer, Fields
+from rspn.cells.expressions import Expr, apply, dot, first_of, literal, where
+from rspn.cells.fields import Answer, Fields, place_of_highest
 from rspn.cells.model import Signals
 from rspn.cells.scalars import array_of
 from rspn.cells.signal_columns import SignalColumns, contents
@@ -84,8 +84,7 @@ def _predicted(result: Result, views: Any, fields: Fields) -> list[Answer]:
         return [Answer(f"{end}_{result.name}", cell, "answer:General") for end, cell in ends]
     odds = [views[critic, 0] for critic in result.critics]
     odds = [literal(0), *odds] if len(result.labels) == 2 else odds
-    best = greatest(odds)
-    place = first_of([(own.equals(best), k) for k, own in enumerate(odds[:-1], 1)], len(odds))
+    place = place_of_highest(odds, f"highest odds of {result.name}")
     return [_label(f"predicted_{result.name}", result, place, fields)]
 
 
