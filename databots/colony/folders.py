@@ -71,8 +71,9 @@ class Folder:
 
 def has_column(path: Path, name: str, reading: dict[str, Any]) -> bool:
     """Whether the file can be read with this column ignored."""
+    options: dict[str, Any] = reading | {"ignore": name}
     try:
-        open_source(path, **reading | {"ignore": name})
+        open_source(path, **options)
     except (InputError, OSError):
         return False
     return True
