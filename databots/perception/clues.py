@@ -24,8 +24,8 @@ _WORDINGS = {
     "only_total": _ONLY_TOTAL,
     "name_word": r"(?<![a-z])(?:name|id|date|type|value|code|year|number|no|count|amount|price"
     r"|description|category|status|group|region|country|item|col|column|var|variable|score)(?![a-z])",
-    "note_word": r"^\W*(?:notes?|sources?|nb|see|figures|data|prepared|generated|exported|printed"
-    r"|created|last|updated|copyright|page|end|quelle|fuente)\b|©",
+    "note_word": r"^\W*(?:notes?|sources?|nb|see|figures \w+|data|prepared|generated|exported"
+    r"|printed|created|last|updated|copyright|page|end|quelle|fuente)\b|©",
     "title_word": r"^(?:table|figure|exhibit|annex|appendix)\b|\b(?:report|summary|by|for|of)\b",
     "note_mark": r"^(?:[*#†‡¹²³]|//|\(?\w[.)] |\[\w\]|\d \w+ \w+ )",
     "bracketed": r"^[(\[].*[)\]]$",

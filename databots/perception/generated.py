@@ -1,4 +1,4 @@
-"""Seeded sheets, with their true ranges and roles. The nets learn from nothing else."""
+"""Seeded sheets, with their true ranges and roles."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ class Generated(NamedTuple):
 def generate(seed: int) -> Generated:
     """Up to six tables among titles, notes and stray cells. Half the sheets have no formats."""
     rng = Chance(seed)
-    draft = _Draft(rng)
+    draft = Draft(rng)
     bands = rng.choices(
         [[], [1], [1, 1], [2], [3], [1, 2], [2, 1], [1, 1, 1], [2, 2, 2]],
         [3, 58, 13, 10, 2, 3, 3, 4, 4],
@@ -74,7 +74,7 @@ def _preamble(rng: Chance) -> Block:
     return Block(lines)
 
 
-class _Draft:
+class Draft:
     """A sheet in the making."""
 
     def __init__(self, rng: Chance) -> None:

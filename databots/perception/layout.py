@@ -52,7 +52,8 @@ def layouts(page: Page, where: Network, what: Network) -> Iterator[Layout]:
     for area in parts_of(*page.filled()):
         view = view_of(page, area)
         inside, starts = look(where, cells=view.cells, clues=view.clues).sigmoid().numpy()
-        yield _layout(page, area, view, _widened(list(_boxes(inside, starts)), view), what)
+        boxes = list(_widened(list(_boxes(inside, starts)), view))
+        yield _layout(page, area, view, boxes, what)
 
 
 def layout_of_table(page: Page, area: Area, what: Network) -> Layout:
@@ -101,12 +102,15 @@ def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator
             yield box._replace(top=top, bottom=bottom)
 
 
-def _widened(boxes: list[Area], view: View) -> list[Area]:
+def _widened(boxes: list[Area], view: View) -> Iterator[Area]:
     """A column whose name touches the header is the table's, however few cells it has."""
     free = view.cells[0].numpy() > 0
     for box in boxes:
         free[box.slices] = False
-    return [box._replace(right=box.right + _leading(free[box.top, box.right :])) for box in boxes]
+    for top, left, bottom, right in boxes:
+        left, right = left - _leading(free[top, :left][::-1]), right + _leading(free[top, right:])
+        free[top, left:right] = False
+        yield Area(top, left, bottom, right)
 
 
 def _leading(marks: NDArray[np.bool_]) -> int:

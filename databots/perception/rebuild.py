@@ -6,8 +6,9 @@ import itertools
 import math
 import random
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +17,8 @@ from torch.nn import functional
 
 import rspn
 from databots.perception.found import Role
-from databots.perception.generated import generate
+from databots.perception.generated import Generated, generate
+from databots.perception.generated_traps import generate_trap
 from databots.perception.layout import bounds_of
 from databots.perception.nets import WEIGHTS, logits_of, what_graph, where_graph
 from databots.perception.retina import RECEPTORS
@@ -28,16 +30,32 @@ from rspn.training.optimiser import Optimiser
 VALIDATION_SEEDS = range(1_000_000, 1_000_600)
 """The sheets on which the best weights are chosen. Training takes seeds from 0 up."""
 _BATCH = 16
-_RATE = 0.005
 _VALIDATIONS = 10
+_GRAPHS = {"where": where_graph, "what": what_graph}
 
 Case = dict[str, Tensor]
 Loss = Callable[[rspn.Network, Case], Tensor]
 
 
-def case_of(seed: int) -> Case:
+class Lesson(NamedTuple):
+    sources: list[Callable[[int], Generated]]
+    """They take turns at the seeds."""
+    seeds: range
+    steps: int
+    what_sheets: int
+    what_steps: int
+    rate: float
+
+
+LESSONS = (
+    Lesson([generate], range(20_000), 5000, 5000, 1000, 0.005),
+    Lesson([generate, generate, generate_trap], range(20_000, 32_000), 1500, 9000, 700, 0.002),
+)
+
+
+def case_of(seed: int, source: Callable[[int], Generated] = generate) -> Case:
     """A generated sheet's view and its true answers, each [channels, rows, columns]."""
-    page, tables, roles = generate(seed)
+    page, tables, roles = source(seed)
     view = view_of(page, Area(0, 0, *page.shape))
     rows, columns = view.rows, view.columns
     shown = np.zeros(view.cells.shape[1:], np.uint8)
@@ -91,9 +109,9 @@ def batches(cases: list[Case]) -> Iterable[Case]:
 
 
 def train(
-    net: rspn.Network, loss: Loss, cases: list[Case], held_out: list[Case], steps: int
+    net: rspn.Network, loss: Loss, cases: list[Case], held_out: list[Case], steps: int, rate: float
 ) -> float:
-    """Leave `net` with the weights that did best on `held_out`, and return that loss.
+    """Leave `net` with the late weights that did best on `held_out`, and return that loss.
 
     `rspn.train` would do, but it takes windows of one size, most of which would be padding.
     """
@@ -103,39 +121,52 @@ def train(
     for step, batch in zip(range(1, steps + 1), stream, strict=False):
         optimiser.drop_gradients()
         loss(net, batch).backward()
-        optimiser.update(_RATE * min(step / 50, 1, 1.5 * (1 - step / steps) + 0.01))
+        optimiser.update(rate * min(step / 50, 1, 1.5 * (1 - step / steps) + 0.01))
         if (steps - step) % max(1, steps // _VALIDATIONS) == 0:
             with torch.no_grad():
                 score = float(np.mean([loss(net, batch) for batch in validation]))
             print(f"step {step}: validation loss {score:.4f}", file=sys.stderr)
-            if score < best:
+            if score < best and step > 0.8 * steps:  # before that, a good score is partly luck
                 best, kept = score, copy.deepcopy(net.state_dict())
     net.load_state_dict(kept)
     return best
 
 
-def rebuild(
-    out: Path, sheets: int, steps: int, seed: int, validation: range = VALIDATION_SEEDS
-) -> None:
-    """Write the run folders `out`/where and `out`/what. The what net needs less of each."""
-    cases, held_out = ([*map(case_of, seeds)] for seeds in (range(sheets), validation))
+def teach(
+    nets: dict[str, rspn.Network], lesson: Lesson, seed: int, validation: range
+) -> dict[str, float]:
+    """Train both nets, and return their validation losses. The what net needs less."""
+
+    def cases_of(seeds: range) -> list[Case]:
+        return [case_of(n, lesson.sources[n % len(lesson.sources)]) for n in seeds]
+
+    cases, held_out = cases_of(lesson.seeds), cases_of(validation)
     jobs = {
-        "where": (where_graph, where_loss, cases, steps),
-        "what": (what_graph, what_loss, cases[: math.ceil(sheets / 4)], math.ceil(steps / 5)),
+        "where": (where_loss, cases, lesson.steps),
+        "what": (what_loss, cases[: lesson.what_sheets], lesson.what_steps),
     }
-    for name, (graph, loss, own, count) in jobs.items():
+    losses = {}
+    for name, (loss, own, steps) in jobs.items():
         with seeded(seed):
-            net = graph().build(engine="eager")
-            metrics = {"train/validation_loss": train(net, loss, own, held_out, count)}
-        config = {"sheets": len(own), "steps": count, "seed": seed}
-        rspn.save(net, out / name, overwrite=True, config=config, metrics=metrics)
+            nets.setdefault(name, _GRAPHS[name]().build(engine="eager"))
+            losses[name] = train(nets[name], loss, own, held_out, steps, lesson.rate)
+    return losses
+
+
+def rebuild(
+    out: Path, seed: int, lessons: Sequence[Lesson] = LESSONS, validation: range = VALIDATION_SEEDS
+) -> None:
+    """Write the run folders `out`/where and `out`/what."""
+    nets: dict[str, rspn.Network] = {}
+    losses = [teach(nets, lesson, seed, validation) for lesson in lessons][-1]
+    for name, net in nets.items():
+        metrics = {"train/validation_loss": losses[name]}
+        rspn.save(net, out / name, overwrite=True, config={"seed": seed}, metrics=metrics)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the shipped nets")
-    parser.add_argument("--sheets", type=int, default=20_000)
-    parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--seed", type=int, default=0)
     torch.set_flush_denormal(True)  # closed gates make many, and they are slow
     rebuild(**vars(parser.parse_args()))

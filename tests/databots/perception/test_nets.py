@@ -18,7 +18,7 @@ from databots.perception.nets import (
     what_graph,
     where_graph,
 )
-from databots.perception.rebuild import case_of, rebuild
+from databots.perception.rebuild import LESSONS, case_of, rebuild
 from databots.perception.sums import sums_above
 from databots.perception.view import view_of
 from databots.world import Area, Book, Page
@@ -85,8 +85,11 @@ def test_sheets_depend_only_on_their_seed():
 
 
 def test_rebuilding_learns_and_saves_runs(tmp_path):
-    rebuild(tmp_path, sheets=1, steps=50, seed=0, validation=range(1))
-    rebuild(tmp_path / "start", sheets=1, steps=2, seed=0, validation=range(1))
+    def lessons(steps):
+        return [x._replace(seeds=range(2, 3), steps=steps, what_steps=steps) for x in LESSONS]
+
+    rebuild(tmp_path, 0, lessons(15), validation=range(2, 3))
+    rebuild(tmp_path / "start", 0, lessons(1), validation=range(2, 3))
     for name in ("where", "what"):
         trained, start = (rspn.load(folder / name) for folder in (tmp_path, tmp_path / "start"))
         key = "train/validation_loss"

@@ -42,11 +42,38 @@ REPORT = [
 LAYOUTS = {
     "preamble": ([["Exported:", "2024-03-01"], ["By:", "the till"], [], HEADER, *ROWS], ["A4:D12"]),
     "stacked": (
-        [HEADER, *ROWS, [], ["Item", "Cost"], ["Rent", 900], ["Gas", 140], ["Wages", 3100]],
-        ["A1:D9", "A11:B14"],
+        [HEADER, *ROWS, [], ["Item", "Cost"], ["Rent", 9], ["Gas", 4]],
+        ["A1:D9", "A11:B13"],
     ),
     "side by side": ([[*row, None, *row[::3]] for row in [HEADER, *ROWS]], ["A1:D9", "F1:G9"]),
     "blank row": ([HEADER, *ROWS[:4], [], *ROWS[4:]], ["A1:D10"]),
+    "groups": ([[None, None, "Figures"], HEADER, *ROWS], ["A1:D10"]),
+    "three by two": ([["Emp", "Hours"], ["KX", 120], ["KY", "#DIV/0!"]], ["A1:B3"]),
+    "chatter": (
+        [
+            ["We like to"],
+            ["write things", None, "here"],
+            [None, "and", None, "there"],
+            HEADER,
+            *ROWS,
+            ["Then"],
+            [None, "some more"],
+        ],
+        ["A4:D12"],
+    ),
+    "settings": (
+        [
+            ["Logger", "TX-200"],
+            ["Serial", 99812],
+            ["Interval", 60],
+            ["Site", "Roof"],
+            [],
+            HEADER,
+            *ROWS,
+        ],
+        ["A6:D14"],
+    ),
+    "empty column": ([[row[0], None, *row[1:]] for row in [HEADER, *ROWS]], ["A1:E9"]),
     "remarks": (
         [[*HEADER, "note"], *ROWS * 4, [*ROWS[0], "call back about the order"]],
         ["A1:E34"],
@@ -103,6 +130,19 @@ def test_a_bad_cell_neither_splits_nor_shortens_a_table(bad, place):
     (found,) = surveyed([HEADER, *rows]).tables
     assert found.rows.tolist() == list(range(2, 10)) and not found.totals.any()
     assert np.argwhere(found.numbers_as_text).tolist() == [[place, 3]] * (bad == "1202.5")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[None, "b", "c"], [1, 2, 3], [4, 5, 6]],
+        [["名前", "年齢", "都市"], ["太郎", 31, "東京"], ["花子", 28, "大阪"]],
+        [HEADER, ["Leeds"], *ROWS],
+    ],
+)
+def test_the_body_starts_right_below_the_header(rows):
+    (found,) = surveyed(rows).tables
+    assert found.rows.tolist() == list(range(2, len(rows) + 1))
 
 
 def test_names_come_from_the_whole_header_and_its_repeats_are_left_out():
