@@ -36,7 +36,8 @@ def view_of(page: Page, area: Area) -> View:
     whole = page.cells(used_rows, used_columns)
     row_gaps, column_gaps = gaps_before(used_rows), gaps_before(used_columns, page.hidden_columns)
     called, labels = total_words(whole)
-    marked, words = (called | _stand_out(whole)).any(1), (whole.kind == Kind.TEXT).sum(1)
+    marked = np.asarray((called | _stand_out(whole)).any(1))
+    words = (whole.kind == Kind.TEXT).sum(1)
     breaks = (row_gaps > 0) | marked | (words != np.roll(words, 1)) | np.isnan(whole.value).all(1)
     sums = sums_above(whole.value, breaks, marked)
     edges = [edge for table in page.tables for edge in (table.top, table.bottom)]

@@ -38,7 +38,7 @@ def binary_tabs(data: bytes, hidden: list[Hidden]) -> list[Tab]:
 def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) -> Sheet:
     with _panic_as_error():
         own = book.get_sheet_by_name(name, load_merged_cells=True)
-        grid = own.to_python(preserve_errors=True)
+        grid: Any = own.to_python(preserve_errors=True)
     top, left = own.start or (0, 0)
     filled = {
         (row, column): _plain(value)
