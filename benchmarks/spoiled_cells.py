@@ -11,6 +11,7 @@ import pandas as pd
 
 from benchmarks.timing import print_table
 from databots.novelty import Detector
+from databots.novelty.columns import Quantity
 
 DEVELOPMENT = ("bike_day", "penguins")
 HELD_OUT = ("concrete", "penguins_raw", "winequality-red")
@@ -167,6 +168,8 @@ def trials(data: Path, name: str, seeds: range) -> pd.DataFrame:
     """A row for each spoiled cell."""
     clean, results = read(data, name), defaultdict(list)
     on_clean = boosted(clean)
+    learned = Detector().fit(clean).columns_
+    decimals = {c.name: c.decimals for c in learned if isinstance(c, Quantity)}
     for seed in seeds:
         table, spoiled = spoil(clean, seed)
         detector, errors = Detector().fit(table), boosted(table)(table)
@@ -176,6 +179,7 @@ def trials(data: Path, name: str, seeds: range) -> pd.DataFrame:
         results["kind"] += [cell.kind for cell in spoiled]
         results["evident"] += list(evident(on_clean(table), spoiled))
         results["ours"] += list(caught(detector, spoiled))
+        results["rounded"] += list(caught(Detector().fit(table.round(decimals)), spoiled))
         results["peer"] += [flags[r] and errors.loc[r].idxmax() == c for r, c, _ in spoiled]
         results["others flagged"] += [np.delete(detector.labels_, rows).mean()] * len(rows)
     return pd.DataFrame(results).assign(table=name)
@@ -198,16 +202,17 @@ def main(data: Path | None) -> None:
     if data is None:
         return
     cells = pd.concat(trials(data, name, range(100, 103)) for name in DEVELOPMENT + HELD_OUT)
+    methods = {"% caught": "ours", "If rounded": "rounded", "Boosting": "peer"}
     parts = [*cells.groupby("table", sort=False), *cells.groupby("kind"), ("all", cells)]
     print_table(
-        ["Spoiled", "Cells", "% caught", "Boosting", "Evident", "% caught", "Boosting", "% others"],
+        ["Spoiled", "Cells", *methods, "Evident", *methods, "% others"],
         [
             [
                 name,
                 *(
                     figure
                     for some in (part, part[part.evident])
-                    for figure in (len(some), 100 * some.ours.mean(), 100 * some.peer.mean())
+                    for figure in (len(some), *100 * some[list(methods.values())].mean())
                 ),
                 100 * part["others flagged"].mean(),
             ]

@@ -20,7 +20,7 @@ _MOST_FINER = 4.0
 
 @register("databots.clues")
 class Clues(Node):
-    """Corrects the `oddness` and `evidence` of each number x, which is written in `step`s.
+    """Corrects the `oddness` and `evidence` of each number x, which is written to `step_size`.
 
     Digits below the step add `finer`, as a converted unit leaves them. A ratio to `expected` that
     is a power of ten, to within `width`, adds more. A value that equals `expected` is no slip.

@@ -1,5 +1,7 @@
 """Small non-linear autoencoders, stopped early, as they learn ordinary rows before odd ones."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import Parameter
@@ -9,7 +11,9 @@ from rspn.graph import Node, Vector, positive, register
 
 _BATCH, _KEPT = 64, 54
 """A batch's worst rows are dropped, since the odd ones are likely among them."""
-_NOISE, _RATE = 0.3, 0.01
+_NOISE = 0.3
+_ADAM: dict[str, Any] = {"lr": 0.01, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+_ADAM |= {"weight_decay": 0.0, "amsgrad": False, "maximize": False}
 _MOST_STEPS = 160
 
 
@@ -47,16 +51,12 @@ def fit_denoisers(node: Denoisers, x: Tensor, scale: Tensor) -> None:
     node.scale.copy_(scale)
     z = ((x - node.middle) * scale).float()
     weights = [weight.float() for weight in node.parameters()]
-    moments = [[torch.zeros_like(weight) for weight in weights] for _ in range(2)]
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     done = [z.new_zeros(()) for _ in weights]
     for _ in range(min(len(z) // 4, _MOST_STEPS)):
         rows = z[torch.randint(len(z), (node.members, _BATCH))]
         slopes = gradients(weights, rows + _NOISE * torch.randn_like(rows), rows)
-        adam(
-            *(weights, slopes, *moments, [], done),
-            **{"lr": _RATE, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0},
-            **{"fused": True, "amsgrad": False, "maximize": False},
-        )
+        adam(weights, slopes, means, squares, [], done, **_ADAM)
     for parameter, weight in zip(node.parameters(), weights, strict=True):
         parameter.copy_(weight)
 

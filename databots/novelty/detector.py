@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import rspn
-from databots.novelty.columns import Array, Label, Quantity, as_table, learn_columns
+from databots.novelty.columns import Array, Label, Quantity, as_table
 from databots.novelty.examination import Examination
 from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
+from databots.novelty.kinds import learn_columns
 from databots.novelty.network import MIN_ROWS
 from databots.novelty.training import train
 from databots.novelty.verdict import THRESHOLD

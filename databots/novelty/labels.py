@@ -69,7 +69,8 @@ def support(inputs: Inputs, rows: Rows) -> Array:
 
 def is_sound(rows: Rows, others: Array) -> Array:
     """By label, 0 if it may be a slip, and so must not learn to excuse its own row."""
-    return 1.0 * ((others >= 1) & (torch.cat([rows.labels, rows.cycles], 1).sum(0).numpy() > 1))
+    counts = torch.cat([rows.labels, rows.cycles], 1).sum(0).numpy()
+    return np.where((others >= 1) & (counts > 1), 1.0, 0.0)
 
 
 @torch.no_grad()

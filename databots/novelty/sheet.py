@@ -9,8 +9,8 @@ from databots.novelty.cycles import CYCLES, place_in
 from databots.novelty.detector import Detector
 from databots.novelty.inputs import Inputs
 from databots.novelty.verdict import THRESHOLD
-from rspn.cells.expressions import Expr, apply, first_of, greatest, literal, where
-from rspn.cells.fields import Answer, Field, Fields, Typed, named
+from rspn.cells.expressions import Expr, apply, literal, where
+from rspn.cells.fields import Answer, Field, Fields, Typed, named, place_of_highest
 from rspn.cells.model import Signals, kept
 from rspn.cells.signal_columns import contents
 from rspn.cells.table_columns import TableColumns, place_among, typed_labels
@@ -66,9 +66,8 @@ class BotColumns(TableColumns):
         oddness = dict(zip(names, outputs["cells.oddness"], strict=True))
         expected = dict(zip(names, outputs["cells.expected"], strict=True))
         names = [column.name for column in self.columns]
-        most = named(greatest(oddness.values()), "greatest oddness")
-        cases = [(oddness[name].equals(most), place) for place, name in enumerate(names, 1)]
-        oddest = apply("item", fields.listed("columns", names), first_of(cases[:-1], len(names)))
+        place = place_of_highest([oddness[name] for name in names], "greatest oddness")
+        oddest = apply("item", fields.listed("columns", names), place)
         score = outputs["score"].item()
         return [
             Answer("score", score, "answer:0.00"),
