@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import python_calamine
@@ -17,25 +17,19 @@ from rspn.tables.dates import duration_text
 from rspn.tables.grid import Cells, Sheet, Tab, patches_of
 
 
-class Hidden(NamedTuple):
-    """The lines of a sheet that are hidden, which calamine does not tell."""
-
-    rows: list[int]
-    columns: list[int]
-
-
-def binary_tabs(data: bytes, hidden: list[Hidden]) -> list[Tab]:
+def binary_tabs(data: bytes, hidden: list[list[int]]) -> list[Tab]:
+    """`hidden` has the hidden columns of each sheet, which calamine does not tell."""
     with _panic_as_error():
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     visible = python_calamine.SheetVisibleEnum.Visible
     return [
-        Tab(sheet.name, sheet.visible == visible, partial(_sheet, book, sheet.name, lines))
-        for sheet, lines in zip(book.sheets_metadata, hidden, strict=True)
+        Tab(sheet.name, sheet.visible == visible, partial(_sheet, book, sheet.name, columns))
+        for sheet, columns in zip(book.sheets_metadata, hidden, strict=True)
         if sheet.typ == python_calamine.SheetTypeEnum.WorkSheet
     ]
 
 
-def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) -> Sheet:
+def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: list[int]) -> Sheet:
     with _panic_as_error():
         own = book.get_sheet_by_name(name, load_merged_cells=True)
         grid: Any = own.to_python(preserve_errors=True)
@@ -50,7 +44,7 @@ def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: Hidden) ->
     rows, columns = np.array(list(filled), np.intp).reshape(-1, 2).T
     sheet = Sheet(name, patches_of(rows, columns, Cells.of_values(filled.values())))
     sheet.merged = [Area(*first, r + 1, c + 1) for first, (r, c) in own.merged_cell_ranges]
-    sheet.hidden_rows, sheet.hidden_columns = (np.unique(np.array(x, np.intp)) for x in hidden)
+    sheet.hidden_columns = np.unique(np.array(hidden, np.intp))
     return sheet
 
 

@@ -93,7 +93,6 @@ class Sheet:
     merged: list[Area] = field(default_factory=list)
     tables: list[Area] = field(default_factory=list)
     """The tables that the workbook defines."""
-    hidden_rows: Places = field(default_factory=lambda: np.zeros(0, np.intp))
     hidden_columns: Places = field(default_factory=lambda: np.zeros(0, np.intp))
     separator: str | None = None
     """Between the fields of a text file."""

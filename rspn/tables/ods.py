@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 from xml.parsers import expat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rspn.tables.archive import Archive
 from rspn.tables.cell_names import MAX_COLUMNS, Area
@@ -38,7 +38,7 @@ class _Draft:
     """The row, column, height, width and flags of each filled cell, with its repeats."""
     written: list[str] = field(default_factory=list)
     stored: list[float] = field(default_factory=list)
-    hidden: dict[str, list[slice]] = field(default_factory=lambda: {"row": [], "column": []})
+    hidden: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(MAX_COLUMNS, bool))
 
     def finished(self) -> Sheet:
         rows, columns, heights, widths, flags = np.array(self.blocks, np.intp).reshape(-1, 5).T
@@ -50,15 +50,8 @@ class _Draft:
         down, across = np.divmod(within, widths[block])
         cells = Cells(np.array(self.written, TEXT), np.array(self.stored), flags.astype(np.uint8))
         self.sheet.patches = patches_of(rows[block] + down, columns[block] + across, cells[block])
-        self.sheet.hidden_rows = self._hidden("row", int((rows + heights).max(initial=0)))
-        self.sheet.hidden_columns = self._hidden("column", MAX_COLUMNS)
+        self.sheet.hidden_columns = np.flatnonzero(self.hidden)
         return self.sheet
-
-    def _hidden(self, lines: str, count: int) -> Any:
-        marks = np.zeros(count, bool)
-        for stretch in self.hidden[lines]:
-            marks[stretch] = True
-        return np.flatnonzero(marks)
 
 
 def ods_tabs(archive: Archive) -> list[Tab]:
@@ -100,9 +93,11 @@ class _Content:
             self.text.append(_BREAKS.get(name[5:], ""))
         elif name == "table:table-row":
             self.row, self.column = self.row + self.height, 0
-            self.height = self._lines("row", self.row, tag)
+            self.height = _count(tag, "rows-repeated")
         elif name == "table:table-column":
-            self.column += self._lines("column", self.column, tag)
+            first, self.column = self.column, self.column + _count(tag, "columns-repeated")
+            shown = tag.get("table:visibility", "visible") == "visible"
+            self.drafts[-1].hidden[first : self.column] = not shown
         elif name == "table:table":
             shown = self.styles.get(tag.get("table:style-name"), {}).get("table:display") != "false"
             self.drafts.append(_Draft(Sheet(tag["table:name"], []), shown))
@@ -128,12 +123,6 @@ class _Content:
         elif self.cell is not None and name.endswith("table-cell"):
             self._add_cell(self.cell, self.drafts[-1])
             self.cell = None
-
-    def _lines(self, lines: str, first: int, tag: Tag) -> int:
-        count = _count(tag, f"{lines}s-repeated")
-        if tag.get("table:visibility", "visible") != "visible":
-            self.drafts[-1].hidden[lines].append(slice(first, first + count))
-        return count
 
     def _add_cell(self, tag: Tag, draft: _Draft) -> None:
         row, column, width = self.row, self.column, _count(tag, "columns-repeated")

@@ -98,6 +98,8 @@ def find_encoding(data: bytes, source: object) -> str:
 def _text_sheet(path: Path, data: bytes) -> Sheet:
     lines = io.TextIOWrapper(io.BytesIO(data), find_encoding(data, path), newline="")
     head = [line.removeprefix("\ufeff") for line in itertools.islice(lines, 200)]
+    if head and find_separator(bare := [head[0].removeprefix("# "), *head[1:]]) == " ":
+        head = bare  # NumPy writes a header so, and the mark would count as a field
     separator = find_separator(head)
     reader = csv.reader(
         itertools.chain(head, lines), delimiter=separator, skipinitialspace=True, strict=True

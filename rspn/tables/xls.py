@@ -1,13 +1,13 @@
-"""An xls workbook's sheets, and the rows and columns that they hide."""
+"""An xls workbook's sheets, and the columns that they hide."""
 
 import struct
 from collections.abc import Iterator
 
-from rspn.tables.binary import Hidden, binary_tabs
+from rspn.tables.binary import binary_tabs
 from rspn.tables.grid import Tab
 
 _COLUMNS = 256
-_END, _PASSWORD, _COLUMN, _SHEET, _EXTENT, _ROW = 0x0A, 0x2F, 0x7D, 0x85, 0x200, 0x208
+_END, _PASSWORD, _COLUMN, _SHEET, _EXTENT = 0x0A, 0x2F, 0x7D, 0x85, 0x200
 _CELL_RECORDS = (0x06, 0xBD, 0xFD, 0x203, 0x204, 0x205, 0x27E)
 _LAST_SECTOR = 0xFFFFFFFA
 
@@ -19,26 +19,23 @@ def xls_tabs(data: bytes) -> list[Tab]:
             raise ValueError("it has a password")
         if kind == _SHEET:
             starts.append(int.from_bytes(body[:4], "little"))
-    return binary_tabs(data, [_hidden_lines(stream, start) for start in starts])
+    return binary_tabs(data, [_hidden_columns(stream, start) for start in starts])
 
 
-def _hidden_lines(stream: bytes, start: int) -> Hidden:
+def _hidden_columns(stream: bytes, start: int) -> list[int]:
     """Also refuses places past a sheet's edge, for which calamine would claim all memory."""
-    rows: list[int] = []
     columns: list[int] = []
     for kind, body in _records(stream, start):
         if kind == _COLUMN and body[8] & 1:
             first, last = struct.unpack_from("<HH", body)
             columns += range(first, min(last + 1, _COLUMNS))
-        elif kind == _ROW and body[12] & 0x20:
-            rows.append(int.from_bytes(body[:2], "little"))
         elif kind == _EXTENT and len(body) == 14:
             top, bottom, left, right = struct.unpack_from("<IIHH", body)
             if not (top <= bottom <= 2**16 and left <= right <= _COLUMNS + 1):
                 raise ValueError("a sheet's extent is wrong")
         elif kind in _CELL_RECORDS and body[3]:
             raise ValueError("a cell lies beyond the last column")
-    return Hidden(rows, columns)
+    return columns
 
 
 def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 
 from rspn.tables.archive import Archive
-from rspn.tables.binary import Hidden, binary_tabs
+from rspn.tables.binary import binary_tabs
 from rspn.tables.cell_names import MAX_COLUMNS
 from rspn.tables.grid import MAX_CELLS, Tab
 
@@ -21,11 +21,11 @@ def xlsb_tabs(data: bytes, archive: Archive) -> list[Tab]:
     for record, body in _records(archive.read(BOOK)):
         if record == _SHEET:
             link = body[12 : 12 + 2 * int.from_bytes(body[8:12], "little")].decode("utf-16-le")
-            hidden.append(_hidden_lines(archive.read(parts[link]) if link in parts else b""))
+            hidden.append(_hidden_columns(archive.read(parts[link]) if link in parts else b""))
     return binary_tabs(data, hidden)
 
 
-def _hidden_lines(sheet: bytes) -> Hidden:
+def _hidden_columns(sheet: bytes) -> list[int]:
     """Also refuses a vast sheet, since calamine keeps room for every empty cell."""
     columns: list[int] = []
     for record, body in _records(sheet):
@@ -36,7 +36,7 @@ def _hidden_lines(sheet: bytes) -> Hidden:
             top, bottom, left, right = struct.unpack("<4I", body)
             if (bottom + 1 - top) * (right + 1 - left) > MAX_CELLS:
                 raise ValueError(f"a sheet spans over {MAX_CELLS:,} cells, so save it as xlsx")
-    return Hidden([], columns)
+    return columns
 
 
 def _records(part: bytes) -> Iterator[tuple[int, bytes]]:

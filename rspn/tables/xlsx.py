@@ -15,7 +15,6 @@ _TRUE = ("1", "true")
 _BUILT_IN_DATES = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
 _BUILT_IN_DURATION = 46
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general')
-_HIDDEN_ROW = re.compile(rb"""<row\s([^<>]*?\bhidden=["'](?:1|true)[^<>]*)""")
 
 
 class Xlsx:
@@ -50,9 +49,6 @@ class Xlsx:
             if column.get("hidden") in _TRUE or column.get("width") == "0":
                 hidden[int(column["min"]) - 1 : int(column["max"])] = True
         sheet.hidden_columns = np.flatnonzero(hidden)
-        if b' hidden="1' in xml or b' hidden="t' in xml:
-            rows = map(attributes, _HIDDEN_ROW.findall(xml))
-            sheet.hidden_rows = np.array([int(row["r"]) - 1 for row in rows if "r" in row], np.intp)
         return sheet
 
     @cached_property

@@ -54,6 +54,11 @@ def test_separators_and_encodings(tmp_path, encoding, delimiter):
     assert_is_the_table(read_table(path))
 
 
+def test_a_header_as_numpy_writes_it(tmp_path):
+    np.savetxt(tmp_path / "t.txt", [[1.5, 2], [3, 9], [7, 4]], header="a b")
+    assert read_table(tmp_path / "t.txt").numbers("a").tolist() == [1.5, 3, 7]
+
+
 TOTAL = sum(row[2] for row in ROWS)
 LAYOUTS = {
     "title": [["Sales in 2024"], [], HEADER, *ROWS],
