@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import xlsxwriter
 from xlsxwriter.utility import quote_sheetname
 
 from databots.scanning.values import plain
+from rspn.tables.new_workbook import new_workbook
 
 _LINE = {"bottom": 1, "bottom_color": "#D0D7DE", "valign": "top"}
 STYLES: dict[str, dict[str, Any]] = {
@@ -115,12 +115,8 @@ class Worksheet:
 @contextmanager
 def open_workbook(path: Path, sheets: int) -> Iterator[Workbook]:
     # Writing in constant memory keeps a file open for each sheet.
-    options = {"constant_memory": sheets <= _MOST_OPEN_SHEETS, "use_zip64": True}
-    try:
-        with xlsxwriter.Workbook(path, options) as book:
-            yield Workbook(book)
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError that it wraps
+    with new_workbook(path, sheets <= _MOST_OPEN_SHEETS) as book:
+        yield Workbook(book)
 
 
 def _is_dated(value: Any) -> bool:

@@ -13,6 +13,7 @@ from rspn.cells.formulas import ROW_MARKS
 from rspn.cells.operations import HUGE
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.values import compute
+from rspn.tables.new_workbook import new_workbook
 
 _EDGE = {"border": 1, "border_color": "#D0D7DE"}
 STYLES: dict[str, dict[str, Any]] = {
@@ -49,24 +50,19 @@ class _Page(xlsxwriter.worksheet.Worksheet):
 
 def write_workbook(path: Path, sheets: Sequence[Sheet], formulas: Formulas) -> None:
     compute(formulas)
-    options = {"constant_memory": True, "use_zip64": True, "tmpdir": path.parent}
-    book = xlsxwriter.Workbook(path, options)  # not in a `with`, which would zip half a book
-    styles = functools.cache(lambda style: _format(book, style))
-    for sheet in sheets:
-        page = book.add_worksheet(sheet.name, _Page)
-        page.set_landscape()
-        for column, width in sheet.widths.items():
-            page.set_column(column, column, width)
-        write = _write_rows if isinstance(sheet, Rows) else _write_cells
-        write(page, sheet, formulas, styles)
-        for touch in sheet.touches:
-            touch(book, page)
-        if sheet.name == HIDDEN:
-            page.hide()
-    try:
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError that it wraps
+    with new_workbook(path) as book:
+        styles = functools.cache(lambda style: _format(book, style))
+        for sheet in sheets:
+            page = book.add_worksheet(sheet.name, _Page)
+            page.set_landscape()
+            for column, width in sheet.widths.items():
+                page.set_column(column, column, width)
+            write = _write_rows if isinstance(sheet, Rows) else _write_cells
+            write(page, sheet, formulas, styles)
+            for touch in sheet.touches:
+                touch(book, page)
+            if sheet.name == HIDDEN:
+                page.hide()
 
 
 def _format(book: Any, style: str) -> Any:
