@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Hidden, Seed, TableName
+from databots.cli.options import Device, Hidden, Seed, TableName
 from rspn.cli.options import Overwrite
 from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
 from rspn.errors import InputError
@@ -49,6 +49,7 @@ def colony(
     decimal: Decimal = None,
     dates: Dates = None,
     seed: Seed = 0,
+    device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Let several bots scan a workbook, a folder or a database, and merge their findings.
@@ -64,7 +65,7 @@ def colony(
         raise InputError("--link IDEAS.csv goes together with --minimize, --maximize or --require.")
     reading: Any = {"table": table, "sheet": sheet, "range": range, "ignore": ignore or ()}
     reading |= {"decimal": decimal, "dates": dates, "overwrite": overwrite}
-    members = Colony(bots, bot, seed)
+    members = Colony(bots, bot, seed, device)
     check_request(source, bots, bot, [out, json], link, evolve, overwrite)
     result = members.scan(
         source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Hidden, Seed, Source, TableName
+from databots.cli.options import Device, Hidden, Seed, Source, TableName
 from rspn.cli.options import Overwrite
 from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
 
@@ -35,6 +35,7 @@ def scan(
     decimal: Decimal = None,
     dates: Dates = None,
     seed: Seed = 0,
+    device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Find the tables in a workbook or database, and say what in them looks wrong.
@@ -59,6 +60,7 @@ def scan(
         decimal=decimal,
         dates=dates,
         seed=seed,
+        device=device,
         overwrite=overwrite,
     )
     typer.echo(scanning.summary(result))

@@ -12,6 +12,7 @@ from databots.colony.folders import Folder, has_column, is_folder
 from databots.colony.foraging import GENERATIONS, Foraging, evolve
 from databots.colony.layouts import Layout
 from databots.colony.requests import check_link
+from databots.novelty.placement import check_device
 from databots.scanning import Outputs, Scan, explore, open_source
 from databots.world.database_source import read_source, source_files
 from rspn.errors import InputError
@@ -33,7 +34,15 @@ _READING = ("sheet", "range", "table", "decimal", "dates")
 class Colony:
     """`bots` bots, with the nervous system of the run or network `bot`, or else the shipped one."""
 
-    def __init__(self, bots: int = 2, bot: PathLike | Network | None = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        bots: int = 2,
+        bot: PathLike | Network | None = None,
+        seed: int = 0,
+        device: str = "auto",
+    ) -> None:
+        check_device(device)
+        self.device = device
         self.crew, self.seed = Crew(bot, bots, MOST_CLONES, seed), seed
         self._founders = bots
         self._run = [] if bot is None or isinstance(bot, Network) else [bot]
@@ -99,7 +108,7 @@ class Colony:
         self, source: pd.DataFrame | PathLike, archive: bool, reading: dict[str, Any]
     ) -> Scan:
         opened = open_source(source, seed=self.seed, **reading)
-        result = explore(opened, self.crew, archive=archive, seed=self.seed)
+        result = explore(opened, self.crew, archive=archive, seed=self.seed, device=self.device)
         if walk := result.walk:
             self._layouts.append((walk.site, [list(walk.odd[n]) for n in sorted(walk.odd)]))
         return result

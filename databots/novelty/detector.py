@@ -14,6 +14,7 @@ from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
 from databots.novelty.kinds import learn_columns
 from databots.novelty.network import MIN_ROWS
+from databots.novelty.placement import check_device, on_device
 from databots.novelty.training import train
 from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
@@ -42,13 +43,14 @@ class Detector:
     decision_scores_: Array
     labels_: NDArray[np.int_]
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    def __init__(self, seed: int = 0, device: str = "auto") -> None:
+        self.seed, self.device = seed, device
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise InputError(f"The seed should be a whole number, 0 or more, got {self.seed!r}.")
+        check_device(self.device)
         table = as_table(X)
         if len(table.names) > MAX_COLUMNS:
             raise InputError(
@@ -61,7 +63,7 @@ class Detector:
         cells = inputs.read(table)
         with seeded(self.seed):
             self.net_ = train(inputs, cells) if self.columns_ else None
-        self.examination_ = examine(self.net_, inputs, cells)
+        self.examination_ = self._examine(inputs, cells)
         self.decision_scores_ = self.examination_.score
         self.labels_ = self.examination_.flagged.astype(int)
         return self
@@ -70,7 +72,7 @@ class Detector:
         """Each row is judged on its own, so a large table may come in chunks."""
         self._check_fitted()
         inputs = Inputs(self.columns_)
-        return examine(self.net_, inputs, inputs.read(as_table(X, self.names_)))
+        return self._examine(inputs, inputs.read(as_table(X, self.names_)))
 
     def decision_function(self, X: Any) -> Array:
         """Higher is odder, and a row is flagged above `threshold_`."""
@@ -84,14 +86,14 @@ class Detector:
         return self.fit(X).labels_
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"seed": self.seed}
+        return {"seed": self.seed, "device": self.device}
 
     def set_params(self, **params: Any) -> Self:
         vars(self).update(vars(type(self)(**self.get_params() | params)))
         return self
 
     def __repr__(self) -> str:
-        return f"Detector(seed={self.seed})"
+        return f"Detector(seed={self.seed}, device={self.device!r})"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> rspn.Run:
         """Write a run folder for `load` and `rspn export`. It holds no training row."""
@@ -122,6 +124,10 @@ class Detector:
             (Label if "labels" in column else Quantity)(**column) for column in encodings["columns"]
         ]
         return detector
+
+    def _examine(self, inputs: Inputs, cells: Array) -> Examination:
+        with on_device(self.net_, self.device, len(cells)):
+            return examine(self.net_, inputs, cells)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "net_"):

@@ -22,14 +22,14 @@ MOST_OF_A_KIND = 50_000
 _MOST_HELD_CELLS = 1_000_000
 
 
-def scan_table(file: str, subject: Subject, seed: int, keep_all: bool) -> TableScan:
+def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) -> TableScan:
     """With `keep_all`, the result holds every row's values, and not only the flagged rows'."""
     lesson = subject.lesson()
     data = lesson.table.take(~lesson.totals)
     notes = settle(lesson.table) + uncomputed(lesson.table)
     look_past_strays(data)
     notes += usual_text(data)
-    detector = Detector(seed).fit(data)
+    detector.fit(data)
     verdicts, hashes, held = [], [], []
     findings: list[Finding] = []
     counts: Counter[Fault] = Counter()

@@ -7,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from databots.bot import Cell, Crew, Region, Site
+from databots.novelty import Detector
+from databots.novelty.placement import check_device
 from databots.scanning.examining import scan_table
 from databots.scanning.findings import TableScan
 from databots.scanning.outputs import Outputs
@@ -40,6 +42,7 @@ def scan(
     decimal: str | None = None,
     dates: str | None = None,
     seed: int = 0,
+    device: str = "auto",
     overwrite: bool = False,
 ) -> Scan:
     """Find the tables of a DataFrame, a file or a database, and what is odd in them.
@@ -49,6 +52,7 @@ def scan(
     inputs = [] if isinstance(source, pd.DataFrame) else source_files(source)
     inputs += [] if bot is None else [Path(bot)]
     outputs = Outputs(out, json, save, archive, replay, overwrite, inputs)
+    check_device(device)
     crew = Crew(bot, seed=seed)
     opened = open_source(
         source,
@@ -61,12 +65,14 @@ def scan(
         dates=dates,
         seed=seed,
     )
-    result = explore(opened, crew, archive=archive, seed=seed)
+    result = explore(opened, crew, archive=archive, seed=seed, device=device)
     outputs.write(result)
     return result
 
 
-def explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0) -> Scan:
+def explore(
+    source: Source, crew: Crew, *, archive: bool = False, seed: int = 0, device: str = "auto"
+) -> Scan:
     """Let a crew work on a source. Nothing is written."""
     tables: dict[int, TableScan] = {}
     whole = _held_whole(source)
@@ -75,7 +81,8 @@ def explore(source: Source, crew: Crew, *, archive: bool = False, seed: int = 0)
         subject = source.subjects[number]
         if subject.cells > _SLOW_CELLS:
             log.info("Scanning %s!%s", subject.sheet, subject.area)
-        tables[number] = table = scan_table(source.file, subject, seed, number in whole)
+        detector = Detector(seed, device)
+        tables[number] = table = scan_table(source.file, subject, detector, number in whole)
         if not table.is_whole:
             table.notes.append("It is too large for the report, which holds only flagged rows.")
         ranked = sorted(table.findings, key=lambda finding: -finding.score)

@@ -32,7 +32,7 @@ class Far(torch.Tensor):
     def __new__(cls, near):
         layout = {"strides": near.stride(), "storage_offset": near.storage_offset()}
         far = cls._make_wrapper_subclass(
-            cls, near.shape, **layout, dtype=near.dtype, device="far:0"
+            cls, near.shape, **layout, dtype=near.dtype, device="yonder:0"
         )
         far.near = near
         return far
@@ -69,7 +69,7 @@ class Far(torch.Tensor):
 
 
 def set_up():
-    _setup_privateuseone_for_python_backend("far")
+    _setup_privateuseone_for_python_backend("yonder")
     _kept.append(library := torch.library.Library("aten", "IMPL"))
 
     def empty(size, **options):
@@ -90,4 +90,4 @@ def set_up():
     library.impl("_copy_from", copy_from, "PrivateUse1")
     for overload in ("", ".start", ".start_step"):
         library.impl(f"arange{overload}", arange, "PrivateUse1")
-    return torch.device("far", 0)
+    return torch.device("yonder", 0)
