@@ -32,7 +32,8 @@ class Page:
             ElementTree.SubElement(root, tag).text = self.values[tag]
         tree = get_node_tree(root)
         result = token.evaluate(XPathContext(tree, item=tree.children[0]))
-        return str(result[0] if isinstance(result, list) else result)
+        text = str(result[0] if isinstance(result, list) else result)
+        return {"inf": "INF", "-inf": "-INF"}.get(text, text)  # as XPath spells them
 
     def control(self, label):
         controls = (e for e in self.page.iter() if e.tag != f"{XF}item")
