@@ -16,11 +16,15 @@ from databots.cli import main as databots
 from databots.novelty import StreamDetector
 
 
-def scanned(file: Path) -> np.ndarray:
+def scan(file: Path) -> Path:
     """The command itself, from the CSV file to the JSON file, in this process."""
     out = file.with_suffix(".json")
     with suppress(SystemExit), redirect_stdout(io.StringIO()):
         databots(["scan", str(file), "--json", str(out)])
+    return out
+
+
+def scores_in(out: Path) -> np.ndarray:
     (table,) = json.loads(out.read_text("utf-8"))["tables"]
     return np.array([row["score"] for row in sorted(table["rows"], key=lambda row: row["row"])])
 
@@ -44,8 +48,8 @@ def measure(x: np.ndarray, y: np.ndarray, file: Path) -> list[float]:
 
     pd.DataFrame(x).add_prefix("x").to_csv(file, index=False)
     standard = scale(x.astype(float))
-    methods: list[Callable[[], np.ndarray]] = [
-        lambda: scanned(file),
+    methods: list[Callable[[], np.ndarray | Path]] = [
+        lambda: scan(file),
         lambda: forest(standard),
         lambda: autoencoder(standard),
     ]
@@ -54,7 +58,7 @@ def measure(x: np.ndarray, y: np.ndarray, file: Path) -> list[float]:
         start = time.perf_counter()
         scores = method()
         seconds.append(time.perf_counter() - start)
-        areas.append(roc_auc_score(y, scores))
+        areas.append(roc_auc_score(y, scores_in(scores) if isinstance(scores, Path) else scores))
     return areas + seconds
 
 

@@ -66,7 +66,7 @@ def _file_spelling(cells: Cells, separator: str | None, given: Spelling) -> Spel
 
 
 def _error_notes(column: Column) -> list[str]:
-    marked = np.flatnonzero(np.strings.startswith(column.text, "#"))
+    marked = np.flatnonzero((column.text > "#") & (column.text < "$"))  # quicker than startswith
     rows = [int(row) for row in marked if column.text[row] in ERRORS]
     more = f", like {len(rows) - 1} more errors there" if len(rows) > 1 else ""
     return [f"{column.where(r)} is {column.text[r]} and counts as blank{more}." for r in rows[:1]]

@@ -94,7 +94,9 @@ class Column:
         """One of number, date, boolean, text and empty. A few stray cells do not change it."""
         if self.lacking.all():
             return "empty"
-        if self._written is not None:
+        if self._written is None:
+            return "date" if self._counts_days() else "number"
+        if self._plain_numbers is None or np.isinf(self._plain_numbers).any():
             sample = {tidy(cell).lower() for cell in self._sample} - NO_NUMBER
             if sample <= {"true", "false"} and self._only(NO_NUMBER | {"true", "false"}).all():
                 return "boolean"
@@ -102,8 +104,8 @@ class Column:
                 return "text"
             if not self._mostly(self.numbers):
                 return "date" if self._mostly(self.days) else "text"
-            if self._has_leading_zeros():
-                return "text"
+        if self._has_leading_zeros():
+            return "text"
         return "date" if self._counts_days() else "number"
 
     @cached_property
@@ -178,7 +180,7 @@ class Column:
             np.strings.find(text, ".") >= 0
         ).any():
             return None
-        if any("_" in cell for cell in self._sample):  # Python reads 1_2 as 12
+        if "_" in "".join(self._sample):  # Python reads 1_2 as 12
             return None
         values = np.full(len(text), np.nan)
         filled = (text != "") & (text != "NA")
@@ -211,8 +213,8 @@ class Column:
         return bool(strays <= filled / 10) and len(np.unique(values)) > 12
 
     def _has_leading_zeros(self) -> bool:
-        zeros = self.text[np.strings.startswith(self.text, "0")]
-        return bool((np.strings.isdigit(zeros) & (np.strings.str_len(zeros) > 1)).any())
+        zeros = self.text[(self.text >= "00") & (self.text < "0:")]  # ":" follows "9"
+        return bool(np.strings.isdigit(zeros).any())
 
     def _counts_days(self) -> bool:
         """Whether the numbers are dates such as 19580329, or serial numbers under a date's name."""
