@@ -29,7 +29,7 @@ def show(groups: Groups) -> None:
     table = [
         [
             name,
-            " / ".join(row.size for row in rows),
+            " / ".join(row.size.replace(" × ", "×") for row in rows),
             listed(1000 * row.ours for row in rows),
             peer,
             listed(gains(rows)),

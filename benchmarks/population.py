@@ -135,6 +135,6 @@ def comparison() -> list[list[Any]]:
 
 def rows() -> list[Row]:
     return [
-        Row(f"{MEMBERS} nets: {title}", str(MEMBERS), ours / 1000, "JAX", jax / 1000, None)
+        Row(f"Population: {title}", f"{MEMBERS} nets", ours / 1000, "JAX", jax / 1000, None)
         for title, ours, _, jax, *_ in comparison()
     ]

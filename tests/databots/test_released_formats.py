@@ -1,4 +1,4 @@
-"""What DataBots saved in a released format still opens and answers as it did. Never regenerate it."""
+"""What DataBots saved in a released format still answers as it did. Never regenerate it."""
 
 import json
 from pathlib import Path
