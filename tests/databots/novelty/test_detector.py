@@ -155,7 +155,7 @@ def test_it_keeps_the_conventions_of_pyod(detector):
     assert labels[3] == 1
     assert np.array_equal(labels, scores > detector.threshold_)
     copy = clone(Detector().set_params(seed=4))
-    assert copy.get_params() == {"seed": 4}
+    assert copy.get_params() == {"seed": 4, "device": "auto"}
     assert copy.fit_predict(table)[3] == 1
 
 
