@@ -23,7 +23,7 @@ from databots.colony.layouts import random_layout
 from rspn.runs.seeding import seeded
 from rspn.tables.cell_names import Area
 
-SHEETS, MAPS, WORKBOOKS, SEEDS = 100, 60, 16, range(4)
+SHEETS, MAPS, WORKBOOKS, SEEDS = 100, 60, 16, range(5)
 
 
 def main(data: Path) -> None:
