@@ -5,7 +5,7 @@ import textwrap
 
 from rspn.cells.sheets import Sheet
 from rspn.runs import Run
-from rspn.training.picture import signals_of
+from rspn.training.monitoring.picture import signals_of
 
 _LINE = 105
 WORKING = (

@@ -31,7 +31,7 @@ def damage(
     from rspn.files import check_output, write_bytes
     from rspn.runs import load
     from rspn.tasks.damage import damage, picture, table_schema
-    from rspn.training.picture import check_format
+    from rspn.training.monitoring.picture import check_format
 
     check_output(out, overwrite=overwrite, inputs=[run, *filter(None, [data])])
     file_format = out.suffix.lower().removeprefix(".")

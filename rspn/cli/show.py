@@ -23,7 +23,7 @@ def show(
     from rspn.files import check_output, write_bytes
     from rspn.runs import load
     from rspn.training.growth.pictures import draw_run
-    from rspn.training.picture import signals_of
+    from rspn.training.monitoring.picture import signals_of
 
     if out is not None:
         check_output(out, overwrite=overwrite, inputs=[run])

@@ -40,8 +40,8 @@ def train(
     from rspn.training import compose, train_task
     from rspn.training.claim import folder_for
     from rspn.training.config import build_task, sweep
+    from rspn.training.distributed.team import together
     from rspn.training.settings import Settings
-    from rspn.training.team import together
 
     out, others = _split_out(overrides or [])
     with together() as team:

@@ -13,16 +13,16 @@ from rspn.nodes import Memory
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import Tensors
 from rspn.training.checkpoint import Checkpoint
+from rspn.training.distributed.shares import Share, follow_leader, plan_shares
+from rspn.training.distributed.team import current_team
 from rspn.training.evaluation import Verdict, checked_loss, validation_scores
 from rspn.training.evolution.genome import put_values, values_of
 from rspn.training.live import Live
-from rspn.training.monitor import Monitor
+from rspn.training.monitoring.monitor import Monitor
 from rspn.training.optimiser import Optimiser
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
-from rspn.training.shares import Share, follow_leader, plan_shares
 from rspn.training.task import Batch, Stream, Task
-from rspn.training.team import current_team
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from rspn.errors import InputError
 from rspn.files import write_bytes
 from rspn.runs.folder import CHECKPOINT
 from rspn.runs.snapshot import Tensors
+from rspn.training.distributed.team import current_team
 from rspn.training.progress import Progress
-from rspn.training.team import current_team
 
 FORMAT = 1
 MAY_CHANGE = (

@@ -10,7 +10,7 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.runs.folder import RECORD, checkpoints_in, drafting, locate, unused_folder
 from rspn.training.checkpoint import differences
-from rspn.training.team import current_team
+from rspn.training.distributed.team import current_team
 
 log = logging.getLogger(__name__)
 

@@ -20,19 +20,19 @@ from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config, build_network, compose, plain, shareable
 from rspn.training.data import DataTask, Loss
 from rspn.training.devices import choose_device, placed
+from rspn.training.distributed.shares import follow_leader
+from rspn.training.distributed.team import current_team, together
 from rspn.training.evaluation import evaluate
 from rspn.training.evolution.fallback import Fallback
 from rspn.training.evolution.search import POPULATION
 from rspn.training.growth import Cascade, Skeleton, gates_of
 from rspn.training.growth.pictures import draw_run
-from rspn.training.memory_picture import draw_memories
-from rspn.training.monitor import Monitor, monitoring
-from rspn.training.picture import draw
+from rspn.training.monitoring.memory_picture import draw_memories
+from rspn.training.monitoring.monitor import Monitor, monitoring
+from rspn.training.monitoring.picture import draw
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
-from rspn.training.shares import follow_leader
 from rspn.training.task import Batch, Stream, Task
-from rspn.training.team import current_team, together
 
 TRAINING_SCORE_BATCHES = 20
 

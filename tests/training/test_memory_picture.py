@@ -7,7 +7,7 @@ from matplotlib.image import imread
 
 import rspn
 from rspn.nodes import Dense, Memory, Stack
-from rspn.training.memory_picture import draw_memories
+from rspn.training.monitoring.memory_picture import draw_memories
 from tests.nodes.catalogue import CATALOGUE, inputs_for
 
 

@@ -2,7 +2,7 @@ import io
 
 from matplotlib.image import imread
 
-from rspn.training.picture import Arrow, Box, diagram, encoded
+from rspn.training.monitoring.picture import Arrow, Box, diagram, encoded
 
 
 def test_an_arrow_shows_its_head_at_the_box_that_reads():

@@ -28,9 +28,9 @@ from rspn.tasks.tables.teacher import Teacher
 from rspn.training import compose
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config
-from rspn.training.monitor import monitoring
-from rspn.training.picture import draw as draw_graph
-from rspn.training.team import current_team, together
+from rspn.training.distributed.team import current_team, together
+from rspn.training.monitoring.monitor import monitoring
+from rspn.training.monitoring.picture import draw as draw_graph
 
 log = logging.getLogger(__name__)
 

@@ -24,7 +24,7 @@ from rspn.training.bptt import Bptt
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.config import Config
 from rspn.training.devices import placed
-from rspn.training.monitor import monitoring
+from rspn.training.monitoring.monitor import monitoring
 from rspn.training.settings import Settings
 from rspn.training.task import Stream
 from rspn.training.trainer import device_for, training_metrics

@@ -10,13 +10,13 @@ from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import RandomState
 from rspn.runs.snapshot import Tensors
+from rspn.training.distributed.team import current_team
 from rspn.training.evolution.fitness import Fitness
 from rspn.training.evolution.genome import Genome, put_values
 from rspn.training.evolution.search import Cma, Genetic, Search
 from rspn.training.progress import Phase
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Task
-from rspn.training.team import current_team
 
 log = logging.getLogger(__name__)
 

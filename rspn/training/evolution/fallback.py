@@ -20,7 +20,7 @@ from rspn.training.evolution.genome import Genome, put_values, values_of
 from rspn.training.evolution.policy import Policy
 from rspn.training.evolution.reach import unreached
 from rspn.training.evolution.structure import Structure
-from rspn.training.monitor import Monitor
+from rspn.training.monitoring.monitor import Monitor
 from rspn.training.progress import Phase
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Stream, Task

@@ -17,15 +17,15 @@ from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs import snapshot
 from rspn.runs.seeding import reseed, seeded
 from rspn.training.checkpoint import Checkpoint
+from rspn.training.distributed.shares import check_same_data
 from rspn.training.evaluation import Verdict, validation_scores
 from rspn.training.growth.candidates import Candidates, pools_for
 from rspn.training.growth.rows import Basis, Rows, with_ones
 from rspn.training.growth.rprop import FIRST_STEP, descend, fitting_step
 from rspn.training.growth.surgery import become, dense_with, reading, rewired
-from rspn.training.monitor import Monitor
+from rspn.training.monitoring.monitor import Monitor
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
-from rspn.training.shares import check_same_data
 from rspn.training.task import Stream, Task
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from rspn.graph.wiring import same_step_order
 from rspn.network import Network
 from rspn.nodes import Dense
 from rspn.runs import Run
-from rspn.training import picture
 from rspn.training.growth.units import layers_of, names_on
-from rspn.training.picture import INK, Arrow, Box, colour_of, draw_box
+from rspn.training.monitoring import picture
+from rspn.training.monitoring.picture import INK, Arrow, Box, colour_of, draw_box
 
 POSITIVE, NEGATIVE, SEVERAL = "#2166ac", "#b2182b", "#8a929c"
 WIDEST = 12

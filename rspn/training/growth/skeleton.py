@@ -17,7 +17,7 @@ from rspn.training.checkpoint import Checkpoint, checksum
 from rspn.training.data import WATCHED_BATCHES
 from rspn.training.evaluation import Verdict, checked_loss, evaluate, merit, validation_scores
 from rspn.training.growth.units import layers_of
-from rspn.training.monitor import Monitor
+from rspn.training.monitoring.monitor import Monitor
 from rspn.training.optimiser import Optimiser
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings

@@ -15,11 +15,11 @@ from torch import Tensor
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import RandomState, seeded
-from rspn.training.draws import WholeDraws
+from rspn.training.distributed.draws import WholeDraws
+from rspn.training.distributed.team import Team, current_team
 from rspn.training.evolution.genome import put_values, values_of
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Outputs, Stream, Task
-from rspn.training.team import Team, current_team
 
 log = logging.getLogger(__name__)
 

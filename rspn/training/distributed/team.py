@@ -17,7 +17,7 @@ from torch import Tensor
 from rspn.errors import InputError
 from rspn.ranks import place
 from rspn.runs.snapshot import Tensors
-from rspn.training.connection import add_up
+from rspn.training.distributed.connection import add_up
 
 
 class Team:

@@ -1,0 +1,1 @@
+"""One job shared among the processes that `torchrun` starts."""

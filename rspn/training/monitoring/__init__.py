@@ -1,0 +1,1 @@
+"""Showing a run: the progress bar, TensorBoard events and pictures."""
