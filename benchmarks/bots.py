@@ -15,11 +15,11 @@ import xlsxwriter
 import databots
 from benchmarks.timing import print_table
 from databots.bot import WINDOW, Crew, Region, Site, maze_planner, shipped, situation_of
-from databots.bot.lessons import KINDS, distances, obstacle_map
 from databots.bot.maze import Maze, pathfinder
 from databots.bot.nerves import nervous_system
 from databots.colony.foraging import MISSED, POPULATION, Foraging, evolve
 from databots.colony.layouts import random_layout
+from databots.pretraining.demonstrations import KINDS, distances, obstacle_map
 from rspn.runs.seeding import seeded
 from rspn.tables.cell_names import Area
 

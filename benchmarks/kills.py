@@ -25,7 +25,7 @@ from benchmarks.timing import print_table
 from rspn import cli
 from rspn.files import DRAFTS
 from rspn.runs.folder import checkpoints_in
-from rspn.tasks.tables import fitting, pictures
+from rspn.tabular import fitting, pictures
 from rspn.training import checkpoint, trainer
 
 KILLS = 200

@@ -13,7 +13,7 @@ import xlsxwriter
 
 from benchmarks.timing import print_table
 from databots.perception import Role, survey
-from databots.perception.generated import generate
+from databots.pretraining.sheets.ordinary import generate
 from databots.world import Area, Book, Page, open_book
 
 TEST_SEEDS = range(2_000_000, 2_000_400)

@@ -15,11 +15,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from rspn.tables import Table, read_table
 from rspn.tables.encodings import Choice
-from rspn.tasks.tables.fitting import JOBS, table_config
-from rspn.tasks.tables.job import Job, Trial
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.scores import NETWORK, compared
-from rspn.tasks.tables.teacher import Teacher
+from rspn.tabular.fitting import JOBS, table_config
+from rspn.tabular.job import Job, Trial
+from rspn.tabular.request import Request
+from rspn.tabular.scores import NETWORK, compared
+from rspn.tabular.teacher import Teacher
 
 SEEDS = (0, 1, 2)
 TABLES = [

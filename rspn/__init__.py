@@ -32,7 +32,7 @@ _HOMES = {
         "reinforce",
         "train",
     ],
-    "rspn.tasks.tables": ["fit"],
+    "rspn.tabular": ["fit"],
     "rspn.cells": ["export"],
 }
 __all__, __getattr__, __dir__ = lazy_names(globals(), _HOMES, ["nodes"])

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from rspn.tables import Table
 from rspn.tables.answers import answers
-from rspn.tasks.tables.fitting import table_config
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.rows import Rows
-from rspn.tasks.tables.teacher import Teacher
+from rspn.tabular.fitting import table_config
+from rspn.tabular.request import Request
+from rspn.tabular.rows import Rows
+from rspn.tabular.teacher import Teacher
 
 __all__ = ["Classifier", "Regressor"]
 

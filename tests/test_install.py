@@ -49,6 +49,12 @@ model:
     y: {type: halving, size: $output_size, from: x}
 trainer: {steps: 3}
 """
+FIT = """
+import sys, pandas, rspn
+rows = pandas.DataFrame({"x": [0.5 + i for i in range(60)], "y": range(1, 121, 2)})
+run = rspn.fit(rows, target="y", model="linear", out=sys.argv[1])
+print(rspn.__file__, run.predict(rows[["x"]]).iloc[20, 1], sep="\\n")
+"""
 
 
 def run(*command, cwd):
@@ -110,9 +116,8 @@ def user(request, checkout, tmp_path_factory):
 
 
 def test_every_module_config_and_weight_is_installed(user, checkout):
-    for folder, home in {"rspn": "rspn", "databots": "databots", "configs": "rspn/configs"}.items():
-        shipped = run("git", "ls-files", cwd=checkout / folder).splitlines()
-        assert [name for name in shipped if not (user.libraries / home / name).exists()] == []
+    shipped = run("git", "ls-files", "rspn", "databots", cwd=checkout).splitlines()
+    assert [name for name in shipped if not (user.libraries / name).exists()] == []
     found = user.run("python", "-c", "import databots; print(databots.__file__)")
     assert Path(found.strip()).is_relative_to(user.libraries)
 
@@ -128,6 +133,18 @@ def test_the_readme_runs(user):
     for command in commands:
         user.run(*shlex.split(command))
     assert (user.home / "price.xlsx").exists()
+
+
+def test_python_started_in_the_clone_trains_and_fits(user, checkout):
+    """There the clone's packages come before the installed ones, so they must be whole."""
+    if user.skips_examples:
+        pytest.skip("the same files as the wheel's")
+    python, out = user.scripts / "python", user.home / "from the clone"
+    run(python, "train.py", "experiment=majority", "trainer.steps=3", f"out={out}", cwd=checkout)
+    assert json.loads((out / "metrics.json").read_text())["train/steps"] == 3
+    home, answer = run(python, "-c", FIT, user.home / "doubles", cwd=checkout).splitlines()
+    assert Path(home).is_relative_to(checkout)
+    assert float(answer) == pytest.approx(41, abs=1)
 
 
 def test_own_configs_and_a_node_from_another_package(user):

@@ -1,34 +1,9 @@
 """`python -m databots.colony.rebuild [NAME...]` trains the networks that every bot starts with."""
 
 import sys
-import tempfile
-from pathlib import Path
 
-import safetensors.torch
-
-from databots.bot.lessons import example_paths, example_visits
-from databots.bot.shipped import UNTRAINED, weights_file
-from databots.colony.foraging import GENERATIONS, evolve
-from rspn.runs.seeding import seeded
-from rspn.training import train
-
-_SEED = 100
-_TEACHING = {"batch_size": 256, "learning_rate": 0.01, "final_rate": 0.02, "validate_every": 500}
-
-
-def rebuild(name: str) -> None:
-    with seeded(_SEED):
-        net = UNTRAINED[name]()
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, name)
-        if name == "nerves":
-            run = evolve(net, out, 2 * GENERATIONS, seed=_SEED)
-        else:
-            examples = {"pathfinder": example_paths, "habits": example_visits}[name](6000, _SEED)
-            run = train(net, examples, out=out, seed=_SEED, steps=3000, **_TEACHING)  # type: ignore[arg-type]
-    print(name, run.metrics)
-    weights_file(name).write_bytes(safetensors.torch.save(dict(net.named_parameters())))
-
+from databots.bot.shipped import UNTRAINED
+from databots.pretraining.bot import rebuild
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or UNTRAINED:

@@ -48,7 +48,7 @@ def fit(
 
     resume=true continues an interrupted fit in --out.
     """
-    from rspn.tasks.tables import fitting
+    from rspn.tabular import fitting
 
     run = fitting.fit(
         file,

@@ -14,7 +14,7 @@ from rspn.files import PathLike
 
 T = TypeVar("T")
 
-_BUILT_IN = {"node": ["rspn.nodes", "rspn.runs"], "task": ["rspn.tasks"]}
+_BUILT_IN = {"node": ["rspn.nodes", "rspn.runs"], "task": ["rspn.tasks", "rspn.tabular"]}
 _registered: dict[tuple[str, str], Any] = {}
 
 

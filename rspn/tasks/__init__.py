@@ -8,7 +8,6 @@ from rspn.tasks.majority import Majority
 from rspn.tasks.noughts import NoughtsAndCrosses, NoughtsTally
 from rspn.tasks.spirals import TwoSpirals
 from rspn.tasks.t_maze import TMaze
-from rspn.tasks.tables import TableTask
 from rspn.tasks.tidy_text import TidyText
 
 __all__ = [
@@ -19,7 +18,6 @@ __all__ = [
     "NoughtsAndCrosses",
     "NoughtsTally",
     "TMaze",
-    "TableTask",
     "TidyText",
     "TwoSpirals",
     "best_moves",

@@ -15,7 +15,7 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 @dataclass(frozen=True)
 class Growth:
-    """See `configs/grow/cascade.yaml`."""
+    """See `rspn/configs/grow/cascade.yaml`."""
 
     units: list[str]
     kernels: list[int]
@@ -28,7 +28,7 @@ class Growth:
 
 @dataclass(frozen=True)
 class Pruning:
-    """See `configs/prune/skeleton.yaml`."""
+    """See `rspn/configs/prune/skeleton.yaml`."""
 
     tolerance: float
     steps: int
@@ -37,7 +37,7 @@ class Pruning:
 
 @dataclass(frozen=True)
 class Settings:
-    """`configs/trainer/default.yaml` has the defaults, and says what each setting means."""
+    """`rspn/configs/trainer/default.yaml` has the defaults, and says what each setting means."""
 
     seed: int
     resume: bool

@@ -8,7 +8,7 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("draw", "draw_run", "draw_memories"):
         monkeypatch.setattr(f"rspn.training.trainer.{name}", lambda *_: bytes(24))
-    monkeypatch.setattr("rspn.tasks.tables.fitting._illustrate", lambda *_: None)
+    monkeypatch.setattr("rspn.tabular.fitting._illustrate", lambda *_: None)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from benchmarks.kills import die, processes
 from rspn.graph import registry
 from rspn.nodes import LSTM, Dense, Noise, Stack, Threshold
 from rspn.runs.seeding import seeded
-from rspn.tasks.tables.design import Design
+from rspn.tabular.design import Design
 from rspn.training import compose, train_task, trainer
 from rspn.training.config import build_network, build_task
 from rspn.training.evolution.fitness import Fitness
@@ -212,7 +212,7 @@ def outcome(job, **arguments):
     blank = dict.fromkeys(["draw", "draw_run", "draw_memories"], lambda *_: bytes(24))
     with (
         mock.patch.multiple(trainer, **blank),
-        mock.patch("rspn.tasks.tables.fitting._illustrate"),
+        mock.patch("rspn.tabular.fitting._illustrate"),
         mock.patch.object(rspn.Live, "run", counted_run),
         mock.patch.object(Fitness, "losses", counted_losses),
     ):

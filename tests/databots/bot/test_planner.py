@@ -8,9 +8,9 @@ import rspn
 from databots import Planner
 from databots.bot import Crew, maze_planner, shipped, situation_of
 from databots.bot.crew import CAPACITY
-from databots.bot.lessons import KINDS, distances, example_paths, obstacle_map
 from databots.bot.maze import MOVES, pathfinder
 from databots.bot.nerves import nervous_system
+from databots.pretraining.demonstrations import KINDS, distances, example_paths, obstacle_map
 from rspn.cells.scalars import numbered
 from rspn.nodes import Dense
 from rspn.runs.seeding import seeded

@@ -8,7 +8,6 @@ import torch
 
 import rspn
 from databots.perception import FEATURES, retina, survey
-from databots.perception.generated import generate
 from databots.perception.nets import (
     Sweep,
     logits_of,
@@ -18,9 +17,10 @@ from databots.perception.nets import (
     what_graph,
     where_graph,
 )
-from databots.perception.rebuild import LESSONS, case_of, rebuild
 from databots.perception.sums import sums_above
 from databots.perception.view import view_of
+from databots.pretraining.perception import LESSONS, case_of, rebuild
+from databots.pretraining.sheets.ordinary import generate
 from databots.world import Area, Book, Page
 from tests.cells.programs import PROGRAMS, close_to, columns_of, edited, recalculated, type_in
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from databots.perception import survey, totals_of
-from databots.perception.generated import generate
+from databots.pretraining.sheets.ordinary import generate
 from databots.world import Book, Page
 from rspn import InputError
 from rspn.tables import Table

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated_cells import Block, Chance, Line
-from databots.perception.generated_headers import header
+from databots.pretraining.sheets import cells as made
+from databots.pretraining.sheets.cells import Block, Chance, Line
+from databots.pretraining.sheets.headers import header
 from databots.world import Format
 from rspn.tables.column import UNCOMPUTED
 

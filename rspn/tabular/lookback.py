@@ -9,8 +9,8 @@ from rspn.nodes import History, Power, Surprise
 from rspn.tables import Schema
 from rspn.tables.encodings import Amount, Array
 from rspn.tables.schema import INPUT
-from rspn.tasks.tables.job import spans
-from rspn.tasks.tables.seasons import lags_for, seasons_of
+from rspn.tabular.job import spans
+from rspn.tabular.seasons import lags_for, seasons_of
 
 _DRIVER_INPUTS = 48
 _POWERS = np.array([1.0, 0.5, 0.125])

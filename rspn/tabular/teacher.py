@@ -16,10 +16,10 @@ from rspn.nodes.tabular import Consensus
 from rspn.runs.seeding import seeded
 from rspn.tables.encodings import Array
 from rspn.tables.schema import INPUT, OUTPUT
-from rspn.tasks.tables.design import Budget, Design
-from rspn.tasks.tables.intervals import consensus, misses_of, usual_size
-from rspn.tasks.tables.lesson import Cases, Recipe, TableTask
-from rspn.tasks.tables.linear import Lines, ridge
+from rspn.tabular.design import Budget, Design
+from rspn.tabular.intervals import consensus, misses_of, usual_size
+from rspn.tabular.lesson import Cases, Recipe, TableTask
+from rspn.tabular.linear import Lines, ridge
 from rspn.training.bptt import Bptt
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.config import Config

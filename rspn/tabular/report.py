@@ -3,10 +3,10 @@
 import numpy as np
 
 from rspn.tables.encodings import Amount, Choice, Target
-from rspn.tasks.tables.assessment import Assessment
-from rspn.tasks.tables.forecasts import Forecasts
-from rspn.tasks.tables.job import Job, Model, Trial
-from rspn.tasks.tables.scores import NETWORK, compared, headline
+from rspn.tabular.assessment import Assessment
+from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.scores import NETWORK, compared, headline
 
 _RANKED = 10
 _LABELS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "accuracy"}

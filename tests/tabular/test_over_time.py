@@ -4,7 +4,7 @@ import pytest
 
 import rspn
 from rspn import InputError
-from rspn.tasks.tables.naive import forecast_baselines
+from rspn.tabular.naive import forecast_baselines
 
 QUICK = {"model": "tiny", "engine": "eager", "overrides": ["trainer.steps=40"]}
 

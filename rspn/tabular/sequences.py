@@ -13,11 +13,11 @@ from rspn.tables.answers import run, sequence_rows
 from rspn.tables.column import Mask
 from rspn.tables.encodings import Array
 from rspn.tables.schema import INPUT, OUTPUT, encode
-from rspn.tasks.tables import job, rows, splits
-from rspn.tasks.tables.job import Job, Model, Trial
-from rspn.tasks.tables.lesson import Cases, Recipe
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.teacher import Pace, Teacher
+from rspn.tabular import job, rows, splits
+from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.lesson import Cases, Recipe
+from rspn.tabular.request import Request
+from rspn.tabular.teacher import Pace, Teacher
 
 RECIPES = (Recipe("supple", noise=0.05), Recipe("firm", dropout=0.1, noise=0.6))
 MAX_LENGTH = 20_000

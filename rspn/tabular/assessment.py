@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rspn.tables.column import Mask
-from rspn.tasks.tables import scores
-from rspn.tasks.tables.job import Job, Trial
-from rspn.tasks.tables.leaks import Leak, find_leaks
-from rspn.tasks.tables.rows import Rows
-from rspn.tasks.tables.splits import FEWEST_TO_SCORE, HELD_SHARE
+from rspn.tabular import scores
+from rspn.tabular.job import Job, Trial
+from rspn.tabular.leaks import Leak, find_leaks
+from rspn.tabular.rows import Rows
+from rspn.tabular.splits import FEWEST_TO_SCORE, HELD_SHARE
 
 log = logging.getLogger(__name__)
 

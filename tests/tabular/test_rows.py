@@ -8,9 +8,9 @@ import rspn
 from rspn import InputError
 from rspn.cli import main
 from rspn.tables import Table
-from rspn.tasks.tables import splits
-from rspn.tasks.tables.leaks import find_leaks
-from rspn.tasks.tables.linear import logistic, ridge
+from rspn.tabular import splits
+from rspn.tabular.leaks import find_leaks
+from rspn.tabular.linear import logistic, ridge
 
 QUICK = {"model": "tiny", "overrides": ["trainer.steps=30"]}
 

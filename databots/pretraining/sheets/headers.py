@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated_cells import Block, Chance, Line
+from databots.pretraining.sheets import cells as made
+from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.world import Area, Format
 
 _LOOKS = [0, 0, Format.BOLD, Format.BOLD, Format.SHADED, Format.ITALIC]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.tables.encodings import Amount
-from rspn.tasks.tables.job import Trial
+from rspn.tabular.job import Trial
 
 NETWORK = "network"
 

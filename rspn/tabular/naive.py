@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from rspn.tables.column import Mask
 from rspn.tables.encodings import Array
-from rspn.tasks.tables.linear import ridge
-from rspn.tasks.tables.seasons import lags_for
+from rspn.tabular.linear import ridge
+from rspn.tabular.seasons import lags_for
 
 Rows = NDArray[np.intp]
 

@@ -19,12 +19,12 @@ from rspn.tables.learning import (
     learn_input,
 )
 from rspn.tables.schema import INPUT, OUTPUT, encode
-from rspn.tasks.tables import job, splits
-from rspn.tasks.tables.job import Job, Model, Trial
-from rspn.tasks.tables.lesson import Cases, Recipe
-from rspn.tasks.tables.linear import logistic, ridge
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.teacher import Pace, Teacher
+from rspn.tabular import job, splits
+from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.lesson import Cases, Recipe
+from rspn.tabular.linear import logistic, ridge
+from rspn.tabular.request import Request
+from rspn.tabular.teacher import Pace, Teacher
 
 RECIPES = (Recipe("supple", sparsity=0.03), Recipe("firm", sparsity=0.12, dropout=0.2))
 _MANY_ROWS = 20_000

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from rspn.tables.dates import to_stamps
 from rspn.tables.encodings import Choice
-from rspn.tasks.tables.job import Trial
+from rspn.tabular.job import Trial
 
 _MOST_TARGETS = 6
 _MOST_POINTS = 3000

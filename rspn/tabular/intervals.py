@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from rspn.nodes.tabular import Consensus, spread_of
 from rspn.tables.encodings import Array
-from rspn.tasks.tables.lesson import Cases, TableTask
-from rspn.tasks.tables.linear import ridge
+from rspn.tabular.lesson import Cases, TableTask
+from rspn.tabular.linear import ridge
 
 COVERAGE = 0.9
 _NORMAL = statistics.NormalDist().inv_cdf((1 + COVERAGE) / 2)

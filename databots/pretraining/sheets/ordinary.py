@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated_cells import Block, Chance, Line
-from databots.perception.generated_tables import table
+from databots.pretraining.sheets import cells as made
+from databots.pretraining.sheets.cells import Block, Chance, Line
+from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format, Page
 
 

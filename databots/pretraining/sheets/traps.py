@@ -3,11 +3,11 @@
 import string
 from typing import Any
 
-from databots.perception import generated_cells as made
 from databots.perception.found import Role
-from databots.perception.generated import Draft, Generated
-from databots.perception.generated_cells import Block, Chance, Line
-from databots.perception.generated_tables import table
+from databots.pretraining.sheets import cells as made
+from databots.pretraining.sheets.cells import Block, Chance, Line
+from databots.pretraining.sheets.ordinary import Draft, Generated
+from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format
 from rspn.tables.column import NO_NUMBER
 

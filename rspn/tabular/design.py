@@ -12,7 +12,7 @@ from rspn.errors import InputError
 from rspn.network import Graph, Network
 from rspn.nodes.tabular import Bends, Ensemble, Readers
 from rspn.tables.schema import INPUT
-from rspn.tasks.tables.lesson import KEEP, Cases
+from rspn.tabular.lesson import KEEP, Cases
 
 _STEPS_A_NUMBER = 8
 _SECOND_LAYER = 0.55

@@ -17,14 +17,14 @@ from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
 from rspn.tables import Table, read_table
 from rspn.tables.reader import checked_spelling
-from rspn.tasks.tables.assessment import Assessment, assess
-from rspn.tasks.tables.forecasts import Forecasts
-from rspn.tasks.tables.job import Job, Model
-from rspn.tasks.tables.report import report
-from rspn.tasks.tables.request import Names, Request, listed
-from rspn.tasks.tables.rows import Rows
-from rspn.tasks.tables.sequences import Sequences
-from rspn.tasks.tables.teacher import Teacher
+from rspn.tabular.assessment import Assessment, assess
+from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.job import Job, Model
+from rspn.tabular.report import report
+from rspn.tabular.request import Names, Request, listed
+from rspn.tabular.rows import Rows
+from rspn.tabular.sequences import Sequences
+from rspn.tabular.teacher import Teacher
 from rspn.training import compose
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config
@@ -129,7 +129,7 @@ def _spelling(table: Table, model: Model) -> dict[str, str]:
 
 
 def _illustrate(model: Model, found: Assessment, draft: Path) -> None:
-    from rspn.tasks.tables.pictures import draw  # matplotlib is slow to import
+    from rspn.tabular.pictures import draw  # matplotlib is slow to import
 
     step, clock = model.metrics["train/steps"], model.schema.clock
     with monitoring(draft / HISTORY, 0) as monitor:

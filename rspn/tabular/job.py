@@ -12,8 +12,8 @@ from rspn.tables import Schema, Table
 from rspn.tables.column import Mask
 from rspn.tables.encodings import Amount, Array, Category, Choice, Input, Target
 from rspn.tables.learning import AN_ID, MAX_ONE_HOT, learn_input, why_unusable
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.teacher import Teacher
+from rspn.tabular.request import Request
+from rspn.tabular.teacher import Teacher
 
 FEWEST_TO_FOLD = 21
 """With fewer separate cases, every member learns all of them by heart."""

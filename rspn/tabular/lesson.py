@@ -16,7 +16,7 @@ from rspn.network import Network
 from rspn.nodes.tabular import spread_of
 from rspn.tables.answers import predict_frame
 from rspn.tables.encodings import Array
-from rspn.tasks.tables.linear import Lines
+from rspn.tabular.linear import Lines
 from rspn.training import Batch, Outputs, Task
 from rspn.training.cases import last_steps
 from rspn.training.sources import shuffled_rows

@@ -16,14 +16,14 @@ from rspn.tables.encodings import Array, Date, Input, Target
 from rspn.tables.learning import learn_amount, learn_input, learn_number
 from rspn.tables.schema import OUTPUT
 from rspn.tables.timeline import lay_out, numbered
-from rspn.tasks.tables import job, splits
-from rspn.tasks.tables.job import Job, Model, Trial
-from rspn.tasks.tables.lesson import Cases, Recipe
-from rspn.tasks.tables.lookback import Lookback
-from rspn.tasks.tables.naive import forecast_baselines
-from rspn.tasks.tables.request import Request
-from rspn.tasks.tables.seasons import calendar_periods, seasons_of
-from rspn.tasks.tables.teacher import Pace, Teacher
+from rspn.tabular import job, splits
+from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.lesson import Cases, Recipe
+from rspn.tabular.lookback import Lookback
+from rspn.tabular.naive import forecast_baselines
+from rspn.tabular.request import Request
+from rspn.tabular.seasons import calendar_periods, seasons_of
+from rspn.tabular.teacher import Pace, Teacher
 
 RECIPES = (Recipe("supple", 0.005, 0.05), Recipe("firm", 0.02, 0.2, noise=0.3))
 _MOST_ANSWERS = 20_000_000

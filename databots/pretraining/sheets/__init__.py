@@ -1,0 +1,1 @@
+"""Generated sheets, with their true ranges and roles."""
