@@ -14,11 +14,11 @@ from databots.colony.layouts import Layout
 from databots.colony.requests import check_link
 from databots.novelty.placement import check_device
 from databots.scanning import Outputs, Scan, explore, open_source
-from databots.world.database_source import read_source, source_files
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run
+from rspn.tables.sources import read_source, source_files
 
 if TYPE_CHECKING:
     from databots.inventing import Invention

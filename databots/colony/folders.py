@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from databots.scanning import open_source
-from databots.world.database_source import is_url
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.sheets import tabs_of
+from rspn.tables.formats.sheets import tabs_of
+from rspn.tables.sources import is_url
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".db", ".sqlite", ".sqlite3")
 MAX_FILES = 5000

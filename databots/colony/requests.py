@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from databots.colony.folders import is_folder
-from databots.world.database_source import source_files
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.runs.folder import check_folder
+from rspn.tables.sources import source_files
 
 
 def check_link(source: pd.DataFrame | PathLike, bots: int) -> None:

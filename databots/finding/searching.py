@@ -21,11 +21,11 @@ from databots.scanning import Outputs
 from databots.scanning.sources import frame_table
 from databots.scanning.values import settle
 from databots.world import Area, open_book
-from databots.world.database_source import is_database
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
 from rspn.tables import Table
 from rspn.tables.cell_names import MAX_COLUMNS, NO_END
+from rspn.tables.sources import is_database
 from rspn.tables.table import unique_names
 
 MAX_EXAMPLES = 5000

@@ -19,13 +19,13 @@ from databots.inventing.picking import Batch
 from databots.inventing.request import Settings, Texts, listed, read_request
 from databots.inventing.search import BOLD, search
 from databots.inventing.study import Study
-from databots.world.database_source import read_source
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs.seeding import seeded
 from rspn.tables import Table
 from rspn.tables.reader import checked_spelling
+from rspn.tables.sources import read_source
 
 MAX_COUNT = 1000
 _log = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ from torch import Tensor
 from databots.inventing.inventor import Inventor
 from databots.inventing.saving import save_machine
 from databots.inventing.study import Study
-from databots.world.database_source import source_files
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file, check_output
 from rspn.runs.folder import check_folder
+from rspn.tables.sources import source_files
 from rspn.tables.writer import write_csv
 
 Place = PathLike | None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from databots.world import Area, Kind
 from rspn.tables.column import Mask
-from rspn.tables.grid import Places
+from rspn.tables.formats.grid import Places
 
 WIDE_GAP = 3
 """More empty lines than this look the same as this many."""

@@ -15,7 +15,7 @@ from databots.perception.nets import look
 from databots.perception.view import View, view_of
 from databots.world import Area, Page
 from rspn import Network
-from rspn.tables.grid import Places, shared_places
+from rspn.tables.formats.grid import Places, shared_places
 
 _SURE = 0.9
 """The chance that it takes to cut a table in two, or to leave a row of its body out."""

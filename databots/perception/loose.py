@@ -7,7 +7,7 @@ import numpy as np
 from databots.perception.found import Role
 from databots.perception.layout import Layout
 from databots.world import Area, Page
-from rspn.tables.grid import Places
+from rspn.tables.formats.grid import Places
 
 
 def loose_areas(page: Page, layout: Layout) -> list[Area]:

@@ -12,11 +12,11 @@ from databots.world import Area, Book, Kind, Page, Window, kinds_of, open_book
 from rspn import InputError, Network
 from rspn.files import PathLike
 from rspn.tables import Table
-from rspn.tables.body import table_of, unmerged
 from rspn.tables.cell_names import WHOLE_SHEET
 from rspn.tables.column import Mask, Spelling
-from rspn.tables.grid import Places
-from rspn.tables.header import names_in
+from rspn.tables.formats.grid import Places
+from rspn.tables.layout.body import table_of, unmerged
+from rspn.tables.layout.header import names_in
 from rspn.tables.reader import checked_spelling
 
 

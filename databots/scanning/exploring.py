@@ -14,8 +14,8 @@ from databots.scanning.findings import TableScan
 from databots.scanning.outputs import Outputs
 from databots.scanning.result import LooseRange, Scan
 from databots.scanning.sources import Source, open_source
-from databots.world.database_source import source_files
 from rspn.files import PathLike
+from rspn.tables.sources import source_files
 
 log = logging.getLogger(__name__)
 

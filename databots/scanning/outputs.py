@@ -13,10 +13,10 @@ from databots.bot import draw_replay
 from databots.scanning.json_file import write_json
 from databots.scanning.report import write_report
 from databots.scanning.result import Scan
-from databots.world.database_source import is_url
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file, check_output
 from rspn.runs.folder import check_folder
+from rspn.tables.sources import is_url
 
 log = logging.getLogger(__name__)
 

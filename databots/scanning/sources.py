@@ -10,15 +10,15 @@ import pandas as pd
 
 from databots.perception import FoundTable, Loose, survey, totals_of
 from databots.world import Area
-from databots.world.database_source import check_choice, is_database, source_name
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables import Table
 from rspn.tables.column import Column
 from rspn.tables.reader import checked_spelling
+from rspn.tables.sources import check_choice, is_database, source_name
 
 if TYPE_CHECKING:
-    from databots.world.database import DatabaseTable
+    from rspn.tables.formats.databases.tables import DatabaseTable
 
 FRAME = "DataFrame"
 """The name of a DataFrame's file and of its sheet."""
@@ -122,7 +122,7 @@ def _database_source(
     dates: str | None,
     seed: int,
 ) -> Source:
-    from databots.world.database import Database
+    from rspn.tables.formats.databases.tables import Database
 
     database = Database(source, decimal=decimal, dates=dates)
     opened, unknown = Source(database.name, []), set(ignore)

@@ -11,7 +11,7 @@ from typing import Any
 from xlsxwriter.utility import quote_sheetname
 
 from databots.scanning.values import plain
-from rspn.tables.new_workbook import new_workbook
+from rspn.tables.workbook import new_workbook
 
 _LINE = {"bottom": 1, "bottom_color": "#D0D7DE", "valign": "top"}
 STYLES: dict[str, dict[str, Any]] = {

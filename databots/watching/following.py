@@ -16,9 +16,9 @@ from databots.watching.saving import STATE_FILE, locked, read_state, usual_folde
 from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
 from databots.watching.text import HEAD_LINES, BadRow, Piece
 from databots.watching.watcher import Watcher
-from databots.world.database_source import check_choice, is_database, is_url
 from rspn.errors import InputError
 from rspn.tables.column import Spelling
+from rspn.tables.sources import check_choice, is_database, is_url
 
 log = logging.getLogger("databots")
 
@@ -129,7 +129,7 @@ def _place(source: str) -> str:
     """Links are not followed, since pointing one at a new file is a way to rotate."""
     if not is_url(source):
         return os.path.abspath(source)  # noqa: PTH100
-    from databots.world.database_url import parse_url, sqlite_file
+    from rspn.tables.formats.databases.url import parse_url, sqlite_file
 
     url = parse_url(source)
     file = sqlite_file(url)
@@ -141,7 +141,7 @@ def _open(request: Request, options: dict[str, Any], saved: dict[str, Any]) -> S
     spelling = Spelling(options["decimal"], options["dates"])
     if is_database(request.source):
         from databots.watching.growing_table import GrowingTable
-        from databots.world.database import Database
+        from rspn.tables.formats.databases.tables import Database
 
         database = Database(request.source, decimal=spelling.decimal, dates=spelling.dates)
         table, place = database.table(request.table), saved.get("GrowingTable")

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from databots.watching.records import split_records
 from rspn.tables.cell_names import column_letters
-from rspn.tables.header import find_header, is_value
-from rspn.tables.sheets import find_separator
+from rspn.tables.formats.sheets import find_separator
+from rspn.tables.layout.header import find_header, is_value
 from rspn.tables.table import unique_names
 
 

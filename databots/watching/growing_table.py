@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from databots.watching.text import Piece, Rows
-from databots.world.database import Bookmark, DatabaseTable
 from rspn.errors import InputError
+from rspn.tables.formats.databases.tables import Bookmark, DatabaseTable
 
 log = logging.getLogger("databots")
 

@@ -16,8 +16,8 @@ from databots.watching.records import Record, split_records
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.column import TEXT, Column, Spelling
-from rspn.tables.extras import TOTAL_LABEL
-from rspn.tables.sheets import WORKBOOK_MARKS, find_encoding
+from rspn.tables.formats.sheets import WORKBOOK_MARKS, find_encoding
+from rspn.tables.layout.extras import TOTAL_LABEL
 
 log = logging.getLogger("databots")
 

@@ -4,6 +4,6 @@ from databots.world.book import Book, open_book
 from databots.world.kinds import Kind, kinds_of
 from databots.world.page import Page, Window
 from rspn.tables.cell_names import Area
-from rspn.tables.grid import Format
+from rspn.tables.formats.grid import Format
 
 __all__ = ["Area", "Book", "Format", "Kind", "Page", "Window", "kinds_of", "open_book"]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from databots.world.kinds import Kind, kinds_of, values_of
 from rspn.tables import Table
 from rspn.tables.column import Array
-from rspn.tables.grid import Cells, Patch, Places, Sheet, patches_of
+from rspn.tables.formats.grid import Cells, Patch, Places, Sheet, patches_of
 
 
 class Window(Cells):

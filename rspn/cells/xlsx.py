@@ -13,7 +13,7 @@ from rspn.cells.formulas import ROW_MARKS
 from rspn.cells.operations import HUGE
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.values import compute
-from rspn.tables.new_workbook import new_workbook
+from rspn.tables.workbook import new_workbook
 
 _EDGE = {"border": 1, "border_color": "#D0D7DE"}
 STYLES: dict[str, dict[str, Any]] = {

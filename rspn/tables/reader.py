@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.body import table_of, unmerged
 from rspn.tables.cell_names import WHOLE_SHEET, Area, cell_name
 from rspn.tables.column import UNCOMPUTED, Spelling
-from rspn.tables.extras import extra_rows
-from rspn.tables.grid import Sheet
-from rspn.tables.header import HEAD_ROWS, find_header
-from rspn.tables.sheets import chosen, tabs_of
+from rspn.tables.formats.grid import Sheet
+from rspn.tables.formats.sheets import chosen, tabs_of
+from rspn.tables.layout.body import table_of, unmerged
+from rspn.tables.layout.extras import extra_rows
+from rspn.tables.layout.header import HEAD_ROWS, find_header
 from rspn.tables.table import NO_STORED_VALUE, Table
 
 _LISTED = 5

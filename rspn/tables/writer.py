@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rspn.tables.answers import beside
-from rspn.tables.header import is_value
+from rspn.tables.layout.header import is_value
 from rspn.tables.table import Table
 
 _CHUNK_ROWS = 20_000

@@ -14,7 +14,7 @@ import databots
 import rspn
 from databots.bot import shipped
 from databots.scanning import Outputs, Scan, exploring, outputs, sources
-from databots.world import database
+from rspn.tables.formats.databases import tables as database
 
 NAMES = ["Order", "Day", "Product", "Units", "Price", "Amount"]
 PRICES = {"Bolt": 2.5, "Gear": 14.0, "Motor": 120.0}

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import sqlalchemy as sql
 
-from databots.world.database import Bookmark, Database
-from databots.world.database_source import is_database, read_source, source_files, source_name
-from databots.world.database_url import Connector
 from rspn.errors import InputError
+from rspn.tables.formats.databases.tables import Bookmark, Database
+from rspn.tables.formats.databases.url import Connector
+from rspn.tables.sources import is_database, read_source, source_files, source_name
 
 
 def counted(execute, url, rows):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.tables.column import NO_NUMBER, Mask, tidy
-from rspn.tables.header import is_value
+from rspn.tables.layout.header import is_value
 from rspn.tables.numerals import parse_numbers
 
 TOTAL_LABEL = re.compile(

@@ -7,7 +7,7 @@ import numpy as np
 
 from rspn.tables.cell_names import cell_name, column_letters
 from rspn.tables.column import ERRORS, Column, Spelling
-from rspn.tables.grid import Cells, Places, Sheet
+from rspn.tables.formats.grid import Cells, Places, Sheet
 from rspn.tables.numerals import decimal_mark
 from rspn.tables.table import Table, unique_names
 

@@ -4,10 +4,10 @@ import io
 import struct
 from collections.abc import Iterator
 
-from rspn.tables.archive import Archive
-from rspn.tables.binary import binary_tabs
 from rspn.tables.cell_names import MAX_COLUMNS
-from rspn.tables.grid import MAX_CELLS, Tab
+from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.binary import binary_tabs
+from rspn.tables.formats.grid import MAX_CELLS, Tab
 
 BOOK = "xl/workbook.bin"
 _COLUMN, _CELLS, _EXTENT, _SHEET = 60, 145, 148, 156

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from rspn.tables.archive import Archive
 from rspn.tables.cell_names import MAX_COLUMNS, Area
-from rspn.tables.grid import Format, Sheet, Tab, patches_of
-from rspn.tables.xlsx_cells import Shared, Style, attributes, cells_in, plain_xml, texts_in
+from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.grid import Format, Sheet, Tab, patches_of
+from rspn.tables.formats.xlsx_cells import Shared, Style, attributes, cells_in, plain_xml, texts_in
 
 _TRUE = ("1", "true")
 _BUILT_IN_DATES = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])

@@ -3,8 +3,8 @@
 import struct
 from collections.abc import Iterator
 
-from rspn.tables.binary import binary_tabs
-from rspn.tables.grid import Tab
+from rspn.tables.formats.binary import binary_tabs
+from rspn.tables.formats.grid import Tab
 
 _COLUMNS = 256
 _END, _PASSWORD, _COLUMN, _SHEET, _EXTENT = 0x0A, 0x2F, 0x7D, 0x85, 0x200

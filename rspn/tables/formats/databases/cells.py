@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables import Table
 from rspn.tables.column import TEXT, Array, Column, Spelling
-from rspn.tables.table import typed_cells
+from rspn.tables.table import Table, typed_cells
 
 Rows = Sequence[Sequence[Any]]
 _Cells = tuple[NDArray[Any] | None, Array]

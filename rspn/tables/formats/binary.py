@@ -14,7 +14,7 @@ import python_calamine
 
 from rspn.tables.cell_names import Area
 from rspn.tables.dates import duration_text
-from rspn.tables.grid import Cells, Sheet, Tab, patches_of
+from rspn.tables.formats.grid import Cells, Sheet, Tab, patches_of
 
 
 def binary_tabs(data: bytes, hidden: list[list[int]]) -> list[Tab]:

@@ -1,37 +1,20 @@
-"""Telling a database from a file of cells, without importing SQLAlchemy for the file."""
+"""What a command is told to read: a file of cells, an SQLite file or a database's URL."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables import Table, read_table
-
-_SQLITE_MARK = b"SQLite format 3\0"
-_URL = r"://|^\s*\w[\w+]+:/|^\w[\w+]+:[^\\]*@|(?i:(^|[\s;?&])(password|pwd)\s*=)"
-
-
-def is_url(source: PathLike) -> bool:
-    """A mistyped URL counts too, or "no such file" would repeat its password."""
-    return bool(re.search(_URL, str(source)))
-
-
-def is_database(source: PathLike) -> bool:
-    """Whether this is a URL, or the path of an SQLite file."""
-    if is_url(source):
-        return True
-    if not Path(source).is_file():
-        return False
-    with Path(source).open("rb") as file:
-        return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+from rspn.tables.formats.databases.detection import is_database, is_url
+from rspn.tables.reader import read_table
+from rspn.tables.table import Table
 
 
 def source_files(source: PathLike) -> list[Path]:
     """The files that no output may replace, as `check_output` takes them."""
     if not is_database(source):
         return [Path(source)]
-    from databots.world.database_url import parse_url, sqlite_file
+    from rspn.tables.formats.databases.url import parse_url, sqlite_file
 
     file = sqlite_file(parse_url(source))
     return [Path(f"{file}{end}") for end in ("", "-wal", "-shm", "-journal")] if file else []
@@ -41,10 +24,9 @@ def source_name(source: PathLike) -> str:
     """A name that is safe to share: no folder, host, user or password."""
     if not is_url(source):
         return Path(source).name
-    from databots.world.database_url import parse_url
+    from rspn.tables.formats.databases.url import database_name
 
-    url = parse_url(source)
-    return Path(url.database or url.get_backend_name()).name
+    return database_name(source)
 
 
 def check_choice(
@@ -81,6 +63,6 @@ def read_source(
             decimal=decimal,
             dates=dates,
         )
-    from databots.world.database import Database
+    from rspn.tables.formats.databases.tables import Database
 
     return Database(source, decimal=decimal, dates=dates).table(table).read().without(ignore)

@@ -10,9 +10,9 @@ from urllib.parse import unquote, unquote_plus
 
 import sqlalchemy as sql
 
-from databots.world.database_source import is_url
 from rspn.errors import InputError
 from rspn.files import PathLike
+from rspn.tables.formats.databases.detection import is_url
 
 _FORM = "Write it like postgresql://user:password@host/name or sqlite:///file.db"
 _SECRET_OPTION = re.compile(r"(?:pass|pwd|secret|token|key)\w*=(.*)", re.IGNORECASE | re.DOTALL)
@@ -35,6 +35,11 @@ def parse_url(source: PathLike) -> sql.URL:
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     return url
+
+
+def database_name(source: PathLike) -> str:
+    url = parse_url(source)
+    return Path(url.database or url.get_backend_name()).name
 
 
 def sqlite_file(url: sql.URL) -> Path | None:

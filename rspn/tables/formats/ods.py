@@ -7,11 +7,11 @@ from xml.parsers import expat
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.archive import Archive
 from rspn.tables.cell_names import MAX_COLUMNS, Area
 from rspn.tables.column import TEXT
 from rspn.tables.dates import duration_text, iso_text
-from rspn.tables.grid import Cells, Format, Sheet, Tab, patches_of
+from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.grid import Cells, Format, Sheet, Tab, patches_of
 
 _MAX_ROWS = 2**24
 _BYTES_A_CELL = 50

@@ -20,14 +20,14 @@ import numpy as np
 import python_calamine
 
 from rspn.errors import InputError
-from rspn.tables.archive import Archive
 from rspn.tables.cell_names import MAX_COLUMNS
 from rspn.tables.column import TEXT
-from rspn.tables.grid import MAX_CELLS, Cells, Patch, Sheet, Tab
-from rspn.tables.ods import ods_tabs
-from rspn.tables.xls import xls_tabs
-from rspn.tables.xlsb import BOOK, xlsb_tabs
-from rspn.tables.xlsx import Xlsx
+from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.grid import MAX_CELLS, Cells, Patch, Sheet, Tab
+from rspn.tables.formats.ods import ods_tabs
+from rspn.tables.formats.xls import xls_tabs
+from rspn.tables.formats.xlsb import BOOK, xlsb_tabs
+from rspn.tables.formats.xlsx import Xlsx
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 WORKBOOK_MARKS = (b"PK\x03\x04", _COMPOUND_FILE)

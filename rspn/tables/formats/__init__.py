@@ -1,0 +1,1 @@
+"""Files and databases. Each format gives cells, and knows nothing of tables."""

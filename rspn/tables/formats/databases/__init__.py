@@ -1,0 +1,1 @@
+"""Reading a database. Only `detection` loads without SQLAlchemy."""

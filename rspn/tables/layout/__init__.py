@@ -1,0 +1,1 @@
+"""Where a table lies among cells: its header, body, totals and notes."""
