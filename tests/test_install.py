@@ -52,7 +52,7 @@ trainer: {steps: 3}
 FIT = """
 import sys, pandas, rspn
 rows = pandas.DataFrame({"x": [0.5 + i for i in range(60)], "y": range(1, 121, 2)})
-run = rspn.fit(rows, target="y", model="linear", out=sys.argv[1])
+run = rspn.fit(rows, target="y", model="tiny", out=sys.argv[1])
 print(rspn.__file__, run.predict(rows[["x"]]).iloc[20, 1], sep="\\n")
 """
 
