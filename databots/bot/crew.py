@@ -1,6 +1,7 @@
 """Bots at work: plain code that carries out the looks, moves and actions that they choose."""
 
 import copy
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -37,10 +38,36 @@ class Crew:
     ) -> None:
         if not 1 <= bots <= MAX_BOTS:
             raise InputError(f"There may be 1 to {MAX_BOTS} bots, not {bots}.")
-        self.nerves = shipped("nerves") if run is None else _nerves_of(run)
+        if run is not None:
+            self.nerves = _nerves_of(run)
         self.loads, self.most, self.seed = [0.0] * bots, most, seed
-        self._planner = chore_planner(shipped("habits"))
         self._choices: dict[tuple[float, ...], str] = {}
+        self._assigned: list[tuple[Site, Sequence[Sequence[Cell]], bool]] = []
+        self._walks: list[Walk] = []
+
+    @functools.cached_property
+    def nerves(self) -> Network:
+        return shipped("nerves")
+
+    @functools.cached_property
+    def _planner(self) -> Network:
+        return chore_planner(shipped("habits"))
+
+    def assign(
+        self, site: Site, odd: Sequence[Sequence[Cell]], archive: bool = False
+    ) -> Callable[[], Walk]:
+        """Give the crew a site whose tables' `odd` cells are known. The result walks it."""
+        self._assigned.append((site, odd, archive))
+        return functools.partial(self._walk, len(self._assigned) - 1)
+
+    def walks(self) -> list[Walk]:
+        """Of every site assigned. They are walked in order, since loads and clones carry over."""
+        for site, odd, archive in self._assigned[len(self._walks) :]:
+            self._walks.append(self.explore(site, odd.__getitem__, archive))
+        return self._walks
+
+    def _walk(self, index: int) -> Walk:
+        return self.walks()[index]
 
     def explore(self, site: Site, examine: Examine, archive: bool = False) -> Walk:
         """Share out the tables, and let each bot see to its own. Each is examined once."""

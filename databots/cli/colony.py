@@ -71,8 +71,9 @@ def colony(
         source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading
     )
     typer.echo(summary(result))
-    looks = result.walk.looks if result.walk else 0
-    typer.echo(f"Bots: {len(members)}, of which clones: {len(members) - bots}. Looks: {looks:,}.")
+    if (replay or bot or evolve) and result.walk:
+        clones, looks = len(members) - bots, result.walk.looks
+        typer.echo(f"Bots: {len(members)}, of which clones: {clones}. Looks: {looks:,}.")
     for path in filter(None, (out, json)):
         typer.echo(f"Saved {path}")
     if link is not None:

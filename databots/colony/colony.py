@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from databots.bot import Crew, Walk
+from databots.bot import Crew
 from databots.colony.folders import Folder, has_column, is_folder
 from databots.colony.foraging import GENERATIONS, Foraging, evolve
-from databots.colony.layouts import Layout
 from databots.colony.requests import check_link
 from databots.novelty.placement import check_device
 from databots.scanning import Outputs, Scan, explore, open_source
@@ -46,10 +45,10 @@ class Colony:
         self.crew, self.seed = Crew(bot, bots, MOST_CLONES, seed), seed
         self._founders = bots
         self._run = [] if bot is None or isinstance(bot, Network) else [bot]
-        self._layouts: list[Layout] = []
 
     def __len__(self) -> int:
         """The bots, with their clones."""
+        self.crew.walks()
         return len(self.crew.loads)
 
     def scan(
@@ -80,7 +79,8 @@ class Colony:
         self, out: PathLike | None = None, generations: int = GENERATIONS, overwrite: bool = False
     ) -> Run:
         """Evolve the bots' nervous system on the layouts that they have scanned and on others."""
-        task = Foraging(self._founders, self._layouts)
+        layouts = [(w.site, [list(w.odd[n]) for n in sorted(w.odd)]) for w in self.crew.walks()]
+        task = Foraging(self._founders, layouts)
         return evolve(
             self.crew.nerves, out, generations, task=task, seed=self.seed, overwrite=overwrite
         )
@@ -108,10 +108,7 @@ class Colony:
         self, source: pd.DataFrame | PathLike, archive: bool, reading: dict[str, Any]
     ) -> Scan:
         opened = open_source(source, seed=self.seed, **reading)
-        result = explore(opened, self.crew, archive=archive, seed=self.seed, device=self.device)
-        if walk := result.walk:
-            self._layouts.append((walk.site, [list(walk.odd[n]) for n in sorted(walk.odd)]))
-        return result
+        return explore(opened, self.crew, archive=archive, seed=self.seed, device=self.device)
 
     def _scan_all(self, folder: Folder, archive: bool, reading: dict[str, Any]) -> Scan:
         """A column to ignore need only be in some of the files."""
@@ -134,5 +131,4 @@ class Colony:
         result = Scan.merged(scans)
         result.notes += [f"{file} has no table." for file in scans if not scans[file].tables]
         result.notes += folder.notes
-        result.walk = Walk.joined({name: each.walk for name, each in scans.items() if each.walk})
         return result

@@ -1,4 +1,4 @@
-"""`databots.scan`: a bot walks to each table, and learns, marks and archives as it chooses."""
+"""`databots.scan`: from a source to its findings and their files."""
 
 import logging
 from collections.abc import Iterable
@@ -73,28 +73,24 @@ def scan(
 def explore(
     source: Source, crew: Crew, *, archive: bool = False, seed: int = 0, device: str = "auto"
 ) -> Scan:
-    """Let a crew work on a source. Nothing is written."""
-    tables: dict[int, TableScan] = {}
-    whole = _held_whole(source)
-
-    def examine(number: int) -> list[Cell]:
-        subject = source.subjects[number]
+    """Scan a source's tables, and assign the walk to a crew. Nothing is written."""
+    tables, whole = [], _held_whole(source)
+    for number, subject in enumerate(source.subjects):
         if subject.cells > _SLOW_CELLS:
             log.info("Scanning %s!%s", subject.sheet, subject.area)
-        detector = Detector(seed, device)
-        tables[number] = table = scan_table(source.file, subject, detector, number in whole)
+        table = scan_table(source.file, subject, Detector(seed, device), number in whole)
         if not table.is_whole:
             table.notes.append("It is too large for the report, which holds only flagged rows.")
-        ranked = sorted(table.findings, key=lambda finding: -finding.score)
-        return [(f.row - 1, table.columns.get(f.column or "", table.area.left)) for f in ranked]
-
-    walk = crew.explore(_site(source), examine, archive)
-    for number, table in tables.items():
-        table.actions = walk.actions[number]
+        tables.append(table)
+    walk = crew.assign(_site(source), list(map(_odd_cells, tables)), archive)
     loose = [LooseRange(source.file, x.sheet, x.range, x.role) for x in source.loose]
-    ordered = [tables[number] for number in sorted(tables)]
     hidden = source.hidden_sheets, source.hidden_columns
-    return Scan(ordered, loose, *hidden, source.notes, walk, source.index)
+    return Scan(tables, loose, *hidden, source.notes, walk, source.index)
+
+
+def _odd_cells(table: TableScan) -> list[Cell]:
+    ranked = sorted(table.findings, key=lambda finding: -finding.score)
+    return [(f.row - 1, table.columns.get(f.column or "", table.area.left)) for f in ranked]
 
 
 def _site(source: Source) -> Site:

@@ -60,7 +60,7 @@ class TableScan:
     """`columns` has the sheet's column, from 0, for each name. `totals` are row numbers.
 
     `values` is indexed by row number. It has every row if `is_whole`, and else the flagged ones.
-    `keys` are the columns of a database's primary key. `actions` are what the bot chose to do.
+    `keys` are the columns of a database's primary key.
     """
 
     file: str
@@ -75,7 +75,6 @@ class TableScan:
     totals: list[int]
     notes: list[str]
     keys: list[str] = field(default_factory=list)
-    actions: tuple[str, ...] = ()
 
     @property
     def range(self) -> str:

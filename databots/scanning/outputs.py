@@ -54,7 +54,9 @@ class Outputs:
                 if self.replay and scan.walk is not None:
                     picture = Path(drafts.enter_context(tempfile.TemporaryDirectory()), "path.png")
                     draw_replay(scan.walk, picture)
-                write_report(scan, drafts.enter_context(atomic_file(self.out)), picture)
+                write_report(
+                    scan, drafts.enter_context(atomic_file(self.out)), self.archive, picture
+                )
             if self.save is not None:  # last, since it puts itself in place
                 _save_detector(scan, self.save, self.overwrite)
 

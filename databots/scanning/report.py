@@ -28,10 +28,9 @@ _WIDTHS = {
 }
 
 
-def write_report(scan: Scan, path: Path, picture: Path | None = None) -> None:
-    """`picture` is the bot's path."""
-    archived = sum("archive" in table.actions for table in scan.tables)
-    with open_workbook(path, len(scan.tables) + 2 * archived) as book:
+def write_report(scan: Scan, path: Path, archive: bool, picture: Path | None) -> None:
+    """`archive` adds sheets of each table's ordinary and odd rows. `picture` is the bot's path."""
+    with open_workbook(path, len(scan.tables) * (3 if archive else 1)) as book:
         listing, contents = book.add_sheet("Findings"), book.add_sheet("Tables")
         if picture:
             replay = book.add_sheet("Replay")
@@ -42,10 +41,10 @@ def write_report(scan: Scan, path: Path, picture: Path | None = None) -> None:
         annotated = {id(finding) for _, finding in scan.ranked[:MOST_COMMENTS]}
         sheets = {}
         for table in scan.tables:
-            marks = table.findings if "mark" in table.actions else []
+            marks = table.findings
             sheets[id(table)] = sheet = book.add_sheet(table.sheet)
             write_values(sheet, table, table.values, marks, annotated)
-            for name, rows in archive_parts(table).items() if "archive" in table.actions else ():
+            for name, rows in archive_parts(table).items() if archive else ():
                 part = book.add_sheet(sheet.page.name, f" {name}")
                 write_values(part, table, rows, marks if name == "odd" else [], annotated)
         _write_findings(listing, scan, sheets)

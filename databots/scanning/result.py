@@ -1,18 +1,16 @@
 """What a scan found, in one source or in several."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from databots.bot import Walk
 from databots.scanning.findings import Fault, Finding, TableScan
 from databots.scanning.values import plain
-
-if TYPE_CHECKING:
-    from databots.bot import Walk
 
 _COLUMNS = ["file", "sheet", "cell", "row", "key", "column", "kind", "why", "value", "expected"]
 _ENOUGH_ALIKE = 5
@@ -37,7 +35,7 @@ class Scan:
     hidden_sheets: int = 0
     hidden_columns: int = 0
     notes: list[str] = field(default_factory=list)
-    walk: "Walk | None" = None
+    take_walk: Callable[[], Walk] | None = None
     index: pd.Index | None = None
 
     @classmethod
@@ -49,7 +47,13 @@ class Scan:
             sum(scan.hidden_sheets for scan in scans.values()),
             sum(scan.hidden_columns for scan in scans.values()),
             [f"{file}: {note}" for file, scan in scans.items() for note in scan.notes],
+            partial(_joined_walk, scans),
         )
+
+    @cached_property
+    def walk(self) -> Walk | None:
+        """The bots' looks and routes. They change no finding, so they are made when first read."""
+        return self.take_walk() if self.take_walk else None
 
     def __repr__(self) -> str:
         return f"<Scan of {len(self.tables)} tables, with {len(self.ranked)} findings>"
@@ -98,3 +102,7 @@ class Scan:
         if not table.keys or row not in table.values.index:
             return None
         return ", ".join(f"{name} = {plain(table.values.at[row, name])}" for name in table.keys)
+
+
+def _joined_walk(scans: Mapping[str, Scan]) -> Walk:
+    return Walk.joined({file: scan.walk for file, scan in scans.items() if scan.walk})

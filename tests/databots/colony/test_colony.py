@@ -61,10 +61,24 @@ def test_a_folder_gives_the_findings_of_its_files_scans(folder):
     assert str(folder.parent) not in note
 
 
+def test_the_bots_walk_only_when_asked_and_in_the_order_of_the_scans(folder, command, monkeypatch):
+    walked, explore = [], Crew.explore
+    monkeypatch.setattr(
+        Crew, "explore", lambda *given: walked.append(given[1].sheets) or explore(*given)
+    )
+    command("scan", "data/a.xlsx", "--out", "one.xlsx", "--archive")
+    command("colony", "data", "--out", "all.xlsx")
+    colony = databots.Colony()
+    first, second = (colony.scan(folder / name) for name in ("a.xlsx", "old/b.csv"))
+    assert not walked
+    assert second.walk.looks > 0
+    assert walked == [first.walk.site.sheets, second.walk.site.sheets]
+
+
 def test_its_own_report_is_not_read_and_no_input_is_replaced(folder, command):
     options = ["--out", "data/report.xlsx", "--json", "data/r.json", "--archive", "--replay"]
     first = command("colony", "data", *options).out
-    again = command("colony", "data", *options[:4], "--overwrite").out
+    again = command("colony", "data", *options, "--overwrite").out
     assert (
         again.replace("Left out report.xlsx: It is an earlier report.\n", "").replace(
             "Left out other kinds of file: .json\n", ""
