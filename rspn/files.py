@@ -6,7 +6,7 @@ import shutil
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,13 +16,29 @@ PathLike = str | os.PathLike[str]
 
 DRAFTS = ".*.draft"
 """The hidden folders in which files are written. Only a kill leaves one behind."""
+PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PAUSES = (0.02, 0.1, 0.4, 1.0)
 
 
-def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> Path:
-    """Refuse an output that is or holds an input, or that exists unless `overwrite` is set."""
+def check_output(
+    path: PathLike, endings: Sequence[str], *, overwrite: bool, inputs: Iterable[PathLike] = ()
+) -> Path:
+    """`check_place` for a file, whose name must have one of `endings`, if there are any."""
+    output = check_place(path, overwrite=overwrite, inputs=inputs)
+    if output.is_dir():
+        raise InputError(f"The output {output} is a folder.")
+    if endings and output.suffix.lower() not in endings:
+        raise InputError(f"The output {output} should be a file ending in {' or '.join(endings)}.")
+    return output
+
+
+def check_place(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> Path:
+    """Refuse an output that cannot be written, is or holds an input, or exists unasked."""
     output = Path(path)
+    folder = next((parent for parent in output.absolute().parents if parent.exists()), output)
+    if not output.is_dir() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {output}: {folder} is not a folder that can be written.")
     if not output.exists():
         return output
     for source in map(Path, inputs):

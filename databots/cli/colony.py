@@ -57,8 +57,9 @@ def colony(
     For example: databots colony exports --out report.xlsx --bots 4
     """
     from databots.colony import Colony
-    from databots.colony.requests import check_request
+    from databots.colony.colony import check_link
     from databots.scanning import summary
+    from rspn.tables import check_outputs
 
     goals = {"minimize": minimize or (), "maximize": maximize or (), "require": require or ()}
     if any(goals.values()) != (link is not None):
@@ -66,7 +67,11 @@ def colony(
     reading: Any = {"table": table, "sheet": sheet, "range": range, "ignore": ignore or ()}
     reading |= {"decimal": decimal, "dates": dates, "overwrite": overwrite}
     members = Colony(bots, bot, seed, device)
-    check_request(source, bots, bot, [out, json], link, evolve, overwrite)
+    if link is not None:
+        check_link(source, bots)
+    # All at once, so that no scan is made for a step that would then be refused.
+    files = (out, [".xlsx"]), (json, []), (link, [".csv", ".xlsx"])
+    check_outputs(*files, run=evolve, sources=[source, bot], overwrite=overwrite)
     result = members.scan(
         source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading
     )

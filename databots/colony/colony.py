@@ -10,14 +10,13 @@ import pandas as pd
 from databots.bot import Crew
 from databots.colony.folders import Folder, has_column, is_folder
 from databots.colony.foraging import GENERATIONS, Foraging, evolve
-from databots.colony.requests import check_link
 from databots.novelty.placement import check_device
 from databots.scanning import Outputs, Scan, explore, open_source
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run
-from rspn.tables.sources import read_source, source_files
+from rspn.tables.sources import read_source
 
 if TYPE_CHECKING:
     from databots.inventing import Invention
@@ -44,7 +43,7 @@ class Colony:
         self.device = device
         self.crew, self.seed = Crew(bot, bots, MOST_CLONES, seed), seed
         self._founders = bots
-        self._run = [] if bot is None or isinstance(bot, Network) else [bot]
+        self._bot = bot
 
     def __len__(self) -> int:
         """The bots, with their clones."""
@@ -64,10 +63,8 @@ class Colony:
     ) -> Scan:
         """Scan a DataFrame, a file, a folder or a database. `reading` is as for `databots.scan`."""
         folder = Folder(Path(source)) if is_folder(source) else None
-        inputs = list(self._run)
-        if not isinstance(source, pd.DataFrame):
-            inputs += folder.files.values() if folder else source_files(source)
-        outputs = Outputs(out, json, None, archive, replay, overwrite, inputs)
+        sources = [self._bot, *(folder.files.values() if folder else [source])]
+        outputs = Outputs(out, json, None, archive, replay, overwrite, sources)
         if folder:
             result = self._scan_all(folder, archive, reading)
         else:
@@ -132,3 +129,10 @@ class Colony:
         result.notes += [f"{file} has no table." for file in scans if not scans[file].tables]
         result.notes += folder.notes
         return result
+
+
+def check_link(source: pd.DataFrame | PathLike, bots: int) -> None:
+    if bots < 2:
+        raise InputError("Linking takes at least 2 bots: an imaginer and a critic.")
+    if is_folder(source):
+        raise InputError("Bots link on one table, so give a file or a database, not a folder.")

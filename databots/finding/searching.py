@@ -17,13 +17,12 @@ from databots.finding.gathering import (
 )
 from databots.finding.rows import row_distances
 from databots.perception import FoundTable, survey
-from databots.scanning import Outputs
 from databots.scanning.sources import frame_table
 from databots.scanning.values import settle
 from databots.world import Area, open_book
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
-from rspn.tables import Table
+from rspn.tables import Table, check_outputs
 from rspn.tables.cell_names import MAX_COLUMNS, NO_END
 from rspn.tables.sources import is_database
 from rspn.tables.table import unique_names
@@ -64,7 +63,7 @@ def find(
     is_frame = isinstance(source, pd.DataFrame)
     if not is_frame and is_database(source):
         raise InputError("find reads workbooks and CSV files, and not databases.")
-    Outputs(out, overwrite=overwrite, inputs=[] if is_frame else [source])
+    check_outputs((out, [".xlsx"]), sources=[source], overwrite=overwrite)
     if is_frame:
         result, gathered = _in_frame(source, like, count, ignore, decimal, dates)
     else:

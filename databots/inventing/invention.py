@@ -20,10 +20,10 @@ from databots.inventing.request import Settings, Texts, listed, read_request
 from databots.inventing.search import BOLD, search
 from databots.inventing.study import Study
 from rspn.errors import InputError
-from rspn.files import PathLike
+from rspn.files import PICTURE_ENDINGS, PathLike
 from rspn.network import Network
 from rspn.runs.seeding import seeded
-from rspn.tables import Table
+from rspn.tables import Table, check_outputs
 from rspn.tables.reader import checked_spelling
 from rspn.tables.sources import read_source
 
@@ -76,7 +76,8 @@ def invent(
         )
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed should be a whole number, 0 or more, got {seed}.")
-    outputs.check(data, out, picture, save, overwrite)
+    files = (out, [".csv", ".xlsx"]), (picture, PICTURE_ENDINGS)
+    check_outputs(*files, run=save, sources=[data], overwrite=overwrite)
     minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
     table = _read(data, listed(ignore), [*minimize, *maximize, *outcome], reading)
     request = read_request(table, minimize, maximize, require, outcome, fix, bound)

@@ -10,27 +10,10 @@ from torch import Tensor
 from databots.inventing.inventor import Inventor
 from databots.inventing.saving import save_machine
 from databots.inventing.study import Study
-from rspn.errors import InputError
-from rspn.files import PathLike, atomic_file, check_output
-from rspn.runs.folder import check_folder
-from rspn.tables.sources import source_files
+from rspn.files import PathLike, atomic_file
 from rspn.tables.writer import write_csv
 
 Place = PathLike | None
-
-
-def check(data: Any, out: Place, picture: Place, save: Place, overwrite: bool) -> None:
-    inputs = [] if isinstance(data, pd.DataFrame) else source_files(data)
-    for path, endings in ((out, (".csv", ".xlsx")), (picture, (".png", ".svg", ".pdf"))):
-        if path is not None:
-            check_output(path, overwrite=overwrite, inputs=inputs)
-            if Path(path).suffix.lower() not in endings or Path(path).is_dir():
-                raise InputError(f"{path} should be a file ending in {' or '.join(endings)}.")
-    if save is not None:
-        check_folder(save, overwrite=overwrite, inputs=inputs)
-        files = [Path(path).resolve() for path in (out, picture) if path is not None]
-        if any(file.is_relative_to(Path(save).resolve()) for file in files):
-            raise InputError(f"The run folder {save} cannot hold another output.")
 
 
 def write(

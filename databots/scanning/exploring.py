@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
 
@@ -15,7 +14,6 @@ from databots.scanning.outputs import Outputs
 from databots.scanning.result import LooseRange, Scan
 from databots.scanning.sources import Source, open_source
 from rspn.files import PathLike
-from rspn.tables.sources import source_files
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +47,7 @@ def scan(
 
     The arguments are the options of `databots scan`. With no output, nothing is written.
     """
-    inputs = [] if isinstance(source, pd.DataFrame) else source_files(source)
-    inputs += [] if bot is None else [Path(bot)]
-    outputs = Outputs(out, json, save, archive, replay, overwrite, inputs)
+    outputs = Outputs(out, json, save, archive, replay, overwrite, [source, bot])
     check_device(device)
     crew = Crew(bot, seed=seed)
     opened = open_source(

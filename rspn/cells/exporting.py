@@ -25,9 +25,10 @@ from rspn.cells.table_columns import TableColumns
 from rspn.cells.xforms import write_page
 from rspn.cells.xlsx import write_workbook
 from rspn.errors import InputError
-from rspn.files import PathLike, atomic_file, check_output
+from rspn.files import PathLike, atomic_file
 from rspn.network import Network
 from rspn.runs import Run, load, snapshot
+from rspn.tables import check_outputs
 from rspn.tables.reader import read_table
 from rspn.tables.schema import Schema
 from rspn.tables.table import Table
@@ -62,8 +63,8 @@ def export(
     With `trainable`, the workbook makes `updates` steps of gradient descent on `data`, which then
     holds the targets too. It starts from weights drawn with `seed`, unless `from_trained` is set.
     """
-    files = [given for given in (source, data) if isinstance(given, str | os.PathLike)]
-    out = check_output(path, overwrite=overwrite, inputs=files)
+    check_outputs((path, [".xlsx", ".xhtml"]), sources=[source, data], overwrite=overwrite)
+    out = Path(path)
     _check_options(out, layout, trainable, from_trained, learning_rate, seed)
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in SUFFIXES:
         source, in_file = read_model_file(Path(source), seed)
@@ -118,15 +119,9 @@ def _rows_that_fit(plan: Plan, net: Network) -> int:
     return rows
 
 
-def check_name(out: Path, endings: tuple[str, ...]) -> None:
-    if out.suffix.lower() not in endings or out.is_dir():
-        raise InputError(f"The output should be a file ending in {' or '.join(endings)}: {out}.")
-
-
 def _check_options(
     out: Path, layout: str, trainable: bool, from_trained: bool, rate: float, seed: int
 ) -> None:
-    check_name(out, (".xlsx", ".xhtml"))
     if layout not in LAYOUTS:
         raise InputError(f"The layout should be one of {', '.join(LAYOUTS)}, got {layout!r}.")
     if (layout == "neurons") + trainable + (out.suffix.lower() == ".xhtml") > 1:

@@ -28,14 +28,13 @@ def damage(
     plugin: Plugins = None,
 ) -> None:
     """Plot a run's score against removed weights and noisy inputs."""
-    from rspn.files import check_output, write_bytes
+    from rspn.files import PICTURE_ENDINGS, write_bytes
     from rspn.runs import load
+    from rspn.tables import check_outputs
     from rspn.tasks.damage import damage, picture, table_schema
-    from rspn.training.monitoring.picture import check_format
 
-    check_output(out, overwrite=overwrite, inputs=[run, *filter(None, [data])])
+    check_outputs((out, PICTURE_ENDINGS), sources=[run, data], overwrite=overwrite)
     file_format = out.suffix.lower().removeprefix(".")
-    check_format(file_format)
     saved = load(run)
     given = {"ignore": ignore, "sheet": sheet, "range": range, "decimal": decimal, "dates": dates}
     table = None if data is None else table_schema(saved).read(data, **given)

@@ -32,17 +32,14 @@ def predict(
     plugin: Plugins = None,
 ) -> None:
     """Add a run's predictions to the rows of a table."""
-    from rspn.files import atomic_file, check_output
+    from rspn.files import atomic_file
     from rspn.runs import load
     from rspn.runs.folder import RECORD, WEIGHTS
-    from rspn.tables import Schema
+    from rspn.tables import Schema, check_outputs
     from rspn.tables.answers import MARK, answers
     from rspn.tables.writer import write_csv
 
-    if out is not None:
-        check_output(out, overwrite=overwrite, inputs=[file, run / RECORD, run / WEIGHTS])
-        if out.suffix.lower() != ".csv" or out.is_dir():
-            raise InputError(f"The output should be a file that ends in .csv, got {out}.")
+    check_outputs((out, [".csv"]), sources=[file, run / RECORD, run / WEIGHTS], overwrite=overwrite)
     saved = load(run)
     if not saved.reads_tables:
         raise InputError(f"{run} was not made by rspn fit, so it does not read tables.")

@@ -20,13 +20,13 @@ def show(
     from rich.console import Console
     from rich.table import Column, Table
 
-    from rspn.files import check_output, write_bytes
+    from rspn.files import PICTURE_ENDINGS, check_output, write_bytes
     from rspn.runs import load
     from rspn.training.growth.pictures import draw_run
     from rspn.training.monitoring.picture import signals_of
 
     if out is not None:
-        check_output(out, overwrite=overwrite, inputs=[run])
+        check_output(out, PICTURE_ENDINGS, overwrite=overwrite, inputs=[run])
     opened = load(run)
     net, wiring = opened.net, opened.net.wiring
     if out is not None:

@@ -35,7 +35,7 @@ def train(
 
     resume=true continues the run in `out`.
     """
-    from rspn.files import check_output
+    from rspn.files import check_place
     from rspn.runs.folder import check_folder
     from rspn.training import compose, train_task
     from rspn.training.claim import folder_for
@@ -52,7 +52,7 @@ def train(
         folders = [root / str(number) for number in range(len(jobs))] if multirun else [root]
         for resume, folder in zip(resumes, folders, strict=True) if team.leads else ():
             check_folder(folder, overwrite=overwrite or resume)  # before any job starts
-            check_output(root, overwrite=overwrite or resume)
+            check_place(root, overwrite=overwrite or resume)
         for job, config, folder in zip(jobs, configs, folders, strict=True):
             log.info("Training %s into %s", " ".join(job), folder)
             run = train_task(build_task(config), config, folder, overwrite=overwrite)

@@ -7,6 +7,8 @@ old run or the new one, whole.
 
 import filecmp
 import functools
+import os
+import re
 import shutil
 import time
 import uuid
@@ -17,7 +19,7 @@ from pathlib import Path
 import filelock
 
 from rspn.errors import InputError
-from rspn.files import DRAFTS, PathLike, check_output, move, naming, patiently
+from rspn.files import DRAFTS, PathLike, check_place, move, naming, patiently
 
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
@@ -25,6 +27,7 @@ HISTORY = "history"
 """The folder of TensorBoard events and checkpoints, with a folder for each further stage."""
 CHECKPOINT = "checkpoint.safetensors"
 DRAFT = "unfinished"
+_OWN_HISTORY = re.compile(rf"{re.escape(CHECKPOINT)}|events\.out\.tfevents\.\d+\.rspn")
 _COMMITTED = ".finished"
 _LOCK = ".rspn-lock"
 
@@ -39,7 +42,7 @@ def check_folder(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
             f"{folder} already exists, and is still training or was interrupted. Continue it with "
             "resume=true, or start again with --overwrite."
         )
-    return check_output(folder, overwrite=overwrite, inputs=inputs)
+    return check_place(folder, overwrite=overwrite, inputs=inputs)
 
 
 @contextmanager
@@ -62,7 +65,8 @@ def drafting(
             _settle(folder)
         finally:
             if draft.exists() and not _has_new_checkpoint(folder):
-                shutil.rmtree(draft, ignore_errors=True)
+                with suppress(OSError):
+                    _discard(draft)
 
 
 def checkpoints_in(folder: Path) -> list[Path]:
@@ -128,10 +132,13 @@ def _start_draft(folder: Path, resume: bool) -> None:
             shutil.rmtree(stale)
         return
     if draft.exists():
-        shutil.rmtree(draft)
+        _discard(draft)
     if resume and checkpoints_in(folder):
         # Copied aside first, so that a kill never leaves half a history to resume from.
-        move(shutil.copytree(folder / HISTORY, draft / "copy"), draft / HISTORY)
+        for name in _files_in(folder / HISTORY, own=True):
+            (draft / "copy" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(folder / HISTORY / name, draft / "copy" / name)
+        move(draft / "copy", draft / HISTORY)
     (draft / HISTORY).mkdir(parents=True, exist_ok=True)
 
 
@@ -139,12 +146,42 @@ def _settle(folder: Path) -> None:
     committed = folder / _COMMITTED
     if not committed.exists():
         return
+    history = folder / HISTORY
+    if (committed / HISTORY).exists() and history.is_symlink():
+        history.unlink()
+    elif (committed / HISTORY).exists() and history.is_dir():
+        _keep_users_files(history, committed / HISTORY)
+        patiently(functools.partial(shutil.rmtree, history))
     for entry in list(committed.iterdir()):
-        target = folder / entry.name
-        if target.is_dir():
-            patiently(functools.partial(shutil.rmtree, target))
         if entry.is_dir() and _is_empty(entry):
             entry.rmdir()
         else:
-            move(entry, target)
+            move(entry, folder / entry.name)
     committed.rmdir()
+
+
+def _discard(draft: Path) -> None:
+    _keep_users_files(draft / HISTORY, draft.parent / HISTORY)
+    shutil.rmtree(draft)
+
+
+def _keep_users_files(history: Path, refuge: Path) -> None:
+    """Move whatever no run wrote out of a history that is about to be removed."""
+    for name in _files_in(history, own=False):
+        kept = refuge / name
+        if os.path.lexists(kept):
+            kept = kept.with_stem(f"{kept.stem}-{uuid.uuid4().hex[:4]}")
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        move(history / name, kept)
+
+
+def _files_in(history: Path, own: bool) -> list[Path]:
+    """Those that a run wrote, or else the rest, relative to it. Drafts are neither."""
+    found = []
+    for path in history.rglob("*"):
+        name = path.relative_to(history)
+        is_file = path.is_symlink() or not path.is_dir()
+        if is_file and not any(parent.match(DRAFTS) for parent in name.parents):
+            is_own = bool(_OWN_HISTORY.fullmatch(path.name)) and not path.is_symlink()
+            found += [name] * (is_own == own)
+    return found

@@ -2,6 +2,7 @@ import itertools
 from pathlib import Path
 
 import pytest
+import torch
 
 import rspn
 from rspn.runs.folder import drafting
@@ -18,6 +19,28 @@ def test_a_run_is_replaced_only_when_asked(tmp_path):
     rspn.save(new, run, overwrite=True)
     assert same_weights(rspn.load(run).net, new)
     assert (run / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("again", ["train", "resume", "save"])
+def test_replacing_a_run_removes_only_what_a_run_wrote(tmp_path, again):
+    run, x = tmp_path / "run", torch.randn(20, 1, 2)
+    graph = rspn.Graph(x=2)
+    graph.add("y", rspn.nodes.Dense(2), "x")
+    net = graph.build(engine="eager")
+    rspn.train(net, (x, x), out=run, steps=2)
+    earlier = list(run.glob("history/events.*"))
+    mine = ["history/notes.txt", "history/plots/loss.png", "history/events.out.tfevents.1.laptop"]
+    for name in [*mine, "unfinished/history/notes.txt"]:
+        (run / name).parent.mkdir(parents=True, exist_ok=True)
+        (run / name).write_text(name)
+    if again == "save":
+        rspn.save(net, run, overwrite=True)
+    else:
+        rspn.train(net, (x, x), out=run, steps=2, overwrite=True, resume=again == "resume")
+    assert [(run / name).read_text() for name in mine] == mine
+    [moved] = run.glob("history/notes-*.txt")
+    assert moved.read_text() == "unfinished/history/notes.txt"
+    assert [file.exists() for file in earlier] == [again == "resume"]
 
 
 @pytest.mark.parametrize("target", [".", "metrics.json"])

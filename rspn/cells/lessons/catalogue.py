@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from rspn.cells.book import Plan
-from rspn.cells.exporting import check_name, write
+from rspn.cells.exporting import write
 from rspn.cells.lessons.evolution import evolution
 from rspn.cells.model_file import ModelFile, read_model_file
 from rspn.cells.signal_columns import SignalColumns
@@ -174,7 +174,6 @@ LESSONS: dict[str, Callable[[], Lesson]] = {
 def write_lesson(name: str, path: PathLike, *, overwrite: bool = False) -> Path:
     if name not in LESSONS:
         raise InputError(f"No lesson is called {name!r}. Known: {', '.join(LESSONS)}.")
-    out = check_output(path, overwrite=overwrite)
-    check_name(out, (".xlsx",))
+    out = check_output(path, [".xlsx"], overwrite=overwrite)
     write(*LESSONS[name](), out)
     return out

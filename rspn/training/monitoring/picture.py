@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from rspn.errors import InputError
 from rspn.graph.wiring import origin_of, same_step_order
 from rspn.network import Network
 
-FORMATS = ("png", "svg", "pdf")
 INPUT, INNER, OUTPUT, INK = "#e4e7eb", "#d7e7f7", "#d9f0da", "#39424e"
 _DELAYED = "#c2571a"
 _ROW, _MARGIN, _LETTER = 1.2, 0.9, 0.075  # inches
@@ -27,11 +25,6 @@ class Arrow(NamedTuple):
     delay: int = 0
     colour: str = INK
     width: float = 1.0
-
-
-def check_format(file_format: str) -> None:
-    if file_format not in FORMATS:
-        raise InputError(f"A picture's name should end in one of {', '.join(FORMATS)}.")
 
 
 def draw(net: Network, file_format: str) -> bytes:
@@ -66,7 +59,6 @@ def diagram(boxes: dict[str, Box], arrows: list[Arrow]) -> Any:
 
 
 def encoded(figure: Any, file_format: str) -> bytes:
-    check_format(file_format)
     picture = io.BytesIO()
     dots = min(110, _MAX_PIXELS / max(figure.get_size_inches()))
     figure.savefig(picture, format=file_format, dpi=max(dots, 10))

@@ -26,7 +26,7 @@ def test_with_no_output_it_prints_the_ranked_findings(command, small):
         (["--json", "a.csv", "--overwrite"], "would replace the input"),
         (["--out", "r.xlsx", "--json", "taken.json"], "already exists"),
         (["--out", "r.xlsx", "--json", "r.xlsx"], "would replace the output"),
-        (["--out", "r.csv"], "must end in .xlsx"),
+        (["--out", "r.csv"], "ending in .xlsx"),
         (["--json", "taken.json/r.json"], "not a folder"),
         (["--save", "taken.json", "--overwrite"], "not a run"),
         (["--archive"], "need --out"),
