@@ -14,7 +14,7 @@ from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from rspn.tables import Table, read_table
-from rspn.tables.encodings import Choice
+from rspn.tables.columns.encodings import Choice
 from rspn.tabular.fitting import JOBS, table_config
 from rspn.tabular.job import Job, Trial
 from rspn.tabular.request import Request

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from databots.finding.memory import distances, recaller
 from databots.scanning.values import quantities
 from rspn.tables import Table
-from rspn.tables.column import Array, Column, fold
+from rspn.tables.columns.column import Array, Column, fold
 
 _GRAM_PLACES = 64
 _FEW_LABELS = 12

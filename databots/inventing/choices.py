@@ -10,9 +10,9 @@ import pandas as pd
 from databots.inventing.request import Request, number_in
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import Array, fold
-from rspn.tables.learning import learn_input
-from rspn.tables.numerals import number_text
+from rspn.tables.columns.column import Array, fold
+from rspn.tables.columns.learning import learn_input
+from rspn.tables.columns.numerals import number_text
 
 MAX_SIZES = 40
 _FINEST = 1e-7

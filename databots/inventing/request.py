@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.numerals import Ambiguous, parse_numbers
+from rspn.tables.columns.numerals import Ambiguous, parse_numbers
 
 Texts = str | Iterable[str]
 Settings = Mapping[str, Any] | Texts

@@ -12,8 +12,8 @@ from databots.inventing.request import COMPARISONS, Request, Requirement, number
 from databots.inventing.verdict import Aim
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import Array, fold
-from rspn.tables.learning import learn_choice
+from rspn.tables.columns.column import Array, fold
+from rspn.tables.columns.learning import learn_choice
 
 MAX_CLASSES = 8
 _YES = frozenset(["true", "yes", "y", "pass", "passed", "ok", "good", "success", "1"])

@@ -8,7 +8,7 @@ import numpy as np
 from databots.inventing.request import Request
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.learning import AN_ID, why_unusable
+from rspn.tables.columns.learning import AN_ID, why_unusable
 
 MAX_CHOICES = 60
 MAX_RESULTS = 24

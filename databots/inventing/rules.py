@@ -8,7 +8,7 @@ import torch
 
 from databots.inventing.choices import Choice, rounding_of
 from databots.inventing.products import Term, as_terms, factors_of, find_products, products
-from rspn.tables.column import Array
+from rspn.tables.columns.column import Array
 
 MAX_TERMS = 12
 LOOSEST = 0.15

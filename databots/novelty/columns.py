@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import UNCOMPUTED, Array, Column, fold, loose_places
-from rspn.tables.dates import EPOCH
-from rspn.tables.numerals import number_text
+from rspn.tables.columns.column import UNCOMPUTED, Array, Column, fold, loose_places
+from rspn.tables.columns.dates import EPOCH
+from rspn.tables.columns.numerals import number_text
 
 FARTHEST = 1e9
 """In spreads from the centre. A number further out is read as being this far."""

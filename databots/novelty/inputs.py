@@ -9,7 +9,7 @@ from torch import Tensor
 from databots.novelty.columns import Array, Label, Quantity
 from databots.novelty.cycles import CYCLES, place_in
 from rspn.tables import Table
-from rspn.tables.column import fold
+from rspn.tables.columns.column import fold
 
 
 class Rows(NamedTuple):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from databots.novelty.columns import Label, Quantity, values_of
 from databots.novelty.cycles import CYCLES, place_in
 from rspn.tables import Table
-from rspn.tables.column import UNCOMPUTED, Array, Column, fold
-from rspn.tables.learning import AN_ID, why_unusable
+from rspn.tables.columns.column import UNCOMPUTED, Array, Column, fold
+from rspn.tables.columns.learning import AN_ID, why_unusable
 
 MAX_PLACES = 256
 """Labels in all the columns together. Past that, the rarest count as one "other" label."""

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from databots.world import Kind, Window
-from rspn.tables.column import Array, Mask
+from rspn.tables.columns.column import Array, Mask
 
 _TOTAL_WORD = re.compile(
     r"\b(?:(?:sub|sous|grand)?tota(?:l[es]?|les|al|ux|lt)|sum|\w*summ[ea]|suma|soma|somme|(?:ins)?gesamt\w*"

@@ -13,7 +13,7 @@ from rspn import InputError, Network
 from rspn.files import PathLike
 from rspn.tables import Table
 from rspn.tables.cell_names import WHOLE_SHEET
-from rspn.tables.column import Mask, Spelling
+from rspn.tables.columns.column import Mask, Spelling
 from rspn.tables.formats.grid import Places
 from rspn.tables.layout.body import table_of, unmerged
 from rspn.tables.layout.header import names_in

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from databots.scanning.values import quantities
 from rspn.tables import Table
-from rspn.tables.column import Column
+from rspn.tables.columns.column import Column
 
 Hashes = NDArray[np.uint64]
 _FEW = 10

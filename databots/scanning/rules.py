@@ -12,7 +12,7 @@ from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
 from databots.scanning.values import BLANKS, quantities
 from rspn.tables import Table
-from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array, Column
+from rspn.tables.columns.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array, Column
 
 _ERROR_CAUSES = {
     "#DIV/0!": "A formula divides by zero.",

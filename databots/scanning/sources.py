@@ -13,7 +13,7 @@ from databots.world import Area
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables import Table
-from rspn.tables.column import Column
+from rspn.tables.columns.column import Column
 from rspn.tables.reader import checked_spelling
 from rspn.tables.sources import check_choice, is_database, source_name
 

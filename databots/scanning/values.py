@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import UNCOMPUTED, Array, Column
-from rspn.tables.dates import to_stamps
+from rspn.tables.columns.column import UNCOMPUTED, Array, Column
+from rspn.tables.columns.dates import to_stamps
 
 BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
 """How programs write a blank. What people write, such as n/a, is text among numbers."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import NO_NUMBER, TEXT, Array, Column, Spelling
-from rspn.tables.numerals import Ambiguous, parse_numbers
+from rspn.tables.columns.column import NO_NUMBER, TEXT, Array, Column, Spelling
+from rspn.tables.columns.numerals import Ambiguous, parse_numbers
 
 DAY = 86_400_000
 """In milliseconds."""

@@ -17,7 +17,7 @@ from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
 from databots.watching.text import HEAD_LINES, BadRow, Piece
 from databots.watching.watcher import Watcher
 from rspn.errors import InputError
-from rspn.tables.column import Spelling
+from rspn.tables.columns.column import Spelling
 from rspn.tables.sources import check_choice, is_database, is_url
 
 log = logging.getLogger("databots")

@@ -9,7 +9,7 @@ import pandas as pd
 from databots.watching.cells import DAY, Clock, numbers_in
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import Array, Column, Spelling
+from rspn.tables.columns.column import Array, Column, Spelling
 
 MOST_SERIES = 64
 _TIME_NAME = re.compile(

@@ -10,7 +10,7 @@ from databots.novelty.stream import BLOCK
 from databots.watching.alert import MOST_SCORE, Oddity, Runs
 from databots.watching.layout import Layout
 from rspn.tables import Table
-from rspn.tables.column import Array, Column, Spelling
+from rspn.tables.columns.column import Array, Column, Spelling
 
 _ODD_ROW = 1.5
 """A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from databots.watching.text import CsvText, Piece
-from rspn.tables.column import Spelling
+from rspn.tables.columns.column import Spelling
 
 log = logging.getLogger("databots")
 

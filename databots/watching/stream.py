@@ -13,7 +13,7 @@ from databots.watching.series import Series
 from rspn import Network
 from rspn.tables import Table
 from rspn.tables.cell_names import cell_name
-from rspn.tables.column import Array, Spelling
+from rspn.tables.columns.column import Array, Spelling
 
 if TYPE_CHECKING:
     from databots.watching.odd_rows import OddRows

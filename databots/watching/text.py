@@ -15,7 +15,7 @@ from databots.watching.form import Form, find_form, form_like
 from databots.watching.records import Record, split_records
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import TEXT, Column, Spelling
+from rspn.tables.columns.column import TEXT, Column, Spelling
 from rspn.tables.formats.sheets import WORKBOOK_MARKS, find_encoding
 from rspn.tables.layout.extras import TOTAL_LABEL
 

@@ -16,8 +16,8 @@ from rspn import Network
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables import Table
-from rspn.tables.column import Column, Spelling
-from rspn.tables.numerals import decimal_mark
+from rspn.tables.columns.column import Column, Spelling
+from rspn.tables.columns.numerals import decimal_mark
 from rspn.tables.reader import checked_spelling
 from rspn.tables.table import typed_cells
 

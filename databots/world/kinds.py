@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array
-from rspn.tables.dates import parse_days
-from rspn.tables.numerals import decimal_mark, parse_numbers
+from rspn.tables.columns.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array
+from rspn.tables.columns.dates import parse_days
+from rspn.tables.columns.numerals import decimal_mark, parse_numbers
 
 _ALL_ONES = str.maketrans("0123456789", "1" * 10)
 _BARE = {

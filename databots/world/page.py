@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from databots.world.kinds import Kind, kinds_of, values_of
 from rspn.tables import Table
-from rspn.tables.column import Array
+from rspn.tables.columns.column import Array
 from rspn.tables.formats.grid import Cells, Patch, Places, Sheet, patches_of
 
 

@@ -21,7 +21,7 @@ from rspn.cells.table_columns import TableColumns
 from rspn.cells.weights import add_weights, uses_of_weights
 from rspn.errors import InputError
 from rspn.runs import Run
-from rspn.tables.encodings import Amount
+from rspn.tables.columns.encodings import Amount
 
 
 @dataclass

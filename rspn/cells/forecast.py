@@ -22,7 +22,7 @@ from rspn.cells.sequences import repeats
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.table_columns import TableColumns, encoded, joined
 from rspn.tables.clock import Clock
-from rspn.tables.encodings import Amount, Input
+from rspn.tables.columns.encodings import Amount, Input
 from rspn.tables.schema import OUTPUT, Schema
 
 _LEAST_HISTORY = 40

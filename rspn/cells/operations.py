@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rspn.engine.evaluate import MEANING
-from rspn.tables.dates import EPOCH
+from rspn.tables.columns.dates import EPOCH
 
 COMPARISON, JOINING, ADDITION, PRODUCT, ATOM = range(5)
 """How tightly a piece of a formula binds, loosest first."""

@@ -1,4 +1,4 @@
-"""The columns of a table model: the formula form of each encoding in `rspn.tables.encodings`."""
+"""The columns of a table model: the formula form of each encoding of `rspn.tables`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,8 +13,8 @@ from rspn.cells.scalars import numbered
 from rspn.cells.signal_columns import contents
 from rspn.errors import InputError
 from rspn.tables.answers import sequence_rows, timeline_of
-from rspn.tables.column import fold, loose_places
-from rspn.tables.encodings import Amount, Category, Choice, Date, Input, Number, Target
+from rspn.tables.columns.column import fold, loose_places
+from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Input, Number, Target
 from rspn.tables.schema import INPUT, OUTPUT, Schema
 from rspn.tables.table import Table
 

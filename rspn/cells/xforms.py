@@ -13,7 +13,7 @@ from rspn.cells.operations import OPERATIONS, as_text
 from rspn.cells.placing import needing_cells
 from rspn.cells.predict import Form, shown_answers
 from rspn.errors import InputError
-from rspn.tables.dates import EPOCH
+from rspn.tables.columns.dates import EPOCH
 
 _NAMESPACES = {
     "xmlns": "http://www.w3.org/1999/xhtml",

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.network import Network
-from rspn.tables.column import Spelling
-from rspn.tables.dates import to_stamps
-from rspn.tables.encodings import Array, Input
+from rspn.tables.columns.column import Spelling
+from rspn.tables.columns.dates import to_stamps
+from rspn.tables.columns.encodings import Array, Input
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
 from rspn.tables.table import Table
 from rspn.tables.timeline import Timeline, lay_out, numbered, whole_if_possible

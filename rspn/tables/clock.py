@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.column import Array
-from rspn.tables.dates import YEAR, to_days, to_stamps
+from rspn.tables.columns.column import Array
+from rspn.tables.columns.dates import YEAR, to_days, to_stamps
 from rspn.tables.table import Table
 
 

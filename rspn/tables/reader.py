@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.cell_names import WHOLE_SHEET, Area, cell_name
-from rspn.tables.column import UNCOMPUTED, Spelling
+from rspn.tables.columns.column import UNCOMPUTED, Spelling
 from rspn.tables.formats.grid import Sheet
 from rspn.tables.formats.sheets import chosen, tabs_of
 from rspn.tables.layout.body import table_of, unmerged

@@ -9,7 +9,16 @@ from numpy.typing import DTypeLike, NDArray
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.clock import Clock
-from rspn.tables.encodings import Amount, Array, Category, Choice, Date, Input, Number, Target
+from rspn.tables.columns.encodings import (
+    Amount,
+    Array,
+    Category,
+    Choice,
+    Date,
+    Input,
+    Number,
+    Target,
+)
 from rspn.tables.reader import read_table
 from rspn.tables.table import Table
 

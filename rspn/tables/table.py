@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.column import (
+from rspn.tables.columns.column import (
     TEXT,
     UNCOMPUTED,
     Array,
@@ -21,7 +21,7 @@ from rspn.tables.column import (
     loose_places,
     tidy,
 )
-from rspn.tables.numerals import number_text
+from rspn.tables.columns.numerals import number_text
 
 NO_STORED_VALUE = (
     "is a formula with no stored value. Open the file in a spreadsheet program, recalculate it "

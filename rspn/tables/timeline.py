@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables.clock import Clock
-from rspn.tables.column import Mask
-from rspn.tables.dates import to_stamps
-from rspn.tables.encodings import Category, Date, Input
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.dates import to_stamps
+from rspn.tables.columns.encodings import Category, Date, Input
 from rspn.tables.table import Table
 
 MAX_STEPS_A_ROW = 50

@@ -11,9 +11,9 @@ from rspn.errors import InputError
 from rspn.tables import Schema, Table
 from rspn.tables.answers import forecast_inputs, run
 from rspn.tables.clock import learn_clock
-from rspn.tables.column import Mask
-from rspn.tables.encodings import Array, Date, Input, Target
-from rspn.tables.learning import learn_amount, learn_input, learn_number
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.encodings import Array, Date, Input, Target
+from rspn.tables.columns.learning import learn_amount, learn_input, learn_number
 from rspn.tables.schema import OUTPUT
 from rspn.tables.timeline import lay_out, numbered
 from rspn.tabular import job, splits

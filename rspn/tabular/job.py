@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rspn.network import Network
 from rspn.tables import Schema, Table
-from rspn.tables.column import Mask
-from rspn.tables.encodings import Amount, Array, Category, Choice, Input, Target
-from rspn.tables.learning import AN_ID, MAX_ONE_HOT, learn_input, why_unusable
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.encodings import Amount, Array, Category, Choice, Input, Target
+from rspn.tables.columns.learning import AN_ID, MAX_ONE_HOT, learn_input, why_unusable
 from rspn.tabular.request import Request
 from rspn.tabular.teacher import Teacher
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rspn.tables import Table
-from rspn.tables.encodings import Array
+from rspn.tables.columns.encodings import Array
 
 _SAMPLE = 5000
 _LEFT_OVER = 0.02

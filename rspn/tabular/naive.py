@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.column import Mask
-from rspn.tables.encodings import Array
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.encodings import Array
 from rspn.tabular.linear import ridge
 from rspn.tabular.seasons import lags_for
 

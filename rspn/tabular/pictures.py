@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from rspn.tables.dates import to_stamps
-from rspn.tables.encodings import Choice
+from rspn.tables.columns.dates import to_stamps
+from rspn.tables.columns.encodings import Choice
 from rspn.tabular.job import Trial
 
 _MOST_TARGETS = 6

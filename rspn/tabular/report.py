@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rspn.tables.encodings import Amount, Choice, Target
+from rspn.tables.columns.encodings import Amount, Choice, Target
 from rspn.tabular.assessment import Assessment
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model, Trial

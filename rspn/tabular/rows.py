@@ -9,9 +9,9 @@ from rspn.errors import InputError
 from rspn.network import Graph
 from rspn.tables import Schema, Table
 from rspn.tables.answers import run
-from rspn.tables.column import Mask
-from rspn.tables.encodings import Amount, Array, Category, Input, Target
-from rspn.tables.learning import (
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.encodings import Amount, Array, Category, Input, Target
+from rspn.tables.columns.learning import (
     MAX_ONE_HOT,
     label_effects,
     learn_amount,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.encodings import Amount
+from rspn.tables.columns.encodings import Amount
 from rspn.tabular.job import Trial
 
 NETWORK = "network"

@@ -10,8 +10,8 @@ from rspn.errors import InputError
 from rspn.network import Graph
 from rspn.tables import Schema, Table
 from rspn.tables.answers import run, sequence_rows
-from rspn.tables.column import Mask
-from rspn.tables.encodings import Array
+from rspn.tables.columns.column import Mask
+from rspn.tables.columns.encodings import Array
 from rspn.tables.schema import INPUT, OUTPUT, encode
 from rspn.tabular import job, rows, splits
 from rspn.tabular.job import Job, Model, Trial

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.column import Mask
+from rspn.tables.columns.column import Mask
 
 FEWEST_TO_SCORE = 30
 """With fewer separate cases, none is held out for a score."""

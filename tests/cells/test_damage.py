@@ -5,7 +5,7 @@ import torch
 
 import rspn
 from rspn.nodes import Dense
-from rspn.tables.encodings import Amount, Number
+from rspn.tables.columns.encodings import Amount, Number
 from rspn.tables.schema import Schema
 from rspn.tables.table import Table
 from rspn.tasks.damage import NOISE, damage, remove_weights

@@ -5,7 +5,7 @@ import pytest
 from rspn import InputError
 from rspn.tables import Table
 from rspn.tables.clock import learn_clock
-from rspn.tables.learning import learn_number
+from rspn.tables.columns.learning import learn_number
 from rspn.tables.timeline import lay_out, numbered
 
 

@@ -9,7 +9,7 @@ from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.ordinary import Draft, Generated
 from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format
-from rspn.tables.column import NO_NUMBER
+from rspn.tables.columns.column import NO_NUMBER
 
 _ALPHABETS = [
     string.ascii_lowercase,

@@ -13,7 +13,7 @@ import numpy as np
 import python_calamine
 
 from rspn.tables.cell_names import Area
-from rspn.tables.dates import duration_text
+from rspn.tables.columns.dates import duration_text
 from rspn.tables.formats.grid import Cells, Sheet, Tab, patches_of
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.tables.cell_names import MAX_COLUMNS, Area
-from rspn.tables.column import TEXT
-from rspn.tables.dates import duration_text, iso_text
+from rspn.tables.columns.column import TEXT
+from rspn.tables.columns.dates import duration_text, iso_text
 from rspn.tables.formats.archive import Archive
 from rspn.tables.formats.grid import Cells, Format, Sheet, Tab, patches_of
 

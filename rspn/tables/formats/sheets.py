@@ -21,7 +21,7 @@ import python_calamine
 
 from rspn.errors import InputError
 from rspn.tables.cell_names import MAX_COLUMNS
-from rspn.tables.column import TEXT
+from rspn.tables.columns.column import TEXT
 from rspn.tables.formats.archive import Archive
 from rspn.tables.formats.grid import MAX_CELLS, Cells, Patch, Sheet, Tab
 from rspn.tables.formats.ods import ods_tabs

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.tables.cell_names import cell_name, cell_place
-from rspn.tables.column import TEXT, UNCOMPUTED, Array
-from rspn.tables.dates import duration_text, iso_text, to_stamps
+from rspn.tables.columns.column import TEXT, UNCOMPUTED, Array
+from rspn.tables.columns.dates import duration_text, iso_text, to_stamps
 from rspn.tables.formats.grid import Cells, Format, Places
 from rspn.tables.table import typed_cells
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from rspn.tables.cell_names import cell_name, column_letters
-from rspn.tables.column import ERRORS, Column, Spelling
+from rspn.tables.columns.column import ERRORS, Column, Spelling
+from rspn.tables.columns.numerals import decimal_mark
 from rspn.tables.formats.grid import Cells, Places, Sheet
-from rspn.tables.numerals import decimal_mark
 from rspn.tables.table import Table, unique_names
 
 _SAMPLE_CELLS = 5000

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.column import NO_NUMBER, Mask, tidy
+from rspn.tables.columns.column import NO_NUMBER, Mask, tidy
+from rspn.tables.columns.numerals import parse_numbers
 from rspn.tables.layout.header import is_value
-from rspn.tables.numerals import parse_numbers
 
 TOTAL_LABEL = re.compile(
     r"(?:grand |sub-?|column )?(?:totals?|totale|totaal|sum|summe|gesamt|average|avg|mean|median"

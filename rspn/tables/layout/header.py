@@ -8,9 +8,9 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rspn.tables.column import NO_NUMBER, UNCOMPUTED, tidy
-from rspn.tables.dates import parse_days
-from rspn.tables.numerals import parse_numbers
+from rspn.tables.columns.column import NO_NUMBER, UNCOMPUTED, tidy
+from rspn.tables.columns.dates import parse_days
+from rspn.tables.columns.numerals import parse_numbers
 
 HEAD_ROWS = 80
 """The header is sought among this many filled rows."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from databots.watching import sources
 from databots.watching.sources import GrowingFile
 from databots.watching.text import BadRow, CsvText
-from rspn.tables.column import Spelling
+from rspn.tables.columns.column import Spelling
 
 
 def rows_in(pieces):

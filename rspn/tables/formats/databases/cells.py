@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.column import TEXT, Array, Column, Spelling
+from rspn.tables.columns.column import TEXT, Array, Column, Spelling
 from rspn.tables.table import Table, typed_cells
 
 Rows = Sequence[Sequence[Any]]

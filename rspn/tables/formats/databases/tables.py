@@ -11,7 +11,7 @@ import sqlalchemy as sql
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.column import Spelling, tidy
+from rspn.tables.columns.column import Spelling, tidy
 from rspn.tables.formats.databases.cells import Rows, to_table
 from rspn.tables.formats.databases.url import Connector, database_name
 from rspn.tables.reader import checked_spelling

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rspn.tables.numerals import Ambiguous
+from rspn.tables.columns.numerals import Ambiguous
 
 YEAR = 365.25
 EPOCH = datetime(1899, 12, 30)

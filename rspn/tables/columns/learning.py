@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.column import fold
-from rspn.tables.dates import YEAR
-from rspn.tables.encodings import Amount, Array, Category, Choice, Date, Input, Number
+from rspn.tables.columns.column import fold
+from rspn.tables.columns.dates import YEAR
+from rspn.tables.columns.encodings import Amount, Array, Category, Choice, Date, Input, Number
 from rspn.tables.table import Table
 
 MAX_ONE_HOT = 32

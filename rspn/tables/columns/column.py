@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.dates import date_order, parse_days
-from rspn.tables.numerals import Ambiguous, number_text, parse_numbers
+from rspn.tables.columns.dates import date_order, parse_days
+from rspn.tables.columns.numerals import Ambiguous, number_text, parse_numbers
 
 TEXT = np.dtypes.StringDType()
 """A short cell takes 16 bytes this way, a quarter of what a Python string does."""
