@@ -19,3 +19,11 @@ class NotFusable(InputError):
 
 class MixesSamples(NotFusable):
     """A step whose answer for one sample depends on the others in its batch."""
+
+
+class BrokenCheck(NotFusable):
+    """A call whose numbers break what its kernel assumes. The kernel still serves other calls."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind

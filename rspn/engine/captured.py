@@ -82,7 +82,9 @@ class _Graphs:
         kind = (job.dtype, wanted, *[part.shape[1:] for part in state])
         if kind not in self._refusals:
             try:
-                trace_call(self.circuit, given, wanted, job.dtype)
+                program = trace_call(self.circuit, given, wanted, job.dtype)
+                if program.noise:  # the backward graph would draw others
+                    raise NotFusable("A CUDA graph cannot repeat a step's random numbers.")
                 self._refusals[kind] = ""
             except NotFusable as refusal:
                 self._refusals[kind] = str(refusal)

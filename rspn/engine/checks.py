@@ -5,7 +5,9 @@ import torch
 
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.evaluate import evaluate
+from rspn.engine.noise import KEY_SIZE, uniforms
 from rspn.engine.program import Program
+from rspn.engine.same_draws import SameDraws
 from rspn.engine.weights import read, weight_slots
 from rspn.errors import MixesSamples, NotFusable
 
@@ -28,12 +30,16 @@ def check_against_eager(
 ) -> None:
     """The Program, a sample at a time, must give what the step gives for a batch."""
     weights = read(weight_slots(circuit))
-    with torch.no_grad():
+    key = blank.new_zeros(KEY_SIZE)
+    with torch.no_grad(), SameDraws(program.noise, key, len(blank)):
         expected = circuit.step(inputs, state, blank)
     for sample in range(len(blank)):
         sources = {value: weights[n].detach().numpy() for n, value in program.weights.items()}
         for values, tensors in ((program.inputs, inputs), (program.state, state)):
             sources |= {value: tensors[name][sample].numpy() for name, value in values.items()}
+        for value, first, axis in program.noise:
+            own = 0 if axis is None else sample
+            sources[value] = uniforms(key, own, 0, first + np.arange(value.size))
         numbers = evaluate(program, sources)
         for views, tensors in zip((program.outputs, program.next_state), expected, strict=True):
             for name, view in views.items():

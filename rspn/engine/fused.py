@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from rspn.engine.circuit import Circuit, Named
+from rspn.engine.eager import run_eager
 from rspn.engine.flat import flattened
 from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, lanes_for, runs_uncompiled
 from rspn.engine.settings import Setting, Settings
 from rspn.engine.sweep import Call, Sweep, exactly
 from rspn.engine.trace import trace_call
-from rspn.errors import NotFusable
+from rspn.errors import BrokenCheck, NotFusable
 
 # Function.apply first looks at each argument for torch.func, under which no kernel runs.
 _apply_sweep = super(torch.autograd.Function, Sweep).apply
@@ -26,7 +27,12 @@ class Fused:
 
     def run(self, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
         """As `run_eager`, or raise NotFusable."""
-        return launch(*self.prepare(inputs, state, job))
+        try:
+            return launch(*self.prepare(inputs, state, job))
+        except BrokenCheck as broken:
+            if broken.kind == "error":  # which PyTorch words best, and at the user's own line
+                run_eager(self.circuit, inputs, state, job)
+            raise
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
         """The call to make, and its inputs, state and weights as the kernel takes them."""

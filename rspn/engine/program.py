@@ -8,7 +8,7 @@ just another View, and no back end has to know about it. Truth values and intege
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ ELEMENTWISE = (*UNARY, *BINARY, "where")
 REDUCTIONS = {"sum": "add", "amax": "max"}
 """Each folds the last axis of its operand with a binary primitive."""
 # The last primitive is `matmul`: [groups, m, k] × [groups, k, n] -> [groups, m, n].
-# The ops without operands are `input`, `state`, `weight`, `seed` and `const`.
+# The ops without operands are `input`, `state`, `weight`, `noise`, `seed` and `const`.
 
 
 @dataclass(eq=False)
@@ -54,6 +54,23 @@ class Value:
         return np.arange(self.start, self.start + self.size).reshape(self.shape)
 
 
+class Draw(NamedTuple):
+    """Uniform numbers in (0, 1), fresh at each step. `first` counts those drawn before them."""
+
+    value: Value
+    first: int
+    axis: int | None = None
+    """Where the samples lie when a batch draws them. With None, all samples share the numbers."""
+
+
+class Check(NamedTuple):
+    """Something that a Program takes to be so. A call that finds otherwise must run eagerly."""
+
+    message: str
+    kind: Literal["error", "range", "branch"]
+    """Eager would raise, or hold a number that a float cannot, or run other Python."""
+
+
 @dataclass
 class Gradient:
     """The vector-Jacobian product: seeds are gradients that arrive, the rest those that leave."""
@@ -80,6 +97,9 @@ class Program:
         """Parameters and buffers, under their `state_dict` names."""
         self.outputs: dict[str, View] = {}
         self.next_state: dict[str, View] = {}
+        self.noise: list[Draw] = []
+        self.checks: dict[Check, View] = {}
+        """For each, one number that is 1 where it is broken and else 0."""
         self.gradient: Gradient | None = None
         self._starts: list[int] = []
         self._scalars: dict[str, Value] = {}

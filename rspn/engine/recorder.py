@@ -1,6 +1,7 @@
 """Watching PyTorch run, and writing what it does into a Program."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,8 +15,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from rspn.engine.circuit import running_nodes
 from rspn.engine.lowering import RULES, Term, Writer
 from rspn.engine.lowering.arithmetic import check_integers, truncated
+from rspn.engine.lowering.sampling import is_random, sampled
 from rspn.engine.lowering.substitutes import SUBSTITUTES
-from rspn.engine.program import ZERO, Program, View
+from rspn.engine.program import ZERO, Check, Draw, Program, View
 from rspn.errors import NotFusable
 
 # These only move numbers about, or fill with zeros, so running one on ids gives its View.
@@ -103,17 +105,18 @@ class Recorder(TorchDispatchMode):
     @contextmanager
     def guarded(self, condition: torch.Tensor) -> Iterator[None]:
         """Mark the values made inside as needed only where `condition` holds."""
-        writer, outer = self.writer, self.writer.guard
+        writer, outer = self.writer, (self.writer.guard, self.writer.condition)
         holds = self.term(condition)[0]  # a Program is of one sample
-        if outer is not None:
+        if writer.condition is not None:
             writer.guard = None
-            holds = Term(writer, outer).where(holds, 0)
+            holds = writer.condition.where(holds, 0)
+        writer.condition = holds
         # A gradient reads the branch's values for every sample, so none may be skipped.
         writer.guard = None if torch.is_grad_enabled() else int(holds.ids)
         try:
             yield
         finally:
-            writer.guard = outer
+            writer.guard, writer.condition = outer
 
     def _window(self, tensor: torch.Tensor) -> View:
         ids = self._shadows[_storage(tensor)][1][tensor.storage_offset() :]
@@ -123,18 +126,24 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
-        if torch.Tag.nondeterministic_seeded in func.tags and "attention" not in name:
-            raise refusal(f"it draws random numbers ({name}); randomness must arrive as an input")
+        if is_random(func):
+            return self._sampled(func, args, kwargs)
         tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
         aliases = func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view"
         if func is torch.ops.aten.view.dtype or "out" in kwargs or func.namespace != "aten":
             raise refusal(f"the generator lacks {func}")
+        if aliases and func._can_decompose():  # such as `to` and `reshape`, which may copy
+            with self:
+                return func.decompose(*args, **kwargs)
         if aliases:
             return func(*args, **kwargs)
         if name in FACTORIES or not any(map(self.is_traced, tensors)):
             return self._constant(func, args, kwargs, [] if name in FACTORIES else tensors)
         if name in ("_local_scalar_dense", "equal", "is_nonzero"):
             raise refusal(BRANCH)
+        if name == "_assert_async":
+            message = f"A step's assertion fails: {args[1] if args[1:] else 'it gives no reason'}."
+            return self.writer.forbid(self.term(args[0]).equals(0), Check(message, "error"))
         in_place = name.endswith("_") and not name.endswith("__")
         name = name.removesuffix("_") if in_place else name
         if name not in RULES and name not in MOVES and name not in _CONVERSIONS:
@@ -147,6 +156,23 @@ class Recorder(TorchDispatchMode):
             if tensor is not None:
                 self.bind(tensor, self._converted(term, tensor, name, tensors).ids)
         return result
+
+    def _sampled(self, func: Any, args: Any, kwargs: Any) -> Any:
+        if self.writer.program.gradient is not None:
+            raise refusal(f"it draws random numbers ({func})")
+        try:
+            with self:
+                return sampled(func, self._uniform, args, kwargs)
+        except NotFusable as error:
+            raise refusal(str(error)) from None
+
+    def _uniform(self, shape: Sequence[int]) -> torch.Tensor:
+        tensor, program = torch.full(tuple(shape), 0.4, dtype=self.dtype), self.writer.program
+        if math.prod(shape):
+            first = sum(draw.value.size for draw in program.noise)
+            program.noise.append(Draw(program.add("noise", tuple(shape)), first))
+            self.bind(tensor, program.noise[-1].value.view)
+        return tensor
 
     def _constant(self, func: Any, args: Any, kwargs: Any, read: list[torch.Tensor]) -> Any:
         for tensor in read:
@@ -239,6 +265,8 @@ class EscapeWatch(TorchFunctionMode):
 
 
 def refusal(reason: str) -> NotFusable:
+    if " cannot be traced: " in reason:  # one operation was written in terms of another
+        return NotFusable(reason)
     path = ".".join(running_nodes.get())
     return NotFusable(
         f"{f'The step of {path!r}' if path else 'The gradient'} cannot be traced: {reason}."

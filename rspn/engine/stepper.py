@@ -23,6 +23,8 @@ class Stepper:
         call, self._given = fused.prepare(inputs, {n: state[n] for n in circuit.state_names}, job)
         if not call.kernel.taped:
             raise NotFusable("Nothing in the network has a gradient.")
+        if call.kernel.draws or call.kernel.checks:
+            raise NotFusable("A step that draws or checks is taken as a call of its own.")
         self._call = call
         self._results, self._tape = call.kernel.allocate(call.shape, self._given)
         outputs = dict(zip(circuit.outputs, self._results, strict=False))

@@ -69,7 +69,7 @@ class Sweep(torch.autograd.Function):
     def backward(ctx: Any, *seeds: Tensor | None) -> tuple[Tensor | None, ...]:
         call, (tape, *given) = ctx.call, ctx.saved_tensors
         if needs_plain_gradients(seeds):
-            return None, None, *_eager_gradients(call, given, seeds)
+            return None, None, *_eager_gradients(call, tape, given, seeds)
         dense = [seed if seed is None else seed.contiguous() for seed in seeds]
         wanted = ctx.needs_input_grad[2:]
         found = call.kernel.reverse(call.shape, call.lengths, given, tape, dense, wanted)
@@ -77,7 +77,7 @@ class Sweep(torch.autograd.Function):
         padded = call.shape.shortest < call.shape.stop
         ignored = padded or any(seed is None for seed in seeds[: len(call.circuit.outputs)])
         if ignored and not all(math.isfinite(part.sum()) for part in found if part is not None):
-            found = _eager_gradients(call, given, seeds)
+            found = _eager_gradients(call, tape, given, seeds)
         return None, None, *found
 
 
@@ -87,7 +87,7 @@ def needs_plain_gradients(seeds: Sequence[Tensor | None]) -> bool:
 
 
 def _eager_gradients(
-    call: Call, given: list[Tensor], seeds: tuple[Tensor | None, ...]
+    call: Call, tape: Tensor, given: list[Tensor], seeds: tuple[Tensor | None, ...]
 ) -> list[Tensor | None]:
     """For what a kernel lacks, such as second derivatives."""
     call.setting.check_unchanged()
@@ -95,7 +95,9 @@ def _eager_gradients(
     with torch.enable_grad():
         own = [tensor.to(dtype) for tensor, dtype in zip(given, call.dtypes, strict=True)]
         own, taken = _cut(own, len(circuit.inputs), stop), _cut(seeds, len(circuit.outputs), stop)
-    return flat.eager_gradients(circuit, call.setting, call.job._replace(steps=stop), own, taken)
+    job = call.job._replace(steps=stop)
+    with call.kernel.same_draws(tape, job.batch):
+        return flat.eager_gradients(circuit, call.setting, job, own, taken)
 
 
 def _cut(tensors: Sequence[Any], timed: int, stop: int) -> list[Any]:

@@ -15,6 +15,7 @@ from rspn.engine.circuit import Circuit, Named
 from rspn.engine.conditional import guard_opener
 from rspn.engine.program import ZERO, Gradient, Program, Value, View
 from rspn.engine.recorder import EscapeWatch, Recorder
+from rspn.engine.same_draws import with_batch_axes
 from rspn.engine.watch import Watch
 from rspn.engine.weights import read, weight_slots, write
 from rspn.errors import NotFusable
@@ -78,8 +79,9 @@ def _checked_trace(
     if watch.changed():
         raise NotFusable(f"A step among {circuit.order} changes attributes; it must be pure.")
     if _generators() != generators:
-        raise NotFusable(f"A step among {circuit.order} draws random numbers outside PyTorch.")
+        raise NotFusable(f"A step among {circuit.order} seeds or draws random numbers itself.")
     pair, indexes_samples = _record(circuit, inputs, state, dtype, gradient_of, batch=2)
+    program.noise = with_batch_axes(program.noise, pair.noise)
     if not indexes_samples:  # x[arange(batch), i] could reach any sample, for all the trace knows
         check_samples_apart(pair)
     check_against_eager(program, circuit, inputs, state, torch.empty(PROBE_BATCH, 0, dtype=dtype))
@@ -87,7 +89,7 @@ def _checked_trace(
 
 
 def _generators() -> bytes:
-    return pickle.dumps((random.getstate(), np.random.get_state()))
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
 
 
 def _private_copy(circuit: Circuit) -> Circuit:

@@ -99,7 +99,7 @@ UNTRACEABLE = {
     "tolist": (lambda x, n: x * (x.tolist()[0][0] > -99), "reads a tensor's value"),
     "numpy": (lambda x, n: torch.from_numpy(x.detach().numpy()), "reads a tensor's value"),
     "unknown": (lambda x, n: x.sin().lgamma(), "lacks aten.lgamma"),
-    "random": (lambda x, n: x + torch.randn_like(x), "random numbers"),
+    "random": (lambda x, n: x + torch.poisson(x.abs()), "random numbers"),
     "python random": (lambda x, n: x * (random.random() < 1), "random numbers"),
     "mixes only when large": (lambda x, n: x / (x.norm() / 50).clamp(min=1), "not mix samples"),
     "mixes gradients": (mixes_gradients, "may not mix samples"),

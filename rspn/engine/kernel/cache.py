@@ -15,6 +15,7 @@ import platformdirs
 
 from rspn.engine.kernel import processor
 from rspn.engine.kernel.source import Source
+from rspn.errors import InputError
 from rspn.files import atomic_file
 
 log = logging.getLogger("rspn")
@@ -41,7 +42,8 @@ def load(source: Source, lanes: int, itemsize: int) -> dict[str, Callable[..., N
                 log.debug("Compiling a kernel. Later runs will find it in the cache.")
                 machine_code = compile_source(source.text, lanes, itemsize, target)
                 # With no room, no permission or no home folder, the next process compiles again.
-                with suppress(OSError, RuntimeError):
+                # An InputError says that another process is writing the same entry.
+                with suppress(OSError, RuntimeError, InputError):
                     _write(key, source.text, machine_code)
             _loaded[key] = processor.link(machine_code, source.functions)
         return _loaded[key]
@@ -70,5 +72,6 @@ def _toolchain() -> str:
     """Everything besides the source and the processor that decides the machine code."""
     here = Path(__file__).parent
     files = sorted([*here.glob("llvm_*.py"), here / "compiler.py", here / "processor.py"])
+    files.append(here.parent / "noise.py")
     ours = hashlib.sha256(b"".join(file.read_bytes() for file in files))
     return f"{llvmlite.__version__} {ours.hexdigest()}"

@@ -1,8 +1,10 @@
 """Calling a kernel on tensors. Nothing here knows about autograd."""
 
+import itertools
 import os
 import struct
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +14,10 @@ from rspn.engine.kernel import numpy_ops
 from rspn.engine.kernel.layout import VECTOR_BYTES
 from rspn.engine.kernel.source import COUNTS, generate
 from rspn.engine.kernel.workspace import lease, run_on_workers
+from rspn.engine.noise import KEY_RANGE, KEY_SIZE
 from rspn.engine.program import Gradient, Program
+from rspn.engine.same_draws import SameDraws
+from rspn.errors import BrokenCheck
 
 MANY_WEIGHTS = 20_000
 WORK_FOR_A_THREAD = 750_000
@@ -66,7 +71,7 @@ class Kernel:
         self._output_shapes = [view.shape for view in program.outputs.values()]
         self._state = slice(len(program.inputs), len(program.inputs) + len(program.state))
         self._always_written = (program.gradient or Gradient()).weights.keys() - set(population)
-        self._program = program
+        self._program, self.draws, self.checks = program, program.noise, list(program.checks)
         self._places: dict[Any, tuple[list[int], list[int]]] = {}
 
     def shape(self, batch: int, steps: int, shortest: int) -> Shape:
@@ -85,10 +90,25 @@ class Kernel:
         """The results, and the tape for `reverse`."""
         results, memory = self.allocate(shape, given)
         self.run(("prepare", "forward"), shape, memory, [lengths, *given, *results])
+        if self.checks:
+            self.verify(memory)
         return results, memory
+
+    def verify(self, memory: Tensor) -> None:
+        """Raise BrokenCheck if a forward sweep on `memory` broke one, a branch's before others."""
+        flags = memory[KEY_SIZE : KEY_SIZE + len(self.checks)].tolist()
+        if any(flags):
+            broken = itertools.compress(self.checks, flags)
+            raise BrokenCheck(*min(broken, key=lambda check: check.kind != "branch"))
+
+    def same_draws(self, memory: Tensor, batch: int) -> AbstractContextManager[Any]:
+        """A context in which eager steps draw what the sweep on `memory` drew."""
+        return SameDraws(self.draws, memory[:KEY_SIZE], batch) if self.draws else nullcontext()
 
     def allocate(self, shape: Shape, given: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
         memory = lease(shape.offsets[-1], self.dtype)
+        if self.draws:
+            memory[:KEY_SIZE].random_(KEY_RANGE)
         results = [memory.new_empty(*shape[:2], *size) for size in self._output_shapes]
         results += map(torch.empty_like, given[self._state])
         return results, memory

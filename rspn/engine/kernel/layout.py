@@ -8,6 +8,8 @@ every operation on it is one vector instruction whatever the shapes are. The buf
     frame       a step's state and taped values  ahead       the next step's frame
     later       the gradient of the next state   earlier     the gradient of this step's state
     totals      one worker's sums for FINISH
+
+`shared` starts with the call's key if the Program has noise or checks, and then a flag a check.
 """
 
 from collections import defaultdict
@@ -15,6 +17,7 @@ from collections import defaultdict
 import numpy as np
 
 from rspn.engine.kernel.plan import Phase, Plan
+from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import Value, View
 
 VECTOR_BYTES = 64
@@ -86,6 +89,8 @@ class Layout:
 
     def _place_sources(self) -> None:
         plan, program = self.plan, self.plan.program
+        if program.noise or program.checks:
+            self.reserve("shared", KEY_SIZE + len(program.checks))
         for index, value in enumerate(plan.shared_weights.values()):
             self.put(value, f"weight{index}", np.arange(value.size))
         for value in program.values:
@@ -98,6 +103,8 @@ class Layout:
         self.state_floats = self.sizes["frame"]
         for value in (*program.inputs.values(), *plan.own_weights.values()):
             self.place(value)
+        for draw in program.noise:
+            self.place(draw.value)
         if program.gradient:
             for name, seed in program.gradient.state_seeds.items():
                 self.put(seed, "later", self.address[program.state[name].span])

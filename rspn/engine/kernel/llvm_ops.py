@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from rspn.engine.kernel import llvm_routines
+from rspn.engine.kernel import llvm_noise, llvm_routines
 from rspn.engine.kernel.layout import WIDTHS
 from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
@@ -75,6 +75,7 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "transpose": routine(llvm_routines.transpose),
         "take": routine(llvm_routines.take, lanes=lanes),
         "give": routine(llvm_routines.give, lanes=lanes),
+        "draw": routine(llvm_noise.draw, lanes=lanes),
         "list_takers": list_takers,
         "product": lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes)),
         "flush_denormals": _flush_denormals if on_x86 else lambda builder: INT32(0),

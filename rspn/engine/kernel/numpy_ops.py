@@ -11,6 +11,7 @@ import numpy as np
 from rspn.engine.evaluate import MEANING
 from rspn.engine.kernel.layout import VECTOR_BYTES, WIDTHS
 from rspn.engine.kernel.products import Product
+from rspn.engine.noise import KEY_SIZE, uniforms
 
 
 def operations(lanes: int) -> dict[str, Any]:
@@ -32,6 +33,12 @@ def operations(lanes: int) -> dict[str, Any]:
         if array is not None:
             transpose(array[start:], stride, source, lanes, size, count)
 
+    def draw(
+        target: np.ndarray, key: Any, sample: int, count: int, time: int, first: int, size: int
+    ) -> None:
+        samples, indices = sample + np.arange(lanes).clip(max=count - 1), first + np.arange(size)
+        target[: size * lanes] = uniforms(key[:KEY_SIZE], samples, time, indices[:, None]).ravel()
+
     def list_takers(target: np.ndarray, condition: np.ndarray, count: int) -> int:
         takers = np.flatnonzero(condition[:count])
         target[: len(takers)] = takers
@@ -52,6 +59,7 @@ def operations(lanes: int) -> dict[str, Any]:
         "transpose": transpose,
         "take": take,
         "give": give,
+        "draw": draw,
         "list_takers": list_takers,
         "product": lambda *sizes: product(Product(*sizes)),
         "flush_denormals": lambda: np.seterr(all="ignore"),

@@ -40,6 +40,7 @@ class Plan:
             else [],
             Phase.FINISH: list(self.shared_gradients.values()),
         }
+        self.results[Phase.FORWARD] += program.checks.values()
         self.results[Phase.REVERSE] += self.own_gradients.values()
         self.needed = program.needed_by([v for views in self.results.values() for v in views])
         self.values = [value for value in program.values if self.needed[value.span].any()]

@@ -84,6 +84,8 @@ def _rewritten(
 
     moved |= {value: add(value) for value in old.values[1:] if value.start < first_seed}
     new.outputs, new.next_state = views(old.outputs), views(old.next_state)
+    new.noise = [draw._replace(value=moved[draw.value]) for draw in old.noise]
+    new.checks = {check: np.asarray(ids[view]) for check, view in old.checks.items()}
     for value in old.values[len(moved) :]:
         copies: list[Value] = []
         waiting = [value]

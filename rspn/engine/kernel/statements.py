@@ -7,6 +7,7 @@ import numpy as np
 from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.kernel.products import Products
+from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import REDUCTIONS, ZERO, Value
 
 
@@ -26,6 +27,29 @@ def compute(code: Code, products: Products, phase: Phase) -> None:
         with code.block("if taken > 0:"):
             for value in values:
                 _store(code, products, value)
+
+
+def draw_noise(code: Code) -> None:
+    """Spare lanes repeat the last sample's numbers, and shared ones are the first sample's."""
+    for value, first, axis in code.program.noise:
+        if code.plan.wanted(value).any():
+            target = pointer(code.layout.buffer[value], code.layout.start(value))
+            samples = "0, 1" if axis is None else "sample, count"
+            code.line(f"draw({target}, shared, {samples}, time, {first}, {value.size})")
+
+
+def clear_flags(code: Code) -> None:
+    if code.program.checks:
+        code.line(f"clear(shift(shared, {KEY_SIZE}), {len(code.program.checks)})")
+
+
+def raise_flags(code: Code) -> None:
+    """Workers may write one flag at once, but none ever writes 0."""
+    for flag, view in enumerate(code.program.checks.values(), KEY_SIZE):
+        row = code.in_a_row(view.reshape(1))
+        code.line(f"broken = across({'load' if code.wide else 'get'}({row}, 0))")
+        with code.block("if int(broken) > 0:"):
+            code.line(f"store(shared, {flag}, broken)")
 
 
 def _store(code: Code, products: Products, value: Value) -> None:

@@ -15,7 +15,7 @@ from rspn.engine.kernel.layout import Layout
 from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.kernel.products import GATHER_DEPTH, Products
-from rspn.engine.kernel.statements import compute
+from rspn.engine.kernel.statements import clear_flags, compute, draw_noise, raise_flags
 from rspn.engine.program import ZERO, Value
 
 
@@ -30,6 +30,7 @@ class Sweeps:
         self.products = Products(layout, self.functions["prepare"])
         self.length = layout.reserve("scratch", self.lanes)
         self.load = "load" if self.lanes > 1 else "get"
+        clear_flags(self.functions["prepare"])
         compute(self.functions["prepare"], self.products, Phase.PREPARE)
         self._forward()
         if self.program.gradient:
@@ -50,7 +51,9 @@ class Sweeps:
                 self._start_fetching(code, f"shift(ahead, {self.layout.state_floats})")
                 for index, value in enumerate(program.inputs.values()):
                     self._take(code, self.layout.buffer[value], value, f"input{index}", timed=True)
+                draw_noise(code)
                 compute(code, self.products, Phase.FORWARD)
+                raise_flags(code)
                 for index, view in enumerate(program.outputs.values()):
                     self._give(code, f"output{index}", code.in_a_row(view), view.size, timed=True)
                 for name, view in program.next_state.items():

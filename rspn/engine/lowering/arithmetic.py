@@ -157,6 +157,13 @@ def gelu(x: Term, approximate: str = "none") -> Term:
     return 0.5 * x * (1 + gate)
 
 
+@rule("rrelu_with_noise_backward")
+def random_slopes_backward(
+    grad: Term, x: Term, slopes: Term, low: float, high: float, training: bool, _: bool
+) -> Term:
+    return grad * (slopes if training else (x > 0).where(1, (low + high) / 2))
+
+
 def _on_truth_values(logical: str) -> Rule:
     def lower(*operands: Any) -> Term:
         if operands[0].whole:

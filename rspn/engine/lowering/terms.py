@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rspn.engine.circuit import running_nodes
-from rspn.engine.program import ZERO, Program, View
+from rspn.engine.program import ZERO, Check, Program, View
 
 Rule = Callable[..., Any]
 RULES: dict[str, Rule] = {}
@@ -27,6 +27,8 @@ class Writer:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.guard: int | None = None
+        self.condition: Term | None = None
+        """Of the branch being written. Unlike `guard`, it is set even if no value is skipped."""
         self.indexed = False
         """Whether a tensor was indexed as a whole at places that are computed."""
         self._one = int(program.constant(1.0))
@@ -39,6 +41,18 @@ class Writer:
     def emit(self, op: str, shape: tuple[int, ...], *args: View) -> "Term":
         label = ".".join(running_nodes.get())
         return Term(self, self.program.add(op, shape, args, label=label, guard=self.guard).view)
+
+    def forbid(self, broken: "Term", check: Check) -> None:
+        """Make the Program report a step in which any of the truth values `broken` holds."""
+        if self.program.gradient is not None or not broken.ids.size:
+            return  # a gradient only meets again what its step has met
+        anywhere, guard = broken.amax(), self.guard
+        self.guard = None
+        if self.condition is not None:
+            anywhere = self.condition.where(anywhere, 0)
+        if check in self.program.checks:
+            anywhere = anywhere.apply("max", Term(self, self.program.checks[check]))
+        self.program.checks[check], self.guard = anywhere.ids, guard
 
     def elementwise(self, op: str, *operands: Any) -> "Term":
         views = np.broadcast_arrays(*(self.term(operand).ids for operand in operands))
