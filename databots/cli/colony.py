@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Device, Hidden, Seed, TableName
+from databots.cli.options import Device, Hidden, Seed
 from rspn.cli.options import Overwrite
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import reads_tables
 from rspn.errors import InputError
 
 _Names = list[str] | None
@@ -16,6 +16,7 @@ def _option(metavar: str, help: str, **limits: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, **limits)
 
 
+@reads_tables()
 def colony(
     source: Annotated[
         str,
@@ -41,16 +42,11 @@ def colony(
     minimize: Annotated[_Names, _option("COL", "With --link, a result to make small.")] = None,
     maximize: Annotated[_Names, _option("COL", "With --link, a result to make large.")] = None,
     require: Annotated[_Names, _option('"COL<=N"', "With --link, a limit on a result.")] = None,
-    table: TableName = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    ignore: Ignore = None,
     hidden: Hidden = False,
-    decimal: Decimal = None,
-    dates: Dates = None,
     seed: Seed = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Let several bots scan a workbook, a folder or a database, and merge their findings.
 
@@ -64,8 +60,7 @@ def colony(
     goals = {"minimize": minimize or (), "maximize": maximize or (), "require": require or ()}
     if any(goals.values()) != (link is not None):
         raise InputError("--link IDEAS.csv goes together with --minimize, --maximize or --require.")
-    reading: Any = {"table": table, "sheet": sheet, "range": range, "ignore": ignore or ()}
-    reading |= {"decimal": decimal, "dates": dates, "overwrite": overwrite}
+    reading["overwrite"] = overwrite
     members = Colony(bots, bot, seed, device)
     if link is not None:
         check_link(source, bots)

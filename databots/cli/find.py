@@ -1,16 +1,17 @@
 """`databots find`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from databots.cli.options import Hidden
 from rspn.cli.options import Overwrite
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import reads_tables
 
 _LISTED = 20
 
 
+@reads_tables("table")
 def find(
     file: Annotated[str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, xlsm, xls or ods.")],
     like: Annotated[
@@ -26,13 +27,9 @@ def find(
     count: Annotated[
         int | None, typer.Option(metavar="N", help="The N nearest, instead of a cut from the data.")
     ] = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    ignore: Ignore = None,
     hidden: Hidden = False,
-    decimal: Decimal = None,
-    dates: Dates = None,
     overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Find the rows or blocks of cells that resemble some examples, anywhere in a workbook.
 
@@ -46,13 +43,9 @@ def find(
         out=out,
         match=match,
         count=count,
-        sheet=sheet,
-        range=range,
-        ignore=ignore or (),
         hidden=hidden,
-        decimal=decimal,
-        dates=dates,
         overwrite=overwrite,
+        **reading,
     )
     if matches.empty:
         typer.echo("Nothing resembles the examples. --count N gives the nearest anyway.")

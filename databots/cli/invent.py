@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Seed, Source, TableName
+from databots.cli.options import Seed
 from rspn.cli.options import Overwrite
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import Source, reads_tables
 
 _SHOWN = 10
 
@@ -16,6 +16,7 @@ def _many(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=f"{help} Repeatable.")
 
 
+@reads_tables()
 def invent(
     source: Source,
     minimize: Annotated[list[str] | None, _many("COL", "A result to make small.")] = None,
@@ -39,13 +40,8 @@ def invent(
         Path | None, typer.Option(metavar="RUN", help="Keep the machine, for rspn export.")
     ] = None,
     seed: Seed = 0,
-    ignore: Ignore = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    table: TableName = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Propose new rows worth trying, from a table of past designs and their results.
 
@@ -63,17 +59,12 @@ def invent(
         bound=bound or (),
         count=count,
         seed=seed,
-        ignore=ignore or (),
         out=out,
         picture=picture,
         save=save,
         overwrite=overwrite,
         tell=typer.echo,
-        sheet=sheet,
-        range=range,
-        table=table,
-        decimal=decimal,
-        dates=dates,
+        **reading,
     ).ideas
     shown = ideas.head(_SHOWN) if out else ideas
     typer.echo(f"\n{shown.to_string(index=False)}\n")

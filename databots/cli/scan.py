@@ -4,15 +4,16 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Device, Hidden, Seed, Source, TableName
+from databots.cli.options import Device, Hidden, Seed
 from rspn.cli.options import Overwrite
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import Source, reads_tables
 
 
 def _path(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
+@reads_tables()
 def scan(
     source: Source,
     out: Annotated[str | None, _path("REPORT.xlsx", "Write a report workbook.")] = None,
@@ -27,16 +28,11 @@ def scan(
         str | None, _path("RUN", "Save the largest table's detector, for rspn export.")
     ] = None,
     bot: Annotated[str | None, _path("RUN", "A nervous system from databots colony.")] = None,
-    table: TableName = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    ignore: Ignore = None,
     hidden: Hidden = False,
-    decimal: Decimal = None,
-    dates: Dates = None,
     seed: Seed = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,
+    **reading: Any,
 ) -> None:
     """Find the tables in a workbook or database, and say what in them looks wrong.
 
@@ -52,16 +48,11 @@ def scan(
         archive=archive,
         replay=replay,
         bot=bot,
-        table=table,
-        sheet=sheet,
-        range=range,
-        ignore=ignore or (),
         hidden=hidden,
-        decimal=decimal,
-        dates=dates,
         seed=seed,
         device=device,
         overwrite=overwrite,
+        **reading,
     )
     typer.echo(scanning.summary(result))
     for path in filter(None, (out, json, save)):

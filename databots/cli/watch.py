@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import TableName
-from rspn.cli.reading import Dates, Decimal, Ignore
+from rspn.cli.reading import reads_tables
 
 
+@reads_tables("sheet", "range")
 def watch(
     source: Annotated[
         str,
@@ -27,7 +27,6 @@ def watch(
     time: Annotated[
         str | None, typer.Option(metavar="COL", help="The time column, if it is not found.")
     ] = None,
-    ignore: Ignore = None,
     state: Annotated[
         Path | None,
         typer.Option(
@@ -37,20 +36,18 @@ def watch(
         ),
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard the saved state.")] = False,
-    table: TableName = None,
     key: Annotated[
         str | None,
         typer.Option(metavar="COL", help="The table's column that rises with each new row."),
     ] = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
+    **reading: Any,
 ) -> None:
     """Follow a growing table, and print a JSON line for each odd event."""
     with _stop_on_signals() as stop:
         from databots.watching import Request, Watcher, follow
 
-        request = Request(source, once, state, fresh, table, key)
-        watcher = Watcher(time, ignore or (), decimal, dates)
+        request = Request(source, once, state, fresh, reading.pop("table"), key)
+        watcher = Watcher(time, **reading)
         try:
             follow(request, watcher, lambda alert: print(alert.json(), flush=True), stop)
         except BrokenPipeError:

@@ -16,6 +16,7 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run
+from rspn.tables import ReadOptions
 from rspn.tables.sources import read_source
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 MOST_CLONES = 16
 """Bots stop cloning when there are this many."""
 _FOLDS = 5
-_READING = ("sheet", "range", "table", "decimal", "dates")
 
 
 class Colony:
@@ -94,7 +94,7 @@ class Colony:
         table: Any = source
         if not isinstance(source, pd.DataFrame):
             goals = [*np.ravel(request.get("minimize", ())), *np.ravel(request.get("maximize", ()))]
-            reading: Any = {name: request.get(name) for name in _READING}
+            reading = ReadOptions.among(request)[0].keywords
             table = read_source(source, wanted=map(str, goals), **reading)
         rows, critics = np.arange(len(table)), len(self) - 1
         parts = np.random.default_rng(self.seed).permutation(rows) % max(critics, _FOLDS)
@@ -108,19 +108,21 @@ class Colony:
         return explore(opened, self.crew, archive=archive, seed=self.seed, device=self.device)
 
     def _scan_all(self, folder: Folder, archive: bool, reading: dict[str, Any]) -> Scan:
-        """A column to ignore need only be in some of the files."""
-        ignore = [str(name) for name in np.ravel(reading.get("ignore", ()))]
+        """A column that an option names need only be in some of the files."""
+        options, others = ReadOptions.among(reading)
         own = {
-            file: [name for name in ignore if has_column(path, name, reading)]
+            file: [name for name in options.columns if has_column(path, name, reading)]
             for file, path in folder.files.items()
         }
-        if unknown := set(ignore).difference(*own.values()):
-            raise InputError(f"No file has a column {min(unknown)!r} to ignore.")
+        if unknown := set(options.columns).difference(*own.values()):
+            raise InputError(f"No file has a column {min(unknown)!r}.")
         scans = {}
         for file, path in folder.files.items():
             log.info("Scanning %s", file)
             try:
-                scans[file] = self._scan_one(path, archive, reading | {"ignore": own[file]})
+                scans[file] = self._scan_one(
+                    path, archive, others | options.only(own[file]).keywords
+                )
             except (InputError, OSError) as error:
                 folder.leave_out(path, error)
         if not scans:

@@ -71,7 +71,7 @@ class Folder:
 
 def has_column(path: Path, name: str, reading: dict[str, Any]) -> bool:
     """Whether the file can be read with this column ignored."""
-    options: dict[str, Any] = reading | {"ignore": name}
+    options: dict[str, Any] = reading | {"ignore": name, "category": (), "number": ()}
     try:
         open_source(path, **options)
     except (InputError, OSError):

@@ -1,6 +1,7 @@
 """`databots.find`: what resembles some examples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ from databots.scanning.values import settle
 from databots.world import Area, open_book
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
-from rspn.tables import Table, check_outputs
+from rspn.tables import ReadOptions, Table, check_outputs
 from rspn.tables.cell_names import MAX_COLUMNS, NO_END
-from rspn.tables.sources import is_database
+from rspn.tables.sources import check_choice, is_database
 from rspn.tables.table import unique_names
 
 MAX_EXAMPLES = 5000
@@ -41,13 +42,9 @@ def find(
     out: PathLike | None = None,
     match: str | None = None,
     count: int | None = None,
-    sheet: str | None = None,
-    range: str | None = None,
-    ignore: str | Iterable[str] = (),
     hidden: bool = False,
-    decimal: str | None = None,
-    dates: str | None = None,
     overwrite: bool = False,
+    **reading: Any,
 ) -> pd.DataFrame:
     """The rows or blocks that resemble the examples, nearest first and without the examples.
 
@@ -59,16 +56,16 @@ def find(
         raise InputError(f"--match must be rows or blocks, got {match!r}.")
     if count is not None and count < 1:
         raise InputError(f"--count must be at least 1, got {count}.")
-    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    options = ReadOptions(**reading)
+    check_choice(source, options)
     is_frame = isinstance(source, pd.DataFrame)
     if not is_frame and is_database(source):
         raise InputError("find reads workbooks and CSV files, and not databases.")
     check_outputs((out, [".xlsx"]), sources=[source], overwrite=overwrite)
     if is_frame:
-        result, gathered = _in_frame(source, like, count, ignore, decimal, dates)
+        result, gathered = _in_frame(source, like, count, options)
     else:
-        reading = {"ignore": ignore, "decimal": decimal, "dates": dates}
-        match, gathered = _in_file(source, like, match, count, sheet, range, hidden, reading)
+        match, gathered = _in_file(source, like, match, count, hidden, options)
         result = gathered
     if out is not None:
         with atomic_file(out) as draft:
@@ -81,19 +78,18 @@ def _in_file(
     like: str | Sequence[str],
     match: str | None,
     count: int | None,
-    sheet: str | None,
-    range: str | None,
     hidden: bool,
-    reading: dict[str, Any],
+    options: ReadOptions,
 ) -> tuple[str, pd.DataFrame]:
-    book = open_book(path, hidden)
+    book, sheet, range = open_book(path, hidden), options.sheet, options.range
     ranges = [like] if isinstance(like, str) else list(like)
     if not ranges or not book.pages:
         raise InputError("Give at least one range of filled cells with --like.")
     blocks = [parse_like(text, book, sheet) for text in ranges]
     if match != "blocks":
-        searched = survey(book, sheet=sheet, range=range, **reading).tables
-        tables = searched + (survey(book, **reading).tables if sheet or range else [])
+        searched = survey(book, **options.keywords).tables
+        anywhere = replace(options, sheet=None, range=None).keywords
+        tables = searched + (survey(book, **anywhere).tables if sheet or range else [])
         if match == "rows" or all(means_rows(block, tables) for block in blocks):
             examples = [example_rows(block, tables) for block in blocks]
             if None in examples:
@@ -145,18 +141,13 @@ def _nearest_rows(
 
 
 def _in_frame(
-    frame: pd.DataFrame,
-    like: Any,
-    count: int | None,
-    ignore: list[str],
-    decimal: str | None,
-    dates: str | None,
+    frame: pd.DataFrame, like: Any, count: int | None, options: ReadOptions
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The frame's own matching rows, and the same as a workbook shows them."""
-    found = frame_table(frame, ignore, decimal, dates)
+    found = frame_table(frame, options)
     own = np.zeros(len(frame), bool)
     if isinstance(like, pd.DataFrame):
-        given = Table.from_frame(like)
+        given = options.applied(Table.from_frame(like, options.spelling), strict=False)
         shown = given.without(name for name in given.names if not found.table.find(name))
         if not shown.names:
             raise InputError("The examples have none of the DataFrame's columns.")

@@ -23,8 +23,7 @@ from rspn.errors import InputError
 from rspn.files import PICTURE_ENDINGS, PathLike
 from rspn.network import Network
 from rspn.runs.seeding import seeded
-from rspn.tables import Table, check_outputs
-from rspn.tables.reader import checked_spelling
+from rspn.tables import check_outputs
 from rspn.tables.sources import read_source
 
 MAX_COUNT = 1000
@@ -52,7 +51,6 @@ def invent(
     bound: Settings = (),
     count: int = 32,
     seed: int = 0,
-    ignore: Texts = (),
     out: PathLike | None = None,
     picture: PathLike | None = None,
     save: PathLike | None = None,
@@ -65,7 +63,7 @@ def invent(
 
     `require` has texts such as "stress<=300". `fix` maps columns to values, and `bound` to
     (low, high). `out` is a .csv or .xlsx file, `picture` an image and `save` a run folder.
-    `reading` has `sheet`, `range`, `table`, `decimal` and `dates`. `tell` gets each note at once.
+    `reading` is as in `rspn.tables.ReadOptions`. `tell` gets each note at once.
 
     `shares` are lists of row positions. The first teaches the imaginer, and each other one
     teaches critics of its own.
@@ -79,7 +77,9 @@ def invent(
     files = (out, [".csv", ".xlsx"]), (picture, PICTURE_ENDINGS)
     check_outputs(*files, run=save, sources=[data], overwrite=overwrite)
     minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
-    table = _read(data, listed(ignore), [*minimize, *maximize, *outcome], reading)
+    table = read_source(data, wanted=[*minimize, *maximize, *outcome], **reading)
+    for line in table.notes:
+        _log.info(line)
     request = read_request(table, minimize, maximize, require, outcome, fix, bound)
     study = Study(table, request, data.index if isinstance(data, pd.DataFrame) else None)
     notes: list[str] = []
@@ -105,18 +105,6 @@ def invent(
         ideas = _ideas(study, inventor, designs)
         outputs.write(study, inventor, designs, ideas, notes, out, picture, save, overwrite)
     return Invention(ideas, inventor.machine, rules, notes)
-
-
-def _read(data: Any, ignore: list[str], wanted: list[str], reading: dict[str, Any]) -> Table:
-    if not isinstance(data, pd.DataFrame):
-        table = read_source(data, ignore=ignore, wanted=wanted, **reading)
-        for line in table.notes:
-            _log.info(line)
-        return table
-    spelling = checked_spelling(reading.pop("decimal", None), reading.pop("dates", None))
-    if given := [name for name, value in reading.items() if value is not None]:
-        raise InputError(f"A DataFrame takes no {given[0]}=.")
-    return Table.from_frame(data, spelling).without(ignore)
 
 
 def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list[str]:

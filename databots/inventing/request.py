@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.columns.numerals import Ambiguous, parse_numbers
+from rspn.tables.options import listed
 
 Texts = str | Iterable[str]
 Settings = Mapping[str, Any] | Texts
@@ -44,10 +45,6 @@ class Request:
     results: list[str]
     fixed: dict[str, str]
     bounds: dict[str, tuple[float | None, float | None]]
-
-
-def listed(given: Texts) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
 
 
 def read_request(

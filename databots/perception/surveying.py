@@ -1,6 +1,6 @@
 """From a file to its tables."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -11,33 +11,31 @@ from databots.perception.nets import shipped
 from databots.world import Area, Book, Kind, Page, Window, kinds_of, open_book
 from rspn import InputError, Network
 from rspn.files import PathLike
-from rspn.tables import Table
+from rspn.tables import ReadOptions, Table
 from rspn.tables.cell_names import WHOLE_SHEET
 from rspn.tables.columns.column import Mask, Spelling
 from rspn.tables.formats.grid import Places
 from rspn.tables.layout.body import table_of, unmerged
 from rspn.tables.layout.header import names_in
-from rspn.tables.reader import checked_spelling
 
 
 def survey(
     source: PathLike | Book,
     *,
-    sheet: str | None = None,
-    range: str | None = None,
-    ignore: Iterable[str] = (),
     hidden: bool = False,
-    decimal: str | None = None,
-    dates: str | None = None,
     where: Network | None = None,
     what: Network | None = None,
+    **reading: Any,
 ) -> Survey:
     """The tables of a file or a Book in reading order, and the filled ranges outside them.
 
-    `range` names the one table, on the sheet where that range is fullest. `ignore` drops columns
-    from the tables that have them. `where` and `what` replace the shipped nets.
+    `reading` is as in `rspn.tables.ReadOptions`. Its `range` names the one table, on the sheet
+    where that range is fullest, and a column that it names need only be in some of the tables.
+    `where` and `what` replace the shipped nets.
     """
-    spelling, area = checked_spelling(decimal, dates), Area.parse(range) if range else None
+    options = ReadOptions(**reading)
+    spelling, sheet = options.spelling, options.sheet
+    area = Area.parse(options.range) if options.range else None
     book = source if isinstance(source, Book) else open_book(source, hidden, sheet)
     pages = book.pages if sheet is None else [book.page(sheet)]
     where, what = where or shipped("where"), what or shipped("what")
@@ -51,7 +49,7 @@ def survey(
             loose += _loose(page, layout)
         found.tables += sorted(tables, key=lambda table: table.area)
         found.loose += sorted(loose, key=lambda cells: cells.area)
-    found.tables = _without(found.tables, list(ignore))
+    found.tables = _applied(options, found.tables)
     return found
 
 
@@ -108,12 +106,10 @@ def _loose(page: Page, layout: Layout) -> list[Loose]:
     return [Loose(page.name, area, layout.role_of(area).name.lower()) for area in areas]
 
 
-def _without(tables: list[FoundTable], ignore: list[str]) -> list[FoundTable]:
-    for name in ignore:
-        if tables and not any(found.table.find(name) for found in tables):
-            raise InputError(max(tables, key=lambda found: len(found.rows)).table.lacks(name))
+def _applied(options: ReadOptions, tables: list[FoundTable]) -> list[FoundTable]:
+    options.check_names([found.table for found in tables])
     for found in tables:
-        table = found.table.without(filter(found.table.find, ignore))
+        table = options.applied(found.table, strict=False)
         kept = np.isin(found.table.names, table.names)
         found.table, found.columns = table, found.columns[kept]
         found.numbers_as_text = found.numbers_as_text[:, kept]

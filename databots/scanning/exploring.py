@@ -1,7 +1,7 @@
 """`databots.scan`: from a source to its findings and their files."""
 
 import logging
-from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -32,35 +32,21 @@ def scan(
     archive: bool = False,
     replay: bool = False,
     bot: PathLike | None = None,
-    table: str | None = None,
-    sheet: str | None = None,
-    range: str | None = None,
-    ignore: str | Iterable[str] = (),
     hidden: bool = False,
-    decimal: str | None = None,
-    dates: str | None = None,
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
+    **reading: Any,
 ) -> Scan:
     """Find the tables of a DataFrame, a file or a database, and what is odd in them.
 
-    The arguments are the options of `databots scan`. With no output, nothing is written.
+    The arguments are the options of `databots scan`, and `reading` has those of
+    `rspn.tables.ReadOptions`. With no output, nothing is written.
     """
     outputs = Outputs(out, json, save, archive, replay, overwrite, [source, bot])
     check_device(device)
     crew = Crew(bot, seed=seed)
-    opened = open_source(
-        source,
-        table=table,
-        sheet=sheet,
-        range=range,
-        ignore=ignore,
-        hidden=hidden,
-        decimal=decimal,
-        dates=dates,
-        seed=seed,
-    )
+    opened = open_source(source, hidden=hidden, seed=seed, **reading)
     result = explore(opened, crew, archive=archive, seed=seed, device=device)
     outputs.write(result)
     return result

@@ -1,9 +1,9 @@
 """The tables that there are to scan in a file, a DataFrame or a database."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,8 @@ from databots.perception import FoundTable, Loose, survey, totals_of
 from databots.world import Area
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables import Table
+from rspn.tables import ReadOptions, Table
 from rspn.tables.columns.column import Column
-from rspn.tables.reader import checked_spelling
 from rspn.tables.sources import check_choice, is_database, source_name
 
 if TYPE_CHECKING:
@@ -53,29 +52,15 @@ class Source:
 
 
 def open_source(
-    source: pd.DataFrame | PathLike,
-    *,
-    table: str | None = None,
-    sheet: str | None = None,
-    range: str | None = None,
-    ignore: str | Iterable[str] = (),
-    hidden: bool = False,
-    decimal: str | None = None,
-    dates: str | None = None,
-    seed: int = 0,
+    source: pd.DataFrame | PathLike, *, hidden: bool = False, seed: int = 0, **reading: Any
 ) -> Source:
-    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    options = ReadOptions(**reading)
+    check_choice(source, options)
     if isinstance(source, pd.DataFrame):
-        if (table, sheet, range) != (None, None, None):
-            raise InputError("A DataFrame is one table, so it takes no table, sheet or range.")
-        found = frame_table(source, ignore, decimal, dates)
-        return Source(FRAME, [_subject(found)], index=source.index)
-    check_choice(source, table=table, sheet=sheet, range=range)
+        return Source(FRAME, [_subject(frame_table(source, options))], index=source.index)
     if is_database(source):
-        return _database_source(source, table, ignore, decimal, dates, seed)
-    seen = survey(
-        source, sheet=sheet, range=range, ignore=ignore, hidden=hidden, decimal=decimal, dates=dates
-    )
+        return _database_source(source, options, seed)
+    seen, sheet = survey(source, hidden=hidden, **reading), options.sheet
     if not (seen.tables or seen.loose or seen.hidden_sheets or seen.hidden_columns):
         raise InputError(f"{source} has no filled cells{f' on {sheet!r}' if sheet else ''}.")
     subjects = [_subject(found) for found in seen.tables if found.table.names and len(found.table)]
@@ -84,14 +69,12 @@ def open_source(
     )
 
 
-def frame_table(
-    frame: pd.DataFrame, ignore: Sequence[str], decimal: str | None, dates: str | None
-) -> FoundTable:
+def frame_table(frame: pd.DataFrame, options: ReadOptions) -> FoundTable:
     """A DataFrame as it would lie in a sheet: the names in row 1, and its first row in row 2."""
-    whole = Table.from_frame(frame, checked_spelling(decimal, dates))
-    if not len(whole) or not whole.without(ignore).names:
+    whole = Table.from_frame(frame, options.spelling)
+    if not len(whole) or not options.applied(whole).names:
         raise InputError("The DataFrame has no rows, or no columns.")
-    found = _laid_out(FRAME, whole, ignore, len(whole))
+    found = _laid_out(FRAME, whole, options, len(whole))
     found.totals = totals_of(whole)
     return found
 
@@ -101,9 +84,9 @@ def _subject(found: FoundTable) -> Subject:
 
 
 def _laid_out(
-    sheet: str, whole: Table, ignore: Sequence[str], count: int, first: int = 0
+    sheet: str, whole: Table, options: ReadOptions, count: int, first: int = 0
 ) -> FoundTable:
-    table = whole.without(filter(whole.find, ignore))
+    table = options.applied(whole, strict=False)
     columns = np.array([whole.names.index(name) for name in table.names], np.intp)
     as_text = np.zeros((len(table), len(columns)), bool)
     for place, column in enumerate(table.columns.values()):
@@ -114,18 +97,11 @@ def _laid_out(
     return FoundTable(sheet, area, table, rows, columns, np.zeros(len(table), bool), as_text)
 
 
-def _database_source(
-    source: PathLike,
-    name: str | None,
-    ignore: Sequence[str],
-    decimal: str | None,
-    dates: str | None,
-    seed: int,
-) -> Source:
+def _database_source(source: PathLike, options: ReadOptions, seed: int) -> Source:
     from rspn.tables.formats.databases.tables import Database
 
-    database = Database(source, decimal=decimal, dates=dates)
-    opened, unknown = Source(database.name, []), set(ignore)
+    database = Database(source, decimal=options.decimal, dates=options.dates)
+    opened, headings, name = Source(database.name, []), [], options.table
     for each in database.table_names() if name is None else [name]:
         try:
             table = database.table(each)
@@ -135,21 +111,19 @@ def _database_source(
                 raise
             opened.notes.append(f"The table {each!r} was left out. {refusal}")
             continue
-        ignored = [column for column in ignore if table.heading.find(column)]
-        unknown.difference_update(ignored)
-        if count and table.heading.without(ignored).names:
-            opened.subjects.append(_database_subject(table, count, ignore, seed))
+        headings.append(table.heading)
+        if count and options.applied(table.heading, strict=False).names:
+            opened.subjects.append(_database_subject(table, count, options, seed))
         else:
             opened.notes.append(f"The table {table.name!r} is empty.")
-    if unknown:
-        raise InputError(f"No table has a column {min(unknown)!r} to ignore.")
+    options.check_names(headings)
     return opened
 
 
 def _database_subject(
-    table: "DatabaseTable", count: int, ignore: Sequence[str], seed: int
+    table: "DatabaseTable", count: int, options: ReadOptions, seed: int
 ) -> Subject:
-    lay_out = partial(_laid_out, table.name, ignore=ignore, count=count)
+    lay_out = partial(_laid_out, table.name, options=options, count=count)
     area, most = Area(0, 0, count + 1, len(table.names)), WHOLE_CELLS // len(table.names)
     if count <= most:
         return Subject(table.name, area, lambda: lay_out(table.read()), keys=table.keys)

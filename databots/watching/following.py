@@ -17,6 +17,7 @@ from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
 from databots.watching.text import HEAD_LINES, BadRow, Piece
 from databots.watching.watcher import Watcher
 from rspn.errors import InputError
+from rspn.tables import ReadOptions
 from rspn.tables.columns.column import Spelling
 from rspn.tables.sources import check_choice, is_database, is_url
 
@@ -116,7 +117,7 @@ class _Loop:
 
 
 def _check(request: Request) -> None:
-    check_choice(request.source, table=request.table, sheet=None, range=None)
+    check_choice(request.source, ReadOptions(table=request.table))
     if is_database(request.source):
         return
     if request.key is not None:

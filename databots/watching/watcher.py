@@ -15,10 +15,9 @@ from databots.watching.stream import Stream
 from rspn import Network
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables import Table
+from rspn.tables import ReadOptions, Table
 from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.columns.numerals import decimal_mark
-from rspn.tables.reader import checked_spelling
 from rspn.tables.table import typed_cells
 
 log = logging.getLogger("databots")
@@ -30,9 +29,8 @@ FIRST_ROWS = 32
 class Watcher:
     """Learns a stream as it passes, and reports each odd event once.
 
-    `time` names the time column, which is otherwise found. Columns in `ignore` are left out.
-    `decimal` and `dates` settle what text cells leave open. Rows with other columns than those
-    before start a new stream.
+    `time` names the time column, which is otherwise found. The other arguments are as in
+    `rspn.tables.ReadOptions`. Rows with other columns than those before start a new stream.
     """
 
     def __init__(
@@ -41,15 +39,26 @@ class Watcher:
         ignore: Iterable[str] = (),
         decimal: str | None = None,
         dates: str | None = None,
+        category: Iterable[str] = (),
+        number: Iterable[str] = (),
     ) -> None:
-        ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-        self.options: dict[str, Any] = dict(time=time, ignore=ignore, decimal=decimal, dates=dates)  # noqa: C408
-        self.rows_seen = 0
-        self._spelling = checked_spelling(decimal, dates)
+        self.time, self.rows_seen = time, 0
+        self.reading = ReadOptions(
+            ignore=ignore, category=category, number=number, decimal=decimal, dates=dates
+        )
+        self._spelling = self.reading.spelling
         self._names: list[str] = []
         self._first: list[list[Any]] = []  # each row's number, then its cells
         self._stream: Stream | None = None
         self._broken = Runs()
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments as JSON data. They name a state's usual folder, so their form is fixed."""
+        given = self.reading
+        usual = {"time": self.time, "ignore": list(given.ignore), "decimal": given.decimal}
+        overruled = {"category": list(given.category), "number": list(given.number)}
+        return usual | {"dates": given.dates} | {k: v for k, v in overruled.items() if v}
 
     @property
     def net(self) -> Network | None:
@@ -104,8 +113,7 @@ class Watcher:
             for name, own in zip(self._names, cells, strict=True)
         ]
         table = Table(columns, np.arange(len(numbers)))
-        time = self.options["time"]
-        kept = table.without(filter(table.find, self.options["ignore"]))
+        time, kept = self.time, self.reading.applied(table, strict=False)
         layout = choose_layout(kept, time if time and kept.find(time) else None, spelling)
         self._first, self._stream = [], Stream(layout, spelling, table)
         log.info(self._stream.summary(kept.names))
@@ -145,7 +153,7 @@ class Watcher:
         if self._names:
             log.info("The columns have changed, so learning starts again.")
         else:  # later, a missing column is no reason to stop
-            for name in filter(None, [self.options["time"], *self.options["ignore"]]):
+            for name in filter(None, [self.time, *self.reading.columns]):
                 if not table.find(name):
                     raise InputError(table.lacks(name))
         alerts = self.finish()

@@ -29,9 +29,9 @@ from rspn.files import PathLike, atomic_file
 from rspn.network import Network
 from rspn.runs import Run, load, snapshot
 from rspn.tables import check_outputs
-from rspn.tables.reader import read_table
+from rspn.tables.options import ReadOptions
 from rspn.tables.schema import Schema
-from rspn.tables.table import Table
+from rspn.tables.sources import read_source
 
 LAYOUTS = ("rows", "neurons")
 DEFAULT_ROWS = 100
@@ -160,19 +160,15 @@ def _columns(run: Run, labels: Labels | None, trainable: bool) -> Columns:
 
 
 def _typed(columns: Columns, data: Any, with_targets: bool, reading: dict[str, Any]) -> Typed:
-    if isinstance(data, str | os.PathLike):
-        options = {name: given for name, given in reading.items() if given}
+    if isinstance(data, str | os.PathLike | pd.DataFrame):
         if isinstance(columns, TableColumns):
-            table = columns.schema.read(data, **options)
-        else:
-            table = read_table(data, wanted=columns.headings, **options)
+            return columns.from_table(columns.schema.read(data, **reading), with_targets)
+        table = read_source(data, wanted=columns.headings, **reading)
         return columns.from_table(table, with_targets)
-    if any(reading.values()):
-        raise InputError(f"Options for reading a file need a file as data: {', '.join(reading)}.")
+    if given := ReadOptions(**reading).keywords:
+        raise InputError(f"Options for reading a file need a file as data: {', '.join(given)}.")
     if data is None:
         return {}
-    if isinstance(data, pd.DataFrame):
-        return columns.from_table(Table.from_frame(data), with_targets)
     if isinstance(data, Mapping) and isinstance(columns, SignalColumns):
         return columns.from_arrays(data, with_targets)
     raise InputError(f"data should be a file, a DataFrame or arrays by signal, got {type(data)}.")

@@ -1,21 +1,22 @@
 """`rspn export` and `rspn import`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rspn.cli.options import Overwrite, Plugins
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import reads_tables
 
 
+@reads_tables()
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or MODEL.yaml.")],
     out: Annotated[
         Path, typer.Argument(metavar="OUT", help="BOOK.xlsx, or PAGE.xhtml for XForms.")
     ],
     data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table whose rows fill the inputs.")
+        str | None, typer.Option(metavar="FILE|URL", help="A table whose rows fill the inputs.")
     ] = None,
     rows: Annotated[
         int | None, typer.Option(metavar="N", help="Live rows: 100, or 20 more than the data.")
@@ -32,13 +33,9 @@ def export(
     updates: Annotated[int, typer.Option(metavar="N", help="Rows of training.")] = 100,
     learning_rate: Annotated[float, typer.Option(metavar="RATE", help="Of that training.")] = 0.1,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the starting weights.")] = 0,
-    ignore: Ignore = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
+    **reading: Any,
 ) -> None:
     """Write a run as a workbook of live formulas."""
     from rspn import cells
@@ -54,12 +51,8 @@ def export(
         updates=updates,
         learning_rate=learning_rate,
         seed=seed,
-        ignore=ignore,
-        sheet=sheet,
-        range=range,
-        decimal=decimal,
-        dates=dates,
         overwrite=overwrite,
+        **reading,
     )
     typer.echo(f"Wrote {out}")
 

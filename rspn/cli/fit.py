@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rspn.cli.options import Overrides, Overwrite, Plugins
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import Source, reads_tables
 from rspn.cli.running import leads
 
 
@@ -14,8 +14,9 @@ def _column(help: str) -> Any:
     return typer.Option(metavar="COL", help=help)
 
 
+@reads_tables()
 def fit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, xlsm, xls or ods.")],
+    source: Source,
     target: Annotated[list[str], _column("The column to predict. Repeatable.")],
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="The run folder.")] = None,
@@ -34,13 +35,9 @@ def fit(
     sequence: Annotated[str | None, _column("Rows that share this have one answer.")] = None,
     group: Annotated[str | None, _column("Rows that share this are held out together.")] = None,
     split: Annotated[str | None, _column("Hold out the rows marked 'test' here.")] = None,
-    ignore: Ignore = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
+    **reading: Any,
 ) -> None:
     """Learn to predict a column of a table, and report how well that works.
 
@@ -51,7 +48,7 @@ def fit(
     from rspn.tabular import fitting
 
     run = fitting.fit(
-        file,
+        source,
         target,
         out=out,
         task=task,
@@ -62,13 +59,9 @@ def fit(
         sequence=sequence,
         group=group,
         split=split,
-        ignore=ignore or (),
-        sheet=sheet,
-        range=range,
-        decimal=decimal,
-        dates=dates,
         overwrite=overwrite,
         overrides=overrides or (),
+        **reading,
     )
     if leads():
         typer.echo((run.path / fitting.REPORT).read_text(encoding="utf-8"))

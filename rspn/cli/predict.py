@@ -4,32 +4,30 @@ import io
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rspn.cli.options import Overwrite, Plugins, RunFolder
-from rspn.cli.reading import Dates, Decimal, Ignore, Range, Sheet
+from rspn.cli.reading import reads_tables
 from rspn.errors import InputError
 
 log = logging.getLogger(__name__)
 
 
+@reads_tables()
 def predict(
     run: RunFolder,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="The rows to predict, or a forecast's history.")
+        str,
+        typer.Argument(metavar="FILE|URL", help="The rows to predict, or a forecast's history."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Default: standard output.")
     ] = None,
-    ignore: Ignore = None,
-    sheet: Sheet = None,
-    range: Range = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
+    **reading: Any,
 ) -> None:
     """Add a run's predictions to the rows of a table."""
     from rspn.files import atomic_file
@@ -44,7 +42,7 @@ def predict(
     if not saved.reads_tables:
         raise InputError(f"{run} was not made by rspn fit, so it does not read tables.")
     schema = Schema.from_json(saved.encodings or {})
-    table = schema.read(file, sheet=sheet, range=range, ignore=ignore, decimal=decimal, dates=dates)
+    table = schema.read(file, **reading)
     new = answers(saved.net, schema, table)
     for note in table.notes:
         log.info("%s", note)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.network import Network
-from rspn.tables.columns.column import Spelling
 from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Array, Input
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
@@ -35,7 +34,7 @@ Rows = NDArray[np.intp]
 def predict_frame(net: Network, encodings: dict[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
     """What `Run.predict` does for a table model."""
     schema = Schema.from_json(encodings)
-    new = answers(net, schema, Table.from_frame(frame, Spelling(**schema.spelling)))
+    new = answers(net, schema, schema.read(frame))
     return new if schema.job == "forecast" else beside(frame, new)
 
 

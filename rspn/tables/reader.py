@@ -1,7 +1,8 @@
 """From a file, as people save it, to the table in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from rspn.tables.formats.sheets import chosen, tabs_of
 from rspn.tables.layout.body import table_of, unmerged
 from rspn.tables.layout.extras import extra_rows
 from rspn.tables.layout.header import HEAD_ROWS, find_header
+from rspn.tables.options import ReadOptions
 from rspn.tables.table import NO_STORED_VALUE, Table
 
 _LISTED = 5
@@ -24,22 +26,14 @@ class _UnknownNameError(InputError):
     """A column's name cannot be read, which matters only if no other sheet will do."""
 
 
-def read_table(
-    path: PathLike,
-    *,
-    sheet: str | None = None,
-    range: str | None = None,
-    ignore: Iterable[str] = (),
-    wanted: Sequence[str] = (),
-    decimal: str | None = None,
-    dates: str | None = None,
-) -> Table:
+def read_table(path: PathLike, *, wanted: Sequence[str] = (), **reading: Any) -> Table:
     """Read CSV, TSV, xlsx, xlsm, xlsb, xls or ods.
 
     Without `sheet`, this takes the first one that has the `wanted` columns, or else the largest.
-    `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle what the cells leave open.
+    `reading` has the fields of `ReadOptions`.
     """
-    spelling = checked_spelling(decimal, dates)
+    options = ReadOptions(**reading)
+    sheet, range, spelling = options.sheet, options.range, options.spelling
     tables, faults = [], []
     for tab in chosen(Path(path), tabs_of(Path(path)), sheet):
         try:
@@ -52,20 +46,12 @@ def read_table(
                 table.notes.insert(0, f"Read the sheet {tab.name!r}.")
             tables.append(table)
             if wanted and all(map(table.find, wanted)):
-                return table.without(ignore)
+                return options.applied(table)
     if faults:
         raise InputError(str(faults[0]))
     if not tables:
         raise InputError(f"{path} has no rows of data{f' in {range}' if range else ''}.")
-    return max(tables, key=lambda table: len(table) * len(table.names)).without(ignore)
-
-
-def checked_spelling(decimal: str | None, dates: str | None) -> Spelling:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', got {decimal!r}.")
-    if dates not in (None, "dmy", "mdy"):
-        raise InputError(f"--dates must be dmy or mdy, got {dates!r}.")
-    return Spelling(decimal, dates)
+    return options.applied(max(tables, key=lambda table: len(table) * len(table.names)))
 
 
 def table_in(sheet: Sheet, area: str | None, spelling: Spelling) -> Table | None:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rspn.errors import InputError
-from rspn.files import PathLike
 from rspn.tables.clock import Clock
 from rspn.tables.columns.encodings import (
     Amount,
@@ -19,7 +18,8 @@ from rspn.tables.columns.encodings import (
     Number,
     Target,
 )
-from rspn.tables.reader import read_table
+from rspn.tables.options import ReadOptions
+from rspn.tables.sources import read_source
 from rspn.tables.table import Table
 
 INPUT, OUTPUT = "x", "y"
@@ -90,10 +90,10 @@ class Schema:
         ends = (t.columns[1:] for t in self.targets if isinstance(t, Amount))
         return self.intervals or not any(answer in pair for pair in ends)
 
-    def read(self, path: PathLike, **options: Any) -> Table:
-        """A file to run the model on. `options` of `read_table` come before `spelling`."""
-        given = {name: value for name, value in options.items() if value}
-        return read_table(path, wanted=self.columns, **(self.spelling | given))
+    def read(self, source: Any, **reading: Any) -> Table:
+        """A table to run the model on. `reading` is as in `ReadOptions`."""
+        given = self.spelling | ReadOptions(**reading).keywords
+        return read_source(source, wanted=self.columns, **given)
 
     def to_json(self) -> dict[str, Any]:
         listed = {

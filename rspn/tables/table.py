@@ -1,7 +1,7 @@
 """Named columns, read as numbers, dates or labels. A cell that does not fit is named."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time
 from typing import Any, Self
 
@@ -66,6 +66,11 @@ class Table:
         dropped = {self[name].name for name in names}
         kept = [column for name, column in self.columns.items() if name not in dropped]
         return Table(kept, self.rows, self.notes)
+
+    def overruled(self, kinds: Mapping[str, str]) -> "Table":
+        """The same cells, with some columns read as the kind that a user gave."""
+        columns = [c.overruled(kinds[n]) if n in kinds else c for n, c in self.columns.items()]
+        return Table(columns, self.rows, self.notes)
 
     def find(self, name: str) -> Column | None:
         """The column of this name, or the only one that differs in letter case or spacing."""

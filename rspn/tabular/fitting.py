@@ -15,13 +15,14 @@ import pandas as pd
 from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
-from rspn.tables import Table, read_table
-from rspn.tables.reader import checked_spelling
+from rspn.tables import Table
+from rspn.tables.options import Names, ReadOptions, listed
+from rspn.tables.sources import read_source, source_files
 from rspn.tabular.assessment import Assessment, assess
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model
 from rspn.tabular.report import report
-from rspn.tabular.request import Names, Request, listed
+from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
 from rspn.tabular.sequences import Sequences
 from rspn.tabular.teacher import Teacher
@@ -52,21 +53,18 @@ def fit(
     sequence: str | None = None,
     group: str | None = None,
     split: str | None = None,
-    ignore: Names = (),
-    sheet: str | None = None,
-    range: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
     overwrite: bool = False,
     overrides: Sequence[str] = (),
-    **settings: Any,
+    **keywords: Any,
 ) -> Run:
     """Learn to predict `target` from a DataFrame or a file, and save the run folder `out`.
 
-    The options are those of `rspn fit`. `settings`, such as `seed=1` or `model="tiny"`, and
-    `overrides`, such as `["trainer.steps=200"]`, change the config.
+    `data` may be a database's URL too. The options are those of `rspn fit`. Of `keywords`, those
+    of `rspn.tables.ReadOptions` say how to read the table. The others, such as `seed=1` or
+    `model="tiny"`, change the config, as do `overrides` such as `["trainer.steps=200"]`.
     """
-    files = [data] if isinstance(data, str | os.PathLike) else []
+    files = source_files(data) if isinstance(data, str | os.PathLike) else []
+    reading, settings = ReadOptions.among(keywords)
     config = table_config([*overrides, *(f"{name}={value}" for name, value in settings.items())])
     resume = config["resume"] is True
     folder = folder_for(out, resume)
@@ -75,13 +73,8 @@ def fit(
     request = Request(
         listed(target), task, time, horizon, series, listed(known), sequence, group, split
     )
-    if files:
-        table = read_table(
-            files[0], sheet=sheet, range=range, wanted=request.named, decimal=decimal, dates=dates
-        )
-    else:
-        table = Table.from_frame(data, checked_spelling(decimal, dates))
-    request = request.checked(table := table.without(listed(ignore)))
+    table = read_source(data, wanted=request.named, **reading.keywords)
+    request = request.checked(table)
     teacher = Teacher(config)
     job = JOBS[request.job](table, request, teacher)
     job.notes[:0] = table.notes

@@ -1,7 +1,6 @@
 """What a user asks of `fit`, checked against the table."""
 
 import numbers
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,8 +11,6 @@ from rspn.tables import Table
 MAX_HORIZON = 400
 MAX_TARGETS = 50
 TASKS = ("regression", "classification")
-
-Names = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -90,10 +87,3 @@ class Request:
         horizon = 1 if self.horizon is None else self.horizon
         if not isinstance(horizon, numbers.Integral) or not 0 < horizon <= MAX_HORIZON:
             raise InputError(f"--horizon must be 1 to {MAX_HORIZON} steps, got {horizon!r}.")
-
-
-def listed(names: Names | None) -> list[str]:
-    if names is None:
-        return []
-    several = isinstance(names, Sequence) and not isinstance(names, str)
-    return [str(name) for name in (names if several else [names])]

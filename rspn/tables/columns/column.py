@@ -78,6 +78,11 @@ class Column:
         self.name, self.where, self.spelling, self.stored = name, where, spelling, stored
         self._written = text
 
+    def overruled(self, kind: str) -> "Column":
+        column = Column(self.name, self.where, self.spelling, self._written, self.stored)
+        column.kind = kind
+        return column
+
     @property
     def has_text(self) -> bool:
         """False if every cell is a stored number or a blank."""

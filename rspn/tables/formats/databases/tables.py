@@ -14,7 +14,7 @@ from rspn.files import PathLike
 from rspn.tables.columns.column import Spelling, tidy
 from rspn.tables.formats.databases.cells import Rows, to_table
 from rspn.tables.formats.databases.url import Connector, database_name
-from rspn.tables.reader import checked_spelling
+from rspn.tables.options import ReadOptions
 from rspn.tables.table import Table, unique_names
 
 CHUNK_CELLS = 1_000_000
@@ -39,7 +39,7 @@ class Database:
         self, source: PathLike, *, decimal: str | None = None, dates: str | None = None
     ) -> None:
         self.name = database_name(source)
-        self._spelling = checked_spelling(decimal, dates)
+        self._spelling = ReadOptions(decimal=decimal, dates=dates).spelling
         self._connector = Connector(source)
 
     def table_names(self, views: bool = False) -> list[str]:

@@ -1,0 +1,92 @@
+"""How to read a table: the options that every command shares."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from rspn.errors import InputError
+from rspn.tables.columns.column import Spelling
+from rspn.tables.table import Table
+
+Names = str | Iterable[str]
+_COLUMN_OPTIONS = ("ignore", "category", "number")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is an option of the commands, and a keyword of the calls that read a table.
+
+    `sheet` and `range` choose within a workbook, and `table` within a database. The columns in
+    `ignore` are left out, and those in `category` and `number` are read so, whatever their cells
+    suggest. `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle what the cells leave open.
+    """
+
+    sheet: str | None = None
+    range: str | None = None
+    table: str | None = None
+    ignore: Names = ()
+    category: Names = ()
+    number: Names = ()
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        for option in _COLUMN_OPTIONS:
+            object.__setattr__(self, option, tuple(listed(getattr(self, option))))
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', got {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise InputError(f"--dates must be dmy or mdy, got {self.dates!r}.")
+
+    @classmethod
+    def among(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The options among some keywords, and the other keywords."""
+        own = {field.name for field in fields(cls)}
+        others = {name: value for name, value in keywords.items() if name not in own}
+        return cls(**{name: keywords[name] for name in own & keywords.keys()}), others
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name, value in vars(self).items() if value not in (None, ())}
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.decimal, self.dates)
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the options name."""
+        return [*self.ignore, *self.category, *self.number]
+
+    def only(self, columns: Sequence[str]) -> Self:
+        """The same options, for a source that has only these of the columns that they name."""
+        named: Any = {o: [n for n in getattr(self, o) if n in columns] for o in _COLUMN_OPTIONS}
+        return replace(self, **named)
+
+    def applied(self, table: Table, strict: bool = True) -> Table:
+        """The table as the options have it. Unless `strict`, it may lack the columns named."""
+        if strict:
+            self.check_names([table])
+        categories, numbers = (
+            {column.name for column in map(table.find, names) if column}
+            for names in (self.category, self.number)
+        )
+        if both := categories & numbers:
+            raise InputError(f"{min(both)!r} has both --category and --number. Give one of them.")
+        kinds = dict.fromkeys(categories, "text") | dict.fromkeys(numbers, "number")
+        return table.overruled(kinds).without(filter(table.find, self.ignore))
+
+    def check_names(self, tables: Sequence[Table]) -> None:
+        """Refuse a column that none of a source's tables has."""
+        for name in self.columns:
+            if tables and not any(table.find(name) for table in tables):
+                raise InputError(max(tables, key=len).lacks(name))
+
+
+def listed(names: Any) -> list[str]:
+    """One name, several or none, as a list."""
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return [str(name) for name in (names if several else [names])]
