@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.kernel import numpy_ops
-from rspn.engine.kernel.layout import VECTOR_BYTES
+from rspn.engine.kernel.layout import NARROWEST_BYTES, VECTOR_BYTES
 from rspn.engine.kernel.source import COUNTS, generate
 from rspn.engine.kernel.workspace import lease, run_on_workers
 from rspn.engine.noise import KEY_RANGE, KEY_SIZE
@@ -38,9 +38,13 @@ class Shape(NamedTuple):
 
 
 def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
-    """A tile costs about four lone samples, or half its lanes when products take most time."""
-    lanes = VECTOR_BYTES // dtype.itemsize
-    return lanes if batch >= (lanes // 2 if weights > MANY_WEIGHTS else 4) else 1
+    """The fewest that hold the batch, or a thread's share of it when products take most time."""
+    is_large = weights > MANY_WEIGHTS
+    share = -(-batch // torch.get_num_threads()) if is_large else batch
+    if share <= (1 if is_large else 2):
+        return 1
+    size = dtype.itemsize << (share - 1).bit_length()
+    return min(max(size, NARROWEST_BYTES), VECTOR_BYTES) // dtype.itemsize
 
 
 def runs_uncompiled() -> bool:
@@ -76,7 +80,7 @@ class Kernel:
 
     def shape(self, batch: int, steps: int, shortest: int) -> Shape:
         tiles = -(-batch // self.lanes)
-        work = tiles * steps * self.source.work // (1 if self.lanes > 1 else 8)
+        work = tiles * steps * self.source.work * (self.lanes + 1) // (VECTOR_BYTES // 4)
         workers = max(1, min(torch.get_num_threads(), tiles, work // WORK_FOR_A_THREAD))
         shared, scratch, totals, frame = self._sizes
         frames = tiles * (steps + 1) if self.taped else 2 * workers

@@ -1,7 +1,8 @@
 """Giving every stored number an address.
 
 Samples run in tiles of `lanes`, and a per-sample number is `lanes` floats side by side, so that
-every operation on it is one vector instruction whatever the shapes are. The buffers are:
+every operation on it is one vector instruction whatever the shapes are. With few lanes, a vector
+holds several numbers. The buffers are:
 
     weight0...  the caller's shared weights      constants   the Program's constants
     shared      what PREPARE computes            scratch     one worker's temporaries
@@ -21,8 +22,9 @@ from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import Value, View
 
 VECTOR_BYTES = 64
-WIDTHS = range(4, VECTOR_BYTES // 4 + 1)
-"""Of the vectors along a lone sample's own numbers, in floats."""
+NARROWEST_BYTES = 16
+WIDTHS = range(2, VECTOR_BYTES // 4 + 1)
+"""Of the vectors that hold several numbers, in floats."""
 
 
 class Layout:
@@ -30,6 +32,8 @@ class Layout:
         self.plan, self.lanes = plan, lanes
         self.vector = VECTOR_BYTES // itemsize
         self.sizes: dict[str, int] = defaultdict(int)
+        self._gaps: dict[str, int] = defaultdict(int)
+        """The floats that are still free in each buffer's last vector."""
         self.buffer: dict[Value, str] = {}
         self.address = np.zeros(plan.program.size, dtype=np.int64)
         self.total_address = np.zeros(plan.program.size, dtype=np.int64)
@@ -38,9 +42,12 @@ class Layout:
         self._place_sources()
 
     def reserve(self, buffer: str, floats: int) -> int:
-        start = self.sizes[buffer]
-        self.sizes[buffer] += self.padded(floats)
-        return start
+        """Small things share a vector's room, so that a tiny step's frame is one cache line."""
+        if floats > self._gaps[buffer]:
+            self.sizes[buffer] += self.padded(floats)
+            self._gaps[buffer] = self.padded(floats)
+        self._gaps[buffer] -= floats
+        return self.sizes[buffer] - self._gaps[buffer] - floats
 
     def padded(self, floats: int) -> int:
         return -(-floats // self.vector) * self.vector
@@ -100,7 +107,7 @@ class Layout:
                 self.constants.append(value.data.ravel())
         for value in program.state.values():
             self.put(value, "frame", self.reserve_lanes("frame", value.size))
-        self.state_floats = self.sizes["frame"]
+        self.state_floats = self.sizes["frame"] - self._gaps["frame"]
         for value in (*program.inputs.values(), *plan.own_weights.values()):
             self.place(value)
         for draw in program.noise:

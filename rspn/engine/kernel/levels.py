@@ -35,7 +35,7 @@ def parted(levels: list[Level], fold: str) -> tuple[list[Level], list[Level]]:
 
 
 def advanced(place: str, index: str, stride: int) -> str:
-    if not stride:
+    if not stride or index == "0":
         return place
     step = index if stride == 1 else f"{index} * {stride}"
     return step if place == "0" else f"{place} + {step}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from rspn.engine.kernel import llvm_noise, llvm_routines
+from rspn.engine.kernel import llvm_moves, llvm_noise, llvm_routines
 from rspn.engine.kernel.layout import WIDTHS
 from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
@@ -49,6 +49,20 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
             builder.store(builder.add(so_far, builder.zext(takes, INDEX)), taken)
         return builder.load(taken)
 
+    def shuffled(count: int, order: list[int], builder: ir.IRBuilder, *at: Any) -> Any:
+        read = load(ir.VectorType(scalar, count), builder, *at)
+        return builder.shuffle_vector(read, read, Arithmetic(builder, vector).mask(order))
+
+    def by_lane(builder: ir.IRBuilder, value: Any) -> Any:
+        math = Arithmetic(builder, vector)
+        masks = [math.mask([*range(n, n + lanes)]) for n in range(0, len(value.type), lanes)]
+        return functools.reduce(
+            math.tally, [builder.shuffle_vector(value, value, m) for m in masks]
+        )
+
+    def inline(function: Any) -> Any:
+        return lambda builder, *given: function(Memory(builder, scalar), *given, lanes=lanes)
+
     def routine(function: Any, **fixed: Any) -> Any:
         return lambda builder, *given: llvm_routines.run(builder, function, list(given), **fixed)
 
@@ -59,6 +73,9 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
             for name, read in (("several", load), ("copies", splat))
             for width in WIDTHS
         },
+        **{f"tiled{n}": functools.partial(shuffled, lanes, [*range(lanes)] * n) for n in WIDTHS},
+        **{f"each{n}": functools.partial(shuffled, n, sorted([*range(n)] * lanes)) for n in WIDTHS},
+        "by_lane": by_lane,
         "min": lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b),
         "int": lambda builder, number: builder.fptosi(number, INDEX),
         "entry": get,
@@ -72,10 +89,10 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "across": lambda builder, value: Arithmetic(builder, value.type).across(value),
         "store": store,
         "clear": lambda builder, base, size: Memory(builder, scalar).clear(base, size),
-        "transpose": routine(llvm_routines.transpose),
-        "take": routine(llvm_routines.take, lanes=lanes),
-        "give": routine(llvm_routines.give, lanes=lanes),
         "draw": routine(llvm_noise.draw, lanes=lanes),
+        "transpose": routine(llvm_moves.transpose),
+        "take": inline(llvm_moves.take),
+        "give": inline(llvm_moves.give),
         "list_takers": list_takers,
         "product": lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes)),
         "flush_denormals": _flush_denormals if on_x86 else lambda builder: INT32(0),

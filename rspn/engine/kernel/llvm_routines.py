@@ -1,9 +1,10 @@
-"""The block routines of a kernel as LLVM instructions: products and transposes.
+"""The block routines of a kernel as LLVM instructions: memory and products.
 
 `numpy_ops` defines what each computes.
 """
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from rspn.engine.kernel.llvm_blocks import (
     body_of,
     call,
     index,
-    is_set,
     loop,
     variable,
 )
@@ -45,9 +45,10 @@ class Memory:
             base = self.builder.gep(base, [offset], inbounds=True)
         return base
 
-    def load(self, place: ir.Value) -> ir.Value:
+    def load(self, place: ir.Value, width: int = 0) -> ir.Value:
+        kind = ir.VectorType(self.scalar, width or self.width)
         return self.builder.load(
-            self.builder.bitcast(place, self.vector.as_pointer()), align=self.itemsize
+            self.builder.bitcast(place, kind.as_pointer()), align=self.itemsize
         )
 
     def store(self, place: ir.Value, value: ir.Value) -> None:
@@ -85,21 +86,26 @@ def product(
 ) -> None:
     upcoming = (variable(memory.builder, fetch[0]), fetch[1]) if fetch else None
     columns = shape.block_vectors * memory.width
-    for first_column, last_column, width in _blocks(shape.columns, columns):
-        with memory.loop(first_column, last_column, width) as column:
-            for first_row, last_row, height in _blocks(shape.rows, shape.block_rows):
-                first = first_row // shape.block_rows
-                with memory.loop(first, first + (last_row - first_row) // height) as block:
-                    _block(
-                        memory,
-                        memory.at(c, (block, shape.block_rows * shape.columns), column),
-                        memory.at(a, (block, shape.a_block)),
-                        memory.at(b, (column, depth if shape.b_in_panels else 1)),
-                        columns if shape.b_in_panels else shape.columns,
-                        depth,
-                        upcoming,
-                        shape._replace(block_rows=height, block_vectors=width // memory.width),
-                    )
+    parts = itertools.product(
+        _blocks(shape.rows, shape.block_rows), _blocks(shape.columns, columns)
+    )
+    for (first_row, last_row, height), across in parts:
+        first = first_row // shape.block_rows
+        down = first, first + (last_row - first_row) // height
+        # Sums that are added to lie outside the caches, and are best met in their own order.
+        outer, inner = (down, across) if shape.add else (across, down)
+        with memory.loop(*outer) as slow, memory.loop(*inner) as fast:
+            block, column = (slow, fast) if shape.add else (fast, slow)
+            _block(
+                memory,
+                memory.at(c, (block, shape.block_rows * shape.columns), column),
+                memory.at(a, (block, shape.a_block)),
+                memory.at(b, (column, depth if shape.b_in_panels else 1)),
+                columns if shape.b_in_panels else shape.columns,
+                depth,
+                upcoming,
+                shape._replace(block_rows=height, block_vectors=across[2] // memory.width),
+            )
 
 
 def _blocks(total: int, size: int) -> list[tuple[int, int, int]]:
@@ -118,10 +124,9 @@ def _block(
         (row, v): [variable(builder, math.number(0)) for _ in ways] for row in rows for v in vectors
     }
 
-    def turn(k: Any, way: int) -> None:
+    def turn(a_column: Any, b_row: Any, way: int) -> None:
         if upcoming:
             memory.fetch(*upcoming)
-        a_column, b_row = memory.at(a, (k, shape.a_depth)), memory.at(b, (k, b_depth))
         right = [memory.load(memory.at(b_row, v * memory.width)) for v in vectors]
         for row in rows:
             left = math.splat(builder.load(memory.at(a_column, row * shape.a_row)))
@@ -129,129 +134,27 @@ def _block(
                 total = sums[row, v][way]
                 builder.store(math.add(builder.load(total), math.mul(left, right[v])), total)
 
-    whole = builder.sub(depth, builder.urem(depth, INDEX(len(ways))))
-    with memory.loop(0, whole, len(ways)) as k:
-        for way in ways:
-            turn(builder.add(k, INDEX(way)), way)
-    if len(ways) > 1:
-        with memory.loop(whole, depth) as k:
-            turn(k, 0)
+    def turns(a: Any, a_depth: int, b: Any, depth: Any) -> None:
+        whole = builder.sub(depth, builder.urem(depth, INDEX(len(ways))))
+        with memory.loop(0, whole, len(ways)) as first:
+            for way in ways:
+                k = builder.add(first, INDEX(way))
+                turn(memory.at(a, (k, a_depth)), memory.at(b, (k, b_depth)), way)
+        if len(ways) > 1:
+            with memory.loop(whole, depth) as k:
+                turn(memory.at(a, (k, a_depth)), memory.at(b, (k, b_depth)), 0)
+
+    if shape.a_group == 1:
+        turns(a, shape.a_depth, b, depth)
+    else:
+        size = INDEX(shape.a_group)
+        with memory.loop(0, builder.udiv(depth, size)) as group:
+            b_rows = memory.at(b, (group, shape.a_group * b_depth))
+            turns(memory.at(a, (group, shape.a_depth)), 1, b_rows, size)
     for (row, v), totals in sums.items():
         place = memory.at(c, row * shape.columns + v * memory.width)
         result = functools.reduce(math.add, map(builder.load, totals))
         memory.store(place, math.add(memory.load(place), result) if shape.add else result)
-
-
-def transpose(
-    memory: Memory,
-    target: Any,
-    target_stride: Any,
-    source: Any,
-    stride: Any,
-    rows: Any,
-    columns: Any,
-) -> None:
-    builder, width = memory.builder, memory.width
-    whole_rows, whole_columns = (builder.and_(size, INDEX(-width)) for size in (rows, columns))
-    with (
-        memory.loop(0, whole_rows, width) as row,
-        memory.loop(0, whole_columns, width) as column,
-    ):
-        corner = memory.at(source, (row, stride), column)
-        square = [memory.load(memory.at(corner, (stride, n))) for n in range(width)]
-        corner = memory.at(target, (column, target_stride), row)
-        for n, vector in enumerate(_transposed_square(memory, square)):
-            memory.store(memory.at(corner, (target_stride, n)), vector)
-
-    def places(row: Any, column: Any) -> tuple[Any, Any]:
-        return memory.at(source, (row, stride), column), memory.at(
-            target, (column, target_stride), row
-        )
-
-    # Along each edge that is left, one side is still a whole vector.
-    with (
-        memory.loop(whole_columns, columns) as column,
-        memory.loop(0, whole_rows, width) as row,
-    ):
-        (first, into), vector = places(row, column), memory.vector(None)
-        for n in range(width):
-            number = builder.load(memory.at(first, (stride, n)))
-            vector = builder.insert_element(vector, number, INT32(n))
-        memory.store(into, vector)
-    with memory.loop(whole_rows, rows) as row:
-        with memory.loop(0, whole_columns, width) as column:
-            first, into = places(row, column)
-            for n, number in enumerate(memory.math.lanes(memory.load(first))):
-                builder.store(number, memory.at(into, (target_stride, n)))
-        with memory.loop(whole_columns, columns) as column:
-            first, into = places(row, column)
-            builder.store(builder.load(first), into)
-
-
-def _transposed_square(memory: Memory, vectors: list[Any]) -> list[Any]:
-    """Interleaving the first half of the rows with the second, log n times, transposes them."""
-    half = memory.width // 2
-    masks = [
-        memory.math.mask([start + n // 2 + n % 2 * memory.width for n in range(memory.width)])
-        for start in (0, half)
-    ]
-    for _ in range(half.bit_length()):
-        pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [memory.builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
-    return vectors
-
-
-def take(
-    memory: Memory,
-    target: Any,
-    array: Any,
-    start: Any,
-    stride: Any,
-    size: Any,
-    count: Any,
-    repeat: Any,
-    *,
-    lanes: int,
-) -> None:
-    builder = memory.builder
-    count = builder.select(is_set(builder, array), count, INDEX(0))
-    with builder.if_then(is_set(builder, array)):
-        if lanes == 1:
-            memory.copy(target, memory.at(array, start), size)
-        else:
-            run(
-                builder,
-                transpose,
-                [target, INDEX(lanes), memory.at(array, start), stride, count, size],
-            )
-    with memory.loop(count, lanes) as lane, memory.loop(0, size) as number:
-        place = memory.at(target, (number, lanes), lane)
-        builder.store(memory.scalar(0), place)
-        with builder.if_then(is_set(builder, repeat)):
-            builder.store(builder.load(memory.at(place, -1)), place)
-
-
-def give(
-    memory: Memory,
-    array: Any,
-    start: Any,
-    stride: Any,
-    source: Any,
-    size: Any,
-    count: Any,
-    *,
-    lanes: int,
-) -> None:
-    builder = memory.builder
-    with builder.if_then(is_set(builder, array)):
-        if lanes == 1:
-            memory.copy(memory.at(array, start), source, size)
-        else:
-            run(
-                builder,
-                transpose,
-                [memory.at(array, start), stride, source, INDEX(lanes), size, count],
-            )
 
 
 def run(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any) -> None:

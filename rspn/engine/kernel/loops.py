@@ -17,7 +17,7 @@ from rspn.engine.kernel.expressions import (
     printed,
     read_by,
 )
-from rspn.engine.kernel.layout import WIDTHS, Layout
+from rspn.engine.kernel.layout import Layout
 from rspn.engine.kernel.levels import Level, advanced, find_levels, parted
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.program import ZERO, Value, View
@@ -32,7 +32,10 @@ class Code:
     def __init__(self, layout: Layout, tables: list[int], once: bool) -> None:
         self.layout, self.plan, self.program = layout, layout.plan, layout.plan.program
         self.tables, self.once = tables, once
-        self.wide = not once and layout.lanes > 1
+        self.lanes = 1 if once else layout.lanes
+        self.wide = self.lanes > 1
+        self._room = layout.vector // self.lanes
+        """How many numbers one vector holds."""
         self.lines: list[str] = []
         self._depth = 1
         self.fetched: int | None = None
@@ -111,19 +114,42 @@ class Code:
     def _nest(self, target: Leaf, expression: Leaf | Call, fold: str) -> None:
         leaves = [target, *leaves_of(expression)]
         levels, starts = find_levels(np.stack([leaf.addresses for leaf in leaves]))
-        if not self.wide:  # the innermost loop runs on vectors if its strides are 0 or 1
-            levels.sort(key=lambda level: int(((level.strides < 0) | (level.strides > 1)).sum()))
+        dense = np.array([self.lanes if leaf.access == "load" else 1 for leaf in leaves])
+
+        def scattered(level: Level) -> int:
+            return int(((level.strides != 0) & (level.strides != dense)).sum())
+
+        if self._room > 1:  # the innermost loop runs on vectors if each leaf is dense or fixed
+            levels.sort(key=scattered)
         depth = self._depth
         places = self._open_irregular(starts)
         if not fold and isinstance(expression, Leaf) and self._transposes(leaves, levels, places):
-            self._depth = depth
-            return
-        width = 0 if self.wide or not levels else self._vector_width(levels[0], fold)
-        if width:
-            self._on_vectors(target, expression, fold, levels, places, width)
+            pass
+        elif (
+            self._room > 1
+            and levels
+            and not scattered(levels[0])
+            and (levels[0].strides[0] or fold == "add")
+        ):
+            self._in_parts(target, expression, fold, levels, places)
         else:
             self._on_numbers(target, expression, fold, levels, places)
         self._depth = depth
+
+    def _in_parts(
+        self, target: Leaf, expression: Leaf | Call, fold: str, levels: list[Level], at: list[str]
+    ) -> None:
+        """The innermost loop's whole vectors, and then what is left of it."""
+        (length, strides), *outer = levels
+        depth, rest = self._depth, length % self._room
+        for first, count in ((0, length - rest), (length - rest, rest)):
+            places = [advanced(p, str(first), int(s)) for p, s in zip(at, strides, strict=True)]
+            if count > 1:
+                part = [Level(count, strides), *outer]
+                self._on_vectors(target, expression, fold, part, places, min(count, self._room))
+            elif count:
+                self._on_numbers(target, expression, fold, outer, places)
+            self._depth = depth
 
     def _on_numbers(
         self, target: Leaf, expression: Leaf | Call, fold: str, levels: list[Level], at: list[str]
@@ -140,13 +166,6 @@ class Code:
             text = f"{fold}_({printed(target, iter(at))}, {text})" if fold else text
         self.line(f"store({target.buffer}, {at[0]}, {text})")
 
-    def _vector_width(self, level: Level, fold: str) -> int:
-        """How many turns of this loop one vector can take, or 0 to leave it to LLVM."""
-        vector = self.layout.vector
-        width = level.length if level.length < vector else math.gcd(level.length, vector)
-        is_dense = set(level.strides) <= {0, 1} and (level.strides[0] or fold == "add")
-        return width if is_dense and width in WIDTHS else 0
-
     def _on_vectors(
         self,
         target: Leaf,
@@ -156,17 +175,25 @@ class Code:
         at: list[str],
         width: int,
     ) -> None:
-        """For a lone sample: the innermost loop runs `width` turns at a time."""
+        """With few lanes, the innermost loop runs `width` turns at a time."""
         length, strides = levels[0]
         levels = [Level(length // width, strides * width), *levels[1:]]
-        reads = iter(f"{'several' if stride else 'copies'}{width}" for stride in strides)
+        several, copies = (f"{name}{width * self.lanes}" for name in ("several", "copies"))
+        fixed_or_dense = {
+            "get": (copies, several),
+            "load": (f"tiled{width}", several),
+            "splat": (copies, f"each{width}"),
+        }
+        leaves = zip([target, *leaves_of(expression)], strides, strict=True)
+        reads = iter(fixed_or_dense[leaf.access][bool(stride)] for leaf, stride in leaves)
         targets, expression = read_by(target, reads), read_by(expression, reads)
         folded, others = parted(levels, fold)
         at = self._open(others, at)
-        zeros = f"copies{width}(constants, {self.layout.address[ZERO]})"
+        zeros = f"{copies}(constants, {self.layout.address[ZERO]})"
         if not strides[0]:
             total = self._folded(zeros, zeros, expression, fold, folded, at)
-            text = f"add_({printed(target, iter(at))}, across({total}))"
+            total = f"by_lane({total})" if self.wide else f"across({total})"
+            text = f"add_({printed(target, iter(at))}, {total})"
         elif fold:
             text = self._folded(printed(targets, iter(at)), zeros, expression, fold, folded, at)
         else:

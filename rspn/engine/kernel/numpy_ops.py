@@ -48,6 +48,9 @@ def operations(lanes: int) -> dict[str, Any]:
         **dict.fromkeys(["entry", "integers", "floats", "get"], lambda array, place: array[place]),
         **{f"several{n}": lambda array, place, n=n: array[place + np.arange(n)] for n in WIDTHS},
         **{f"copies{n}": lambda array, place, n=n: np.full(n, array[place]) for n in WIDTHS},
+        **{f"tiled{n}": lambda array, at, n=n: np.tile(array[at:][:lanes], n) for n in WIDTHS},
+        **{f"each{n}": lambda array, at, n=n: np.repeat(array[at:][:n], lanes) for n in WIDTHS},
+        "by_lane": lambda numbers: numbers.reshape(-1, lanes).sum(0),
         "tally_": np.add,
         "shift": lambda array, place: array[place:],
         "load": lambda array, place: array[place + np.arange(lanes)],
@@ -78,7 +81,8 @@ def product(shape: Product) -> Callable[..., None]:
     block, row = np.divmod(np.arange(shape.rows)[:, None], shape.block_rows)
 
     def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int, *fetch: Any) -> None:
-        left = a[block * shape.a_block + row * shape.a_row + np.arange(depth) * shape.a_depth]
+        group, k = np.divmod(np.arange(depth), shape.a_group)
+        left = a[block * shape.a_block + row * shape.a_row + group * shape.a_depth + k]
         width = shape.block_vectors * VECTOR_BYTES // b.itemsize
         width = width if shape.b_in_panels else shape.columns
         panel, column = np.divmod(np.arange(shape.columns), width)

@@ -8,6 +8,8 @@ import numpy as np
 from rspn.engine.program import ELEMENTWISE, ZERO, Program, Value, View
 
 MAX_INLINE_DEPTH = 12
+TINY_PRODUCT = 12
+"""Up to this many multiplications take less time than the call of a routine."""
 
 
 class Phase(Enum):
@@ -58,8 +60,7 @@ class Plan:
     def is_product(self, value: Value) -> bool:
         """Whether this is shared weights times samples, for the blocked product routine."""
         return (
-            value.op == "matmul"
-            and value.shape[0] == 1
+            _suits_the_routine(value)
             and self.phase[value] in (Phase.FORWARD, Phase.REVERSE)
             and any(map(self.is_shared, value.args))
         )
@@ -89,7 +90,7 @@ class Plan:
                 phase = Phase.REVERSE
             elif self._commutes_with_sum(value):
                 phase = Phase.FINISH
-            elif value.op == "matmul" and value.shape[0] == 1:
+            elif _suits_the_routine(value):
                 phase = Phase.GATHER
             else:
                 phase = Phase.REVERSE
@@ -165,3 +166,8 @@ class Plan:
                 if nested <= MAX_INLINE_DEPTH:
                     depth[value] = nested
         return set(depth)
+
+
+def _suits_the_routine(value: Value) -> bool:
+    is_one = value.op == "matmul" and value.shape[0] == 1
+    return is_one and value.size * value.args[0].shape[2] > TINY_PRODUCT

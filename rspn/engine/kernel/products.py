@@ -19,9 +19,9 @@ class Product(NamedTuple):
     """c[row, column] (+)= Σ a[row, k] b[k, column], where `columns` is whole vectors.
 
     c and b are dense by rows. a[row, k] is at (row // block_rows) a_block + (row % block_rows)
-    a_row + k a_depth. With `b_in_panels`, each block of b's columns is dense on its own instead.
-    The depth is given at run time. So may be a place to fetch into cache, and how far to move on
-    from it at each turn of the inner loop.
+    a_row + (k // a_group) a_depth + k % a_group. With `b_in_panels`, each block of b's columns is
+    dense on its own instead. The depth is given at run time. So may be a place to fetch into
+    cache, and how far to move on from it at each turn of the inner loop.
     """
 
     rows: int
@@ -33,6 +33,7 @@ class Product(NamedTuple):
     a_depth: int
     add: bool = False
     b_in_panels: bool = False
+    a_group: int = 1
 
 
 class Gathered(NamedTuple):
@@ -63,6 +64,8 @@ class Products:
         buffer = self.layout.buffer[value] = self.layout.home(value)
         if self.layout.lanes == 1:
             self._by_rows(code, samples, weights, result, buffer)
+        elif len(samples) * self.layout.lanes % self.layout.vector:
+            self._by_units(code, samples, weights, result, buffer)
         else:
             self._by_lanes(code, samples, weights, result, buffer, value.guard)
 
@@ -71,10 +74,24 @@ class Products:
         (places, depth), columns = samples.shape, self.layout.padded(weights.shape[1])
         start = self.layout.reserve(buffer, places * columns)
         self.layout.address[result] = start + _grid(places, weights.shape[1], columns)
-        routine, packed = self._rows_routine(places, weights)
+        routine, packed = self._rows_routine(places, weights, depth, 1)
         code.line(
             f"{routine}({pointer(buffer, start)}, {code.in_a_row(samples)}, {packed}, {depth})"
         )
+
+    def _by_units(
+        self, code: Code, samples: View, weights: View, result: View, buffer: str
+    ) -> None:
+        """A narrow tile: vectors run along the units, and the result is turned back to lanes."""
+        layout, (depth, units) = self.layout, weights.shape
+        rows, columns = len(samples) * layout.lanes, layout.padded(units)
+        addresses = layout.reserve_lanes(buffer, result.size)
+        layout.address[result.T.ravel()] = addresses
+        found = pointer("scratch", layout.reserve("scratch", rows * columns))
+        routine, packed = self._rows_routine(rows, weights, 1, rows)
+        code.line(f"{routine}({found}, {code.in_a_row(samples.T)}, {packed}, {depth})")
+        target = pointer(buffer, addresses[0])
+        code.line(f"transpose({target}, {rows}, {found}, {columns}, {rows}, {units})")
 
     def _by_lanes(
         self, code: Code, samples: View, weights: View, result: View, buffer: str, guard: int | None
@@ -92,7 +109,9 @@ class Products:
         operands = f"{target}, {self._packed_panels(weights, block_rows)}, {source}, {depth}"
         if code.fetched is not None:
             operands += f", shift(upcoming, {code.fetched} * PACE), PACE"
-            code.fetched += -(-units // block_rows) * -(-places // vectors) * depth
+            code.fetched += (
+                -(-units // block_rows) * -(-columns // (vectors * self.layout.vector)) * depth
+            )
         dense = f"{routine}({operands})"
         if guard is None or places > 1 or min(units, depth) < 2 * self.layout.vector:
             code.line(dense)
@@ -108,7 +127,7 @@ class Products:
         columns, lanes = layout.padded(units), layout.lanes
         rows = layout.reserve("scratch", 2 * depth)
         results = layout.reserve("scratch", 2 * columns)
-        routine, packed = self._rows_routine(2, weights)
+        routine, packed = self._rows_routine(2, weights, depth, 1)
         pair, row = code.name("pair"), code.name("row")
         each_row = f"for {row} in range(min(2, taken - {pair})):"
         taker = f"int(get(takers, {pair} + {row}))"
@@ -131,17 +150,17 @@ class Products:
         (rows, places), width = tall.shape, flat.shape[1]
         depth, columns = places * lanes, layout.padded(width)
         # Rows that lie a power of two apart would fight over the same cache sets.
-        a_row, a_depth = (steps * depth + layout.vector, 1) if lanes > 1 else (1, rows)
+        a_depth = layout.padded(rows * lanes) | layout.vector
         c = layout.reserve("totals", rows * columns)
         layout.buffer[value] = "totals"
         layout.address[result] = c + _grid(rows, width, columns)
 
         keys = ("tall", tall.shape, tall.tobytes()), ("flat", flat.shape, flat.tobytes())
         if (a := self._stashed.get(keys[0])) is None:
-            a = layout.reserve("scratch", rows * (steps * depth + layout.vector))
+            a = layout.reserve("scratch", steps * places * a_depth)
             slot = code.name("stash")
-            code.line(f"{slot} = shift(scratch, {a} + slot * {depth * a_depth})")
-            code.assign(slot, _grid(rows, places, a_row, lanes * a_depth), tall)
+            code.line(f"{slot} = shift(scratch, {a} + slot * {places * a_depth})")
+            code.assign(slot, _grid(places, rows, a_depth, lanes), tall.T)
         if (b := self._stashed.get(keys[1])) is None:
             b = layout.reserve("scratch", steps * depth * columns)
             source, place = code.in_a_row(flat), code.name("place")
@@ -150,17 +169,19 @@ class Products:
                 row = f"shift({source}, {place} * {width * lanes})"
                 code.line(f"give({into}, 0, {columns}, {row}, {width}, {lanes})")
         self._stashed |= {keys[0]: a, keys[1]: b}
-        routine = self._named(self._shape(rows, columns, a_row, a_depth)._replace(add=True))
+        routine = self._named(
+            self._shape(rows, columns, lanes, a_depth)._replace(add=True, a_group=lanes)
+        )
         pointers = ", ".join([pointer("totals", c), pointer("scratch", a), pointer("scratch", b)])
         self.gathered.append(Gathered(f"{routine}({pointers}", depth))
 
     def _gather_cost(self, rows: int, width: int) -> int:
         return (rows + 8) * self.layout.padded(width)  # transposing costs about 8 more rows
 
-    def _rows_routine(self, rows: int, weights: View) -> tuple[str, str]:
+    def _rows_routine(self, rows: int, weights: View, a_row: int, a_depth: int) -> tuple[str, str]:
         """The routine for `rows` samples times [depth, units] weights, and those packed."""
-        depth, columns = len(weights), self.layout.padded(weights.shape[1])
-        shape = self._shape(rows, columns, depth, 1)._replace(b_in_panels=True)
+        columns = self.layout.padded(weights.shape[1])
+        shape = self._shape(rows, columns, a_row, a_depth)._replace(b_in_panels=True)
         packed = self._packed_panels(weights, shape.block_vectors * self.layout.vector)
         return self._named(shape), packed
 
@@ -180,7 +201,7 @@ class Products:
 
     def _blocking(self, rows: int, columns: int) -> tuple[int, int]:
         """Rows and vectors for a block of sums that stays in registers."""
-        most_vectors = max(ACCUMULATORS // 6, min(8, ACCUMULATORS // rows))
+        most_vectors = max(1, min(8, ACCUMULATORS // (rows if rows <= 8 else 6)))
         vectors = _even_share(columns // self.layout.vector, most_vectors)
         return _even_share(rows, min(16, ACCUMULATORS // vectors)), vectors
 

@@ -72,7 +72,7 @@ class Sweeps:
         program, plan, layout = self.program, self.plan, self.layout
         gradient, code = program.gradient, self._per_worker("reverse")
         assert gradient is not None
-        floats = layout.state_floats
+        floats = layout.padded(layout.state_floats)
         ending, pair = layout.reserve("scratch", floats), layout.reserve("scratch", 2 * floats)
         summed = np.flatnonzero(plan.summed)
         sums = layout.reserve_lanes("scratch", len(summed))
