@@ -12,9 +12,9 @@ import pandas as pd
 from databots.finding.blocks import Block
 from databots.perception import FoundTable
 from databots.scanning.values import frame_of
-from databots.scanning.workbook import open_workbook
 from databots.world import Area, Kind
 from rspn.tables.table import unique_names
+from rspn.tables.workbook import new_workbook
 
 PLACE = ["sheet", "range", "similarity"]
 """The columns that come before a match's values."""
@@ -66,7 +66,7 @@ def write_matches(matches: pd.DataFrame, are_blocks: bool, path: Path) -> None:
         for record, block in zip(records[:50], blocks, strict=False)
         for cells in block
     ]
-    with open_workbook(path, 1) as book:
+    with new_workbook(path) as book:
         sheet, line = book.add_sheet("Matches"), 1
         sheet.write_names(names, sample)
         sheet.page.freeze_panes(1, 4)

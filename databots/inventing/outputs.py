@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from torch import Tensor
@@ -11,6 +10,7 @@ from databots.inventing.inventor import Inventor
 from databots.inventing.saving import save_machine
 from databots.inventing.study import Study
 from rspn.files import PathLike, atomic_file
+from rspn.tables.workbook import new_workbook
 from rspn.tables.writer import write_csv
 
 Place = PathLike | None
@@ -52,23 +52,18 @@ def write(
 def _write_book(
     path: Path, ideas: pd.DataFrame, choices: int, notes: list[str], image: io.BytesIO
 ) -> None:
-    from rspn.cells import Sheet, write_workbook
-
-    table, about, drawing = Sheet("Ideas"), Sheet("About"), Sheet("Picture")
-    for place, (name, column) in enumerate(ideas.items()):
-        table.put(0, place, name, "heading")
-        for row, cell in enumerate(column.tolist(), 1):
-            cell = cell if isinstance(cell, str | int | float) else str(cell)
-            table.put(row, place, cell, "typed" if place < choices else "answer")
-        table.fit(place, [str(name), *map(str, column)])
-    table.touches.append(lambda _, page: page.freeze_panes(1, 0))
-    about.line("New rows worth trying, best first", style="title")
-    for line in notes:
-        about.line(line, style="plain" if line.startswith(" ") else "subtitle")
-
-    def show(_: Any, page: Any) -> None:
-        page.insert_image(0, 0, "ideas.png", {"image_data": image})
-        page.fit_to_pages(1, 1)
-
-    drawing.touches.append(show)
-    write_workbook(path, [table, drawing, about], {})
+    with new_workbook(path, 3) as book:
+        table, drawing, about = map(book.add_sheet, ["Ideas", "Picture", "About"])
+        rows = ideas.to_numpy(object).tolist()
+        table.write_names(list(ideas.columns), rows)
+        table.page.freeze_panes(1, 0)
+        for row, cells in enumerate(rows, 1):
+            table.write_row(row, cells[:choices], "typed")
+            table.write_row(row, cells[choices:], "answer", first=choices)
+        drawing.page.insert_image(0, 0, "ideas.png", {"image_data": image})
+        drawing.page.fit_to_pages(1, 1)
+        about.write(0, 0, "New rows worth trying, best first", "title")
+        for row, line in enumerate(notes, 1):
+            about.write(row, 0, line, "plain" if line.startswith(" ") else "subtitle")
+        for sheet in (table, drawing, about):
+            sheet.page.hide_gridlines(2)

@@ -7,7 +7,7 @@ from databots.scanning.findings import TableScan
 from databots.scanning.result import Scan
 from databots.scanning.summary import counted, headline, remarks
 from databots.scanning.table_sheets import archive_parts, place_in_report, write_values
-from databots.scanning.workbook import Worksheet, open_workbook
+from rspn.tables.workbook import Worksheet, new_workbook
 
 MOST_LISTED = 50_000
 """Excel allows a sheet 65,530 links."""
@@ -30,7 +30,7 @@ _WIDTHS = {
 
 def write_report(scan: Scan, path: Path, archive: bool, picture: Path | None) -> None:
     """`archive` adds sheets of each table's ordinary and odd rows. `picture` is the bot's path."""
-    with open_workbook(path, len(scan.tables) * (3 if archive else 1)) as book:
+    with new_workbook(path, len(scan.tables) * (3 if archive else 1)) as book:
         listing, contents = book.add_sheet("Findings"), book.add_sheet("Tables")
         if picture:
             replay = book.add_sheet("Replay")
@@ -63,7 +63,7 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
     if len(scan.ranked) > MOST_COMMENTS:
         lines.append(f"The first {MOST_COMMENTS:,} findings have a comment on their cell.")
     top = _write_top(sheet, f"Findings in {source}", lines, [_WIDTHS[name] for name in names])
-    sheet.write_row(top, names, "heading")
+    sheet.write_row(top, names, "text heading")
     sheet.page.autofilter(top, 0, top + min(len(scan.ranked), MOST_LISTED), len(names) - 1)
     for rank, (table, finding) in enumerate(scan.ranked[:MOST_LISTED], 1):
         cell = table.cell(finding.row, finding.column)
@@ -81,7 +81,7 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
 def _write_contents(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) -> None:
     row = _write_top(sheet, "Tables", [], [24, 20, 14, 11, 11, 9, 24, 80])
     names = ["File", "Sheet", "Range", "Rows", "Flagged", "Totals", "In this report", "Notes"]
-    sheet.write_row(row, names, "heading")
+    sheet.write_row(row, names, "text heading")
     for table in scan.tables:
         row, target = row + 1, sheets[id(table)]
         counts = table.row_count, table.flag_count, len(table.totals)
@@ -90,7 +90,7 @@ def _write_contents(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
         sheet.write(row, 7, "\n".join(_notes(table)) or None, "wrapped")
     if scan.loose:
         sheet.write(row + 2, 0, "Filled ranges outside any table", "subtitle")
-        sheet.write_row(row + 3, ["File", "Sheet", "Range", "Looks like"], "heading")
+        sheet.write_row(row + 3, ["File", "Sheet", "Range", "Looks like"], "text heading")
         for place, loose in enumerate(scan.loose, row + 4):
             sheet.write_row(place, loose, "listed")
 
@@ -110,5 +110,5 @@ def _write_top(sheet: Worksheet, title: str, lines: Sequence[str], widths: list[
         sheet.page.set_column(column, column, width)
     sheet.write(0, 0, title, "title")
     for row, line in enumerate(lines, 1):
-        sheet.write(row, 0, line, "note")
+        sheet.write(row, 0, line, "faint")
     return len(lines) + 2

@@ -9,8 +9,8 @@ import pandas as pd
 
 from databots.scanning.findings import Finding, TableScan
 from databots.scanning.summary import shown
-from databots.scanning.workbook import Worksheet
 from rspn.tables.cell_names import cell_name
+from rspn.tables.workbook import Worksheet
 
 _BLOCK_ROWS = 5000
 
@@ -37,7 +37,7 @@ def write_values(
         style = "odd row" if row in by_row and row in flagged else "plain"
         sheet.write(line, 0, row, "place")
         sheet.write_row(line, cells, "total" if row in totals else style, first=1)
-        sheet.write(line, len(names) - 1, score, "score")
+        sheet.write(line, len(names) - 1, score, "faint:0.00")
         for finding in by_row.get(row, ()):
             column = _column(table, finding)
             sheet.write(line, column, finding.value if column else row, "odd cell")

@@ -17,7 +17,7 @@ class Home(NamedTuple):
 
 
 class Sheet:
-    """Cells put one by one. `style` is a key of `rspn.cells.xlsx.STYLES`."""
+    """Cells put one by one. `style` is a key of `rspn.tables.workbook.STYLES`."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import struct
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -94,17 +95,20 @@ def test_each_writers_values_are_those_that_openpyxl_reads(tmp_path, write, opti
 
 def test_escaped_letters(saved):
     def escape(xml):
-        return xml.replace(b"shop", b"_x4E2D__x000D__x005F_x0041__xD800_")
+        return xml.replace(b"shop", b"_x4E2D__x000D__x005F_x0041__xD800_ _xD83D__xDE00_")
 
     path = saved(altered(xlsx(), "xl/sharedStrings.xml", escape))
-    assert text_of(path)[0][0] == "中\r_x0041__xD800_"
+    assert text_of(path)[0][0] == "中\r_x0041__xD800_ 😀"
 
 
-def inline(xml):
-    cell = (
-        b'<c r="A1" t="inlineStr"><is><r><t>sh</t></r><r><t>op</t></r><rPh><t>x</t></rPh></is></c>'
-    )
-    return re.sub(rb'<c r="A1".*?</c>', cell, xml)
+def cell(name, attributes, content):
+    """A change that puts this cell in the place of the one of that name."""
+    new = f'<c r="{name}" {attributes}>{content}</c>'.encode()
+    return lambda xml: re.sub(rb'<c r="%s".*?</c>' % name.encode(), new, xml)
+
+
+def inline(content):
+    return cell("A1", 't="inlineStr"', content)
 
 
 LEGAL_FORMS = {
@@ -116,10 +120,11 @@ LEGAL_FORMS = {
     "indented": lambda xml: xml.replace(b"><", b">\n  <"),
     "comment": lambda xml: xml.replace(b"</row>", b'<!--<c r="F9"><v>1</v></c>--></row>'),
     "utf-16": lambda xml: xml.decode().replace("UTF-8", "UTF-16").encode("utf-16"),
-    "rich inline text": inline,
-    "iso date": lambda xml: re.sub(
-        rb'<c r="B2".*?</c>', b'<c r="B2" t="d"><v>2024-01-10T00:00:00</v></c>', xml
-    ),
+    "rich inline text": inline("<is><r><t>sh</t></r><r><t>op</t></r><rPh><t>x</t></rPh></is>"),
+    "nested phonetic runs": inline("<is><t>shop</t><rPh><r><t>x</t></r></rPh></is>"),
+    "inline text as a value": inline("<v>shop</v>"),
+    "inline text after a value": inline("<v>0</v> <is><t>shop</t></is>"),
+    "iso date": cell("B2", 't="d"', "<v>2024-01-10T00:00:00</v>"),
 }
 
 
@@ -137,13 +142,57 @@ def test_strict_office_open_xml(saved):
 @pytest.mark.parametrize(
     ("code", "text"),
     [("[h]:mm", "36:00:00"), ('0.0 "days"', "1.5"), ("[Red]0.0", "1.5"), ("0.0E+00", "1.5"),
-     ("[$-409]d-mmm h:mm", "1900-01-01 12:00:00"), (22, "1900-01-01 12:00:00"), (r"0\m", "1.5")],
+     ("[$-409]d-mmm h:mm", "1900-01-01 12:00:00"), (22, "1900-01-01 12:00:00"), (r"0\m", "1.5"),
+     ("ว/ด/ปปปป", "1900-01-01 12:00:00"), ("bbbb", "1900-01-01 12:00:00"), ("[ช]:นน", "36:00:00"),
+     ("0.00 บาท", "1.5")],
 )  # fmt: skip
 def test_a_number_format_says_what_a_number_is(saved, code, text):
     def write(book, sheet):
         sheet.write(0, 0, 1.5, book.add_format({"num_format": code}))
 
     assert text_of(saved(xlsx(write, [])))[0][0] == text
+
+
+def in_format(number):
+    """A book whose cell A1 is 1.5, in a built-in format."""
+    data = xlsx(lambda book, sheet: sheet.write(0, 0, 1.5, book.add_format({"num_format": 22})), [])
+    return altered(data, "xl/styles.xml", lambda xml: xml.replace(b'Id="22"', b'Id="%d"' % number))
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [(71, "1900-01-01 12:00:00"), (81, "1900-01-01 12:00:00"), (79, "36:00:00"), (62, "1.5")],
+)
+def test_built_in_thai_formats(saved, number, text):
+    assert text_of(saved(in_format(number)))[0][0] == text
+
+
+@pytest.mark.parametrize(
+    ("number", "stored", "text"),
+    [(46, "PT36H00M00.000S", "36:00:00"), (46, "P1DT12H", "36:00:00"), (21, "-PT90M", "-01:30:00"),
+     (46, "1899-12-31T12:00:00", "36:00:00"), (21, "10:10:09.99999999999840150", "10:10:10")],
+)  # fmt: skip
+def test_strict_times_and_durations(saved, number, stored, text):
+    change = cell("A1", 's="1" t="d"', f"<v>{stored}</v>")
+    assert text_of(saved(altered(in_format(number), SHEET, change)))[0][0] == text
+
+
+@pytest.mark.parametrize(("other", "text"), [(7, "0"), ("yes", "0"), (0, "#UNCOMPUTED!")])
+def test_a_stored_zero_is_a_result_if_any_sheet_has_another(saved, other, text):
+    def write(book, sheet):
+        sheet.write_formula("A1", "=1-1", None, 0)
+        book.add_worksheet().write_formula("A1", "=B1", None, other)
+
+    assert text_of(saved(xlsx(write, [])))[0][0] == text
+
+
+def test_no_pattern_needs_python_3_11_5():
+    """Earlier releases of 3.11 match possessive repeats and atomic groups wrongly."""
+    root = Path(__file__).parents[2]
+    for file in [*root.glob("rspn/**/*.py"), *root.glob("databots/**/*.py")]:
+        for raw in re.findall(r"""\b[bf]?r[bf]?(["'])(.*?)\1""", file.read_text("utf-8")):
+            bare = re.sub(r"\\.|\[.*?\]", "x", raw[1])
+            assert not re.search(r"[*+?]\+|\d\}\+|\(\?>", bare), file
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +229,15 @@ def test_what_a_sheet_has_besides_values(resaved, kind):
         flags = sheet.cells(np.arange(3), np.arange(4)).flags
         assert (flags[0, 0], flags[2, 3]) == (Format.BOLD | Format.LINE_BELOW, Format.FORMULA)
         assert private.read().tables == [Area.parse("B2:C4")]
+
+
+def test_a_cut_off_xls_gets_one_message(resaved, saved):
+    if "xls" not in resaved:
+        pytest.skip("needs LibreOffice to write it")
+    data = resaved["xls"].read_bytes()
+    for end in (8, 600, len(data) // 2):
+        with pytest.raises(InputError, match="as a workbook"):
+            read_table(saved(data[:end]))
 
 
 def test_xlsb_with_a_hidden_column_or_a_vast_sheet(saved):

@@ -77,11 +77,6 @@ def to_days(stamps: Any) -> NDArray[np.float64]:
     return (np.asarray(stamps, "M8[ms]") - np.datetime64(EPOCH, "ms")) / np.timedelta64(1, "D")
 
 
-def iso_text(stamp: str) -> str:
-    """2024-01-31T09:30:00 with a space for the T, and without the time at midnight."""
-    return re.sub(r"T00:00:00(\.0*)?Z?$", "", stamp).replace("T", " ")
-
-
 def duration_text(days: float) -> str:
     """1.5 as 36:00:00."""
     if days < 0:

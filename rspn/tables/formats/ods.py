@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from rspn.tables.cell_names import MAX_COLUMNS, Area
 from rspn.tables.columns.column import TEXT
-from rspn.tables.columns.dates import duration_text, iso_text
 from rspn.tables.formats.archive import Archive
 from rspn.tables.formats.grid import Cells, Format, Sheet, Tab, patches_of
+from rspn.tables.formats.iso_times import iso_cell_text
 
 _MAX_ROWS = 2**24
 _BYTES_A_CELL = 50
 """What a repeated cell counts as towards the workbook's size, besides its text."""
-_DURATION = re.compile(r"-?PT(\d+)H(\d+)M([\d.]+)S")
 _BREAKS = {"tab": "\t", "line-break": "\n"}
 _LOOKS = {
     "fo:font-weight": Format.BOLD,
@@ -163,11 +162,9 @@ def _value(tag: Tag, shown: str) -> str | float:
     if kind in ("float", "percentage", "currency"):
         return float(tag["office:value"])
     if kind == "date":
-        return iso_text(tag["office:date-value"])
+        return iso_cell_text(tag["office:date-value"])
     if kind == "boolean":
         return tag["office:boolean-value"].upper()
-    if kind == "time" and (parts := _DURATION.fullmatch(tag["office:time-value"])):
-        hours, minutes, seconds = map(float, parts.groups())
-        sign = -1 if parts[0].startswith("-") else 1
-        return duration_text(sign * (hours * 3600 + minutes * 60 + seconds) / 86400)
+    if kind == "time":
+        return iso_cell_text(tag["office:time-value"])
     return tag.get("office:string-value") or shown

@@ -34,7 +34,7 @@ WORKBOOK_MARKS = (b"PK\x03\x04", _COMPOUND_FILE)
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ElementTree.ParseError),
     *(expat.ExpatError, python_calamine.CalamineError, struct.error),
-    *(ValueError, LookupError, OverflowError),
+    *(ValueError, LookupError, OverflowError, OSError),
 )
 _SEPARATORS = "\t;|, "
 _CHUNK_CELLS = 500_000

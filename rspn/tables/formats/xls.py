@@ -1,7 +1,10 @@
 """An xls workbook's sheets, and the columns that they hide."""
 
+import io
 import struct
 from collections.abc import Iterator
+
+import olefile
 
 from rspn.tables.formats.binary import binary_tabs
 from rspn.tables.formats.grid import Tab
@@ -9,7 +12,6 @@ from rspn.tables.formats.grid import Tab
 _COLUMNS = 256
 _END, _PASSWORD, _COLUMN, _SHEET, _EXTENT = 0x0A, 0x2F, 0x7D, 0x85, 0x200
 _CELL_RECORDS = (0x06, 0xBD, 0xFD, 0x203, 0x204, 0x205, 0x27E)
-_LAST_SECTOR = 0xFFFFFFFA
 
 
 def xls_tabs(data: bytes) -> list[Tab]:
@@ -49,33 +51,9 @@ def _records(stream: bytes, place: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _workbook_stream(data: bytes) -> bytes:
-    """The stream of records in a compound file, which is a small file system of sectors."""
-
-    def numbers(raw: bytes) -> list[int]:
-        return list(struct.unpack(f"<{len(raw) // 4}I", raw))
-
-    def chain(store: bytes, size: int, following: list[int], sector: int) -> bytes:
-        pieces: list[bytes] = []
-        while sector < _LAST_SECTOR:
-            if len(pieces) * size > len(store):
-                raise ValueError("its sectors run in a circle")
-            pieces.append(store[sector * size : (sector + 1) * size])
-            sector = following[sector]
-        return b"".join(pieces)
-
-    size = {9: 512, 12: 4096}[data[30]]
-    _, directory, _, small, small_table, _, more, _, *homes = numbers(data[44:512])
-    sectors = data[size:]
-    while more < _LAST_SECTOR and len(homes) * size < len(data):
-        *further, more = numbers(sectors[more * size : (more + 1) * size])
-        homes += further
-    table = numbers(b"".join(sectors[home * size : (home + 1) * size] for home in homes))
-    listing = chain(sectors, size, table, directory)
-    entries = [struct.unpack_from("<64s52xII", listing, at) for at in range(0, len(listing), 128)]
-    for name, first, length in entries:
-        if name.decode("utf-16-le", "replace").partition("\0")[0].lower() in ("workbook", "book"):
-            if length >= small:
-                return chain(sectors, size, table, first)
-            store, links = (chain(sectors, size, table, x) for x in (entries[0][1], small_table))
-            return chain(store, 64, numbers(links), first)
+    with olefile.OleFileIO(io.BytesIO(data)) as document:
+        for name in filter(document.exists, ["Workbook", "Book"]):
+            if document.get_size(name) > len(data):  # its sectors could run in a circle
+                raise ValueError("it is cut off")
+            return bytes(document.openstream(name).read())
     raise ValueError("it has a password, or is another kind of document")

@@ -1,7 +1,7 @@
 """An xlsx workbook's sheets, styles and defined tables."""
 
 import re
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,12 +9,22 @@ import numpy as np
 from rspn.tables.cell_names import MAX_COLUMNS, Area
 from rspn.tables.formats.archive import Archive
 from rspn.tables.formats.grid import Format, Sheet, Tab, patches_of
-from rspn.tables.formats.xlsx_cells import Shared, Style, attributes, cells_in, plain_xml, texts_in
+from rspn.tables.formats.xlsx_cells import (
+    Shared,
+    Style,
+    attributes,
+    cells_in,
+    has_results,
+    plain_xml,
+    texts_in,
+)
 
 _TRUE = ("1", "true")
-_BUILT_IN_DATES = frozenset([*range(14, 23), *range(27, 37), 45, 47, *range(50, 59)])
-_BUILT_IN_DURATION = 46
-_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general')
+_BUILT_IN_DATES = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59), *range(71, 82)}
+_BUILT_IN_DURATIONS = {46, 79}
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hmsชนท]+\])[^\]]*\]|general')
+_LOCAL_DATE = re.compile(r"[^#0?@]*(?:[วดปชนท]|bb|aaa|ge)[^#0?@]*(?:\.0+)?")
+"""Thai letters, a Buddhist year, a Japanese weekday or era, and no digit but a second's."""
 
 
 class Xlsx:
@@ -51,18 +61,24 @@ class Xlsx:
         sheet.hidden_columns = np.flatnonzero(hidden)
         return sheet
 
+    def _is_set(self, element: str, attribute: str) -> bool:
+        return any(x.get(attribute) in _TRUE for x in self.book.iterfind(f"{{*}}{element}"))
+
+    def _lacks_results(self) -> bool:
+        """Some writers store 0 for every formula, and ask for a recalculation on opening."""
+        parts = map(self.archive.read, self.archive.linked(self.main, "worksheet"))
+        sheets = map(plain_xml, parts)
+        return self._is_set("calcPr", "fullCalcOnLoad") and not any(map(has_results, sheets))
+
     @cached_property
     def _shared(self) -> Shared:
-        def is_set(element: str, attribute: str) -> bool:
-            return any(x.get(attribute) in _TRUE for x in self.book.iterfind(f"{{*}}{element}"))
-
         strings = map(self.archive.read, self.archive.linked(self.main, "sharedStrings"))
         styles = map(self.archive.tree, self.archive.linked(self.main, "styles"))
         return Shared(
             texts_in(plain_xml(next(strings, b"<sst/>"))),
             _styles(next(styles, ElementTree.Element("none"))),
-            from_1904=is_set("workbookPr", "date1904"),
-            recalculates=is_set("calcPr", "fullCalcOnLoad"),
+            from_1904=self._is_set("workbookPr", "date1904"),
+            lacks_results=cache(self._lacks_results),
             check_size=self.archive.check_size,
         )
 
@@ -92,8 +108,9 @@ def _styles(sheet: ElementTree.Element) -> list[Style]:
         number = entry.get("numFmtId", "0")
         code = _LITERAL.sub("", (codes.get(number) or "").lower()).partition(";")[0]
         built_in = -1 if number in codes else int(number)
-        duration = "[" in code or built_in == _BUILT_IN_DURATION
-        dated = bool(re.search("[dmyhs]", code)) or built_in in _BUILT_IN_DATES
+        duration = "[" in code or built_in in _BUILT_IN_DURATIONS
+        lettered = re.search("[dmyhs]", code) or _LOCAL_DATE.fullmatch(code)
+        dated = lettered or built_in in _BUILT_IN_DATES
         look = sum(known.get(entry.get(key, "0"), 0) for key, known in looks.items())
         styles.append(Style(look, "duration" if duration else "date" if dated else "n"))
     return styles

@@ -14,19 +14,23 @@ from numpy.typing import NDArray
 
 from rspn.tables.cell_names import cell_name, cell_place
 from rspn.tables.columns.column import TEXT, UNCOMPUTED, Array
-from rspn.tables.columns.dates import duration_text, iso_text, to_stamps
+from rspn.tables.columns.dates import duration_text, to_stamps
 from rspn.tables.formats.grid import Cells, Format, Places
+from rspn.tables.formats.iso_times import iso_cell_text, iso_duration_text
 from rspn.tables.table import typed_cells
 
+# Possessive repeats would suit these, but Python 3.11.0 to 3.11.4 match them wrongly.
 _CELL = re.compile(
-    rb'<c r="([A-Z]{1,3})([1-9]\d{0,6})"([^<>]*+)(?<!/)>\s*+'
-    rb"(?:<(f)[^<>]*+(?:(?<=/)>|>[^<]*+</f>)\s*+)?"
-    rb"(?:<(?:v|is)[^<>]*+>([^<]*+(?:<(?!/v>|/is>|/?c[ >])[^<]*+)*+))?"
+    rb'<c r="([A-Z]{1,3})([1-9]\d{0,6})"([^<>]*)(?<!/)>\s*'
+    rb"(?:<(f)[^<>]*(?:(?<=/)>|>[^<]*</f>)\s*)?"
+    rb"(?:<(?:v|is)[^<>]*>([^<]*(?:<(?!/v>(?!\s*<is)|/is>|/?c[ >])[^<]*)*))?"
 )
+_RESULT = re.compile(rb'(?:</f>|<f\s[^<>]*/>)\s*<v>(?!0?</v>)|t="(?:b|e|s|str)"[^<>]*>\s*<f')
 _UNPLACED_CELL = re.compile(rb'<c(?! r="[A-Z]+[1-9])[\s/>]')
 _ROW_OR_CELL = re.compile(rb"<(row|c)((?:\s[^<>]*)?/?)>")
 _ATTRIBUTE = re.compile(r"""\s([\w:]+)\s*=\s*["']([^"']*)""")
-_ESCAPE = re.compile(r"_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")  # but for halves of a pair
+_ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
+_RUNS = re.compile(rb"\s*<\w")
 _CHUNK_BYTES = 4_000_000
 _LAST_DAY = 2_958_466
 
@@ -43,7 +47,8 @@ class Shared(NamedTuple):
     strings: list[str]
     styles: list[Style]
     from_1904: bool
-    recalculates: bool
+    lacks_results: Callable[[], bool]
+    """Whether the formulas' stored zeros only stand in for results."""
     check_size: Callable[[int], None]
 
 
@@ -73,14 +78,19 @@ def texts_in(xml: bytes) -> list[str]:
             texts.append([])
 
     def text(piece: str) -> None:
-        if path[-1] == "t" and path[-2] != "rPh":
+        if path[-1] == "t" and "rPh" not in path:
             texts[-1].append(piece)
 
     parser = expat.ParserCreate("utf-8")
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: path.pop()
     parser.CharacterDataHandler = text
     parser.Parse(xml, True)
-    return [_ESCAPE.sub(lambda code: chr(int(code[1], 16)), "".join(x)) for x in texts]
+    return [_ESCAPES.sub(_unescaped, "".join(pieces)) for pieces in texts]
+
+
+def has_results(xml: bytes) -> bool:
+    """Whether any formula is stored with a value other than the number 0."""
+    return bool(_RESULT.search(xml))
 
 
 def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
@@ -91,8 +101,8 @@ def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
     rows, columns, kinds, flags, raw, stored = map(np.concatenate, zip(*chunks, strict=True))
     cells = Cells(np.empty(len(rows), TEXT), stored, flags)
     formulas = flags & Format.FORMULA.value > 0
-    # Some writers store 0 for every formula, and ask for a recalculation on opening.
-    placeholders = shared.recalculates and (stored[formulas] == 0).all()
+    results = stored[formulas]
+    placeholders = (results == 0).any() and not (abs(results) > 0).any() and shared.lacks_results()
     unknown = formulas & (placeholders | (np.isnan(stored) & (raw == b"") & (kinds != b"str")))
     for kind in set(kinds[kinds != b"n"].tolist()) | {b"n"}:
         places = np.flatnonzero((kinds == kind) & ~unknown)
@@ -105,6 +115,13 @@ def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
     cells.written[unknown], stored[unknown] = UNCOMPUTED, np.nan
     kept = slice(None) if cells.filled.all() else cells.filled
     return rows[kept], columns[kept], cells[kept]
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    """Escapes such as _x000D_ are UTF-16 units. Half of a pair is no letter, so it stays."""
+    units = bytes.fromhex(re.sub("[_x]", "", escapes[0]))
+    text = units.decode("utf-16-be", "surrogatepass")
+    return re.sub("[\ud800-\udfff]", lambda half: f"_x{ord(half[0]):04X}_", text)
 
 
 def _with_references(xml: bytes) -> bytes:
@@ -140,11 +157,11 @@ def _fields(xml: bytes, styles: list[Style]) -> tuple[NDArray[Any], ...]:
     columns = _each_once(letters, lambda name: cell_place(f"{name.decode()}1")[1], np.intp)
     places, distinct = pd.factorize(tags)
     meanings = [_meaning(attributes(tag), styles) for tag in distinct]
-    kinds = np.array([style.shows for style in meanings], "S9")[places]
+    kinds = np.array([style.shows for style in meanings], "S10")[places]
     flags = np.array([style.flags for style in meanings], np.uint8)[places]
     flags[formulas.astype(bool)] |= Format.FORMULA.value
     given, stored = raw.astype(bool), np.full(len(raw), np.nan)
-    numeric = given & ~np.isin(kinds, [b"str", b"inlineStr", b"e", b"d"])
+    numeric = given & ~np.isin(kinds, [b"str", b"inlineStr", b"e", b"d", b"d duration"])
     try:
         stored[numeric] = raw[numeric].astype(np.float64)
     except ValueError:
@@ -160,6 +177,8 @@ def _each_once(fields: NDArray[Any], read: Callable[[bytes], int], dtype: type) 
 def _meaning(tag: dict[str, str], styles: list[Style]) -> Style:
     place, kind = int(tag.get("s") or 0), tag.get("t", "n")
     style = styles[place] if 0 <= place < len(styles) else Style()
+    if (kind, style.shows) == ("d", "duration"):
+        kind = "d duration"
     return style if kind == "n" else style._replace(shows=kind)
 
 
@@ -191,10 +210,17 @@ def _stood_for(kind: bytes, numbers: Array, shared: Shared) -> NDArray[Any]:
 def _spelled(kind: bytes, raw: NDArray[Any]) -> NDArray[Any]:
     """The text of cells that hold it themselves."""
     places, distinct = pd.factorize(raw)
-    form = b"<si>%s</si>" if kind == b"inlineStr" else b"<si><t>%s</t></si>"
-    texts = texts_in(b"<sst>%s</sst>" % b"".join(form % piece for piece in distinct))
+    texts = texts_in(b"<sst>%s</sst>" % b"".join(map(_string_item, distinct)))
     if kind == b"d":
-        texts = [*map(iso_text, texts)]
+        texts = [*map(iso_cell_text, texts)]
+    elif kind == b"d duration":
+        texts = [*map(iso_duration_text, texts)]
     elif kind == b"b":
         texts = [text.upper() for text in texts]
     return np.array(texts, object)[places]
+
+
+def _string_item(value: bytes) -> bytes:
+    """A cell's <is> holds runs of text, and its <v> bare text. Where it has both, <is> counts."""
+    value = value.rpartition(b"<is>")[2]
+    return (b"<si>%s</si>" if _RUNS.match(value) else b"<si><t>%s</t></si>") % value

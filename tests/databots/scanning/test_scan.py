@@ -98,7 +98,7 @@ def test_the_archive_parts_the_rows_and_text_stays_text(messy):
     assert odd == rows.row[rows.flagged].tolist() and ordinary == rows.row[~rows.flagged].tolist()
     sales = report["Sales"]
     assert (sales["B62"].value, sales["B62"].data_type) == ("=1+1", "s")
-    assert sales["B63"].value.strip() == "<r>x</r>"
+    assert sales["B63"].value == "<r>x</r>"
     assert sales["C2"].value == datetime.datetime(2024, 1, 1) and sales["B152"].value == "Total"
 
 
