@@ -6,6 +6,8 @@ import torch
 from torch.autograd import forward_ad
 
 CAPTURED_ON = "cuda"
+BRIEF = 4
+"""Samples × steps up to which reading the weights is all of a call's work."""
 
 
 class Job(NamedTuple):
@@ -43,6 +45,11 @@ class Job(NamedTuple):
 
     def is_plain(self) -> bool:
         return self.lengths is None and not self.population
+
+    def is_brief(self) -> bool:
+        """Whether this is like generating a token, which gains nothing from stages."""
+        is_small = self.steps == 1 and self.batch <= BRIEF and self.device.type == "cpu"
+        return is_small and self.is_plain() and not torch.is_grad_enabled()
 
     def is_captured(self) -> bool:
         return self.device.type == CAPTURED_ON

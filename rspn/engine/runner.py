@@ -4,8 +4,10 @@ import importlib
 import itertools
 import logging
 import sys
+from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
@@ -28,9 +30,11 @@ TRAINING_STEPS = 16
 """`auto` takes a call this long that needs gradients as the start of training, and fuses."""
 PATIENCE = 20_000
 """Otherwise it fuses once this many node steps have run eagerly: about the cost of a compile."""
+REPEATS_KEPT = 4
 
 Result = tuple[Named, Named]
-_NOTHING = "", None, None
+Origin = Literal["initial", "given", "derived"]
+"""Whether a state is the circuit's own or the caller's, as it was, or else made from those."""
 
 
 class Runner:
@@ -44,13 +48,14 @@ class Runner:
                 members = [name for part in parts for name in part.circuit.order]
                 parts = [Stage(Circuit(wiring, nodes, members), parts)]
             self.stages += parts
-        self.whole = Stage(Circuit(wiring, nodes), small)
+        self.whole = Stage(Circuit(wiring, nodes), self.stages)
         self.has_state = any(stage.circuit.state_names for stage in small)
         self.used = "eager"
         self.node_steps = 0
         self._reported: set[str] = set()
-        self._latest: tuple[str, Job | None, Repeat | None] = _NOTHING
-        """The latest call that could be repeated, and its Repeat once it has come twice."""
+        self._latest: tuple[Any, ...] = ()
+        """The latest call that could be repeated. It gets a Repeat if it comes again."""
+        self._repeats: deque[Repeat] = deque(maxlen=REPEATS_KEPT)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, (self.wiring, self.nodes)  # a copy traces its own nodes
@@ -59,27 +64,36 @@ class Runner:
         self.node_steps += steps * len(self.wiring.feeds)
 
     def restart(self, node_steps: int) -> None:
-        self.node_steps, self._latest = node_steps, _NOTHING
+        self.node_steps = node_steps
+        self.forget_calls()
 
-    def repeated(self, engine: str, inputs: Named, job: Job) -> Result | None:
-        """The results from a fresh state, if the call is just like the last two."""
-        *latest, repeat = self._latest
-        if not (repeat and job.is_plain() and latest == [engine, job]):
-            return None
-        if (result := repeat.run(inputs)) is None:
-            self._latest = _NOTHING
-            return None
-        self.used = "fused"
-        if engine == "auto":
-            self._count(job)
-        return inputs | result[0], result[1]
+    def forget_calls(self) -> None:
+        self._latest = ()
+        self._repeats.clear()
 
-    def run(self, engine: str, inputs: Named, state: Named, job: Job, fresh: bool) -> Result:
-        """`fresh` says that the state is the circuit's own initial one, as it was made."""
+    def repeated(self, engine: str, inputs: Named, state: Any) -> Result | None:
+        """The graph's outputs and state, if a plain call is just like recent ones.
+
+        The arguments need not have been checked.
+        """
+        for repeat in tuple(self._repeats):
+            if result := repeat.run(inputs, state):
+                self.used = "fused"
+                if engine == "auto":
+                    self._count(repeat.steps)
+                return result
+        return None
+
+    def run(self, engine: str, inputs: Named, state: Named, job: Job, origin: Origin) -> Result:
         engine, fuse = self._decided(engine, job)
         signals, used = dict(inputs), set()
         final: Named = {}
-        waiting = self.stages[::-1]
+        is_one_step = job.is_brief() and self.has_state and len(self.stages) > 1
+        if is_one_step and not fuse:
+            self.used, (outputs, final) = "eager", run_eager(self.whole.circuit, inputs, state, job)
+            return signals | outputs, final
+        stages = [self.whole] if is_one_step and self.whole.is_narrow else self.stages
+        waiting = stages[::-1]
         while waiting:
             stage = waiting.pop()
             circuit, result, how = stage.circuit, None, "torch"
@@ -92,8 +106,8 @@ class Runner:
             elif fuse and self._suits_a_kernel(engine, stage):
                 how = "captured" if job.is_captured() else "fused"
                 result = self._run_unless_refused(engine, stage, given, job)
-                if fresh and result and how == "fused" and self.stages == [stage]:
-                    self._remember(engine, stage, given, job)
+                if result and how == "fused" and stages == [stage] and origin != "derived":
+                    self._remember(stage, given, job, origin == "initial")
             if result is None and stage.parts:
                 waiting += reversed(stage.parts)
                 continue
@@ -113,15 +127,19 @@ class Runner:
             return self.whole.fused
         return None
 
-    def _remember(self, engine: str, stage: Stage, given: Result, job: Job) -> None:
+    def _remember(self, stage: Stage, given: Result, job: Job, fresh: bool) -> None:
         from rspn.engine.repeat import Repeat
 
-        if job.is_plain() and stage.circuit.starts_at_zero():
-            twice = self._latest[:2] == (engine, job)
-            self._latest = engine, job, Repeat(stage.fused, *given, job) if twice else None
+        circuit = stage.circuit
+        is_whole = len(circuit.inputs) == len(self.wiring.inputs)
+        if job.is_plain() and is_whole and (not fresh or circuit.starts_at_zero()):
+            if self._latest == (job, fresh):
+                with suppress(AttributeError, TypeError):  # a PyTorch whose guards differ
+                    self._repeats.appendleft(Repeat(stage.fused, *given, job, fresh))
+            self._latest = job, fresh
 
-    def _count(self, job: Job) -> None:
-        self.expect(job.steps * (3 if torch.is_grad_enabled() else 1))
+    def _count(self, steps: int) -> None:
+        self.expect(steps * (3 if torch.is_grad_enabled() else 1))
 
     def _decided(self, engine: str, job: Job) -> tuple[str, bool]:
         """The engine to go by, and whether to fuse or capture loops."""
@@ -140,7 +158,7 @@ class Runner:
             if obstacle or not self.has_state:
                 return False
             training = torch.is_grad_enabled()
-            self._count(job)
+            self._count(job.steps)
             if under_saving_hooks():  # the choice may not depend on earlier calls
                 if job.is_captured():
                     return False
@@ -163,7 +181,7 @@ class Runner:
                 return None if stage.parts else stage.captured.run(*given, job)
             return stage.fused.run(*given, job)
         except NotFusable as refusal:
-            if engine == "fused" and isinstance(refusal, MixesSamples):
+            if engine == "fused" and isinstance(refusal, MixesSamples) and stage is not self.whole:
                 raise
             if stage.circuit.state_names and not stage.parts:
                 self._report(engine, f"The loop through {', '.join(stage.circuit.order)}", refusal)

@@ -15,6 +15,8 @@ LARGEST_AUTO = 4_000_000
 """Weights in a loop. Past this, eager time is all matrix products and a kernel gains nothing."""
 LARGEST_STEPPED = 8192
 """Weights and signals of a node outside any loop. Past this it runs over all steps at once."""
+OWN_LOOP_STEPS = 4
+"""In fewer, PyTorch's own LSTM spends longer arranging its weights than it saves."""
 OWN_LOOP_WEIGHTS = range(64_000, 500_000)
 """Below this a kernel always beats PyTorch's own LSTM, and above it never does. Within it, the
 kernel wins on long sequences whose batch nearly fills its tiles."""
@@ -39,6 +41,13 @@ class Stage:
 
         return Captured(self.circuit)
 
+    @cached_property
+    def is_narrow(self) -> bool:
+        """Whether a trace is quick, as it is not for images, whose every window it lists."""
+        return all(
+            signal.size <= LARGEST_STEPPED for signal in self.circuit.wiring.signals.values()
+        )
+
     def is_light(self) -> bool:
         signals = (*self.circuit.inputs, *self.circuit.outputs)
         size = self.weights + 8 * sum(self.circuit.wiring.signals[name].size for name in signals)
@@ -46,7 +55,8 @@ class Stage:
 
     def prefers_own_loop(self, job: Job, may_fuse: bool) -> bool:
         """Whether this is, or holds, a lone node whose `own_loop` is the quickest way."""
-        if may_fuse and self.weights < OWN_LOOP_WEIGHTS.start:
+        is_short = job.steps < OWN_LOOP_STEPS and job.device.type == "cpu"
+        if is_short or (may_fuse and self.weights < OWN_LOOP_WEIGHTS.start):
             return False
         if self.parts:
             return any(part.prefers_own_loop(job, may_fuse) for part in self.parts)

@@ -12,6 +12,7 @@ from rspn.engine import flat
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, Shape
+from rspn.engine.ranges import extremes
 from rspn.engine.settings import Setting
 from rspn.errors import NotFusable
 
@@ -30,13 +31,18 @@ class Call(NamedTuple):
     def as_taken(self, given: list[Tensor]) -> list[Tensor]:
         """The tensors as the kernel takes them."""
         if self.converts:
-            given = [exactly(tensor, self.job.dtype) for tensor in given]
+            dtype = self.job.dtype
+            given = [
+                tensor if tensor.dtype is dtype else exactly(tensor, dtype) for tensor in given
+            ]
         return list(map(Tensor.contiguous, given))
 
     def named(self, results: Sequence[Tensor]) -> tuple[Named, Named]:
         """The kernel's results as outputs and final state, with integers as integers again."""
         circuit = self.circuit
-        outputs, final = flat.named(circuit, results)
+        rest = iter(results)
+        outputs = dict(zip(circuit.outputs, rest, strict=False))
+        final = dict(zip(circuit.state_names, rest, strict=True))
         for name in circuit.whole_outputs:
             outputs[name] = exactly(outputs[name], torch.int64)
         if self.converts:
@@ -47,11 +53,12 @@ class Call(NamedTuple):
 
 def exactly(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """Convert between the kernel's floats and another type, unless an integer would be rounded."""
-    floats = [kind for kind in (tensor.dtype, dtype) if kind.is_floating_point]
-    if len(floats) == 1 and tensor.numel():
-        limit = 1 / torch.finfo(floats[0]).eps
-        if tensor.detach().double().abs().max() > limit:
-            raise NotFusable(f"An integer is too large to be held exactly in {floats[0]}.")
+    if tensor.dtype is dtype:
+        return tensor
+    if tensor.is_floating_point() != dtype.is_floating_point and tensor.numel():
+        floats, (low, high) = dtype if dtype.is_floating_point else tensor.dtype, extremes(tensor)
+        if max(-low, high) * torch.finfo(floats).eps > 1:
+            raise NotFusable(f"An integer is too large to be held exactly in {floats}.")
     return tensor.to(dtype)
 
 
@@ -74,8 +81,9 @@ class Sweep(torch.autograd.Function):
         wanted = ctx.needs_input_grad[2:]
         found = call.kernel.reverse(call.shape, call.lengths, given, tape, dense, wanted)
         # Padding, and an output that the loss ignores, get zeros here: 0 × ∞ would spoil the rest.
-        padded = call.shape.shortest < call.shape.stop
-        ignored = padded or any(seed is None for seed in seeds[: len(call.circuit.outputs)])
+        ignored = call.shape.shortest < call.shape.stop
+        for seed in seeds[: len(call.circuit.outputs)]:
+            ignored = ignored or seed is None
         if ignored and not all(math.isfinite(part.sum()) for part in found if part is not None):
             found = _eager_gradients(call, tape, given, seeds)
         return None, None, *found
@@ -83,7 +91,7 @@ class Sweep(torch.autograd.Function):
 
 def needs_plain_gradients(seeds: Sequence[Tensor | None]) -> bool:
     """Whether this backward pass is itself differentiated or batched."""
-    return torch.is_grad_enabled() or any(s is not None and is_batched(s) for s in seeds)
+    return torch.is_grad_enabled() or True in [is_batched(s) for s in seeds if s is not None]
 
 
 def _eager_gradients(

@@ -6,8 +6,17 @@ import numpy as np
 import torch
 
 from rspn.engine.circuit import Named
+from rspn.engine.ranges import extremes
 from rspn.errors import InputError
 from rspn.graph import Integer, Signal, Symbol, Text, Wiring
+
+
+def by_name(wiring: Wiring, positional: tuple[Any, ...], named: Named) -> Named:
+    given = dict(zip(wiring.inputs, positional, strict=False)) | named
+    if given.keys() != wiring.inputs.keys() or len(given) != len(positional) + len(named):
+        got = [*named, *["an unnamed input"] * len(positional)]
+        raise InputError(f"The network takes the inputs {list(wiring.inputs)}, got {got}.")
+    return given
 
 
 def checked_inputs(
@@ -17,10 +26,7 @@ def checked_inputs(
     dtype: torch.dtype,
     device: torch.device,
 ) -> Named:
-    given = dict(zip(wiring.inputs, positional, strict=False)) | named
-    if given.keys() != wiring.inputs.keys() or len(given) != len(positional) + len(named):
-        got = [*named, *["an unnamed input"] * len(positional)]
-        raise InputError(f"The network takes the inputs {list(wiring.inputs)}, got {got}.")
+    given = by_name(wiring, positional, named)
     inputs = {
         name: _converted(name, signal, given[name], dtype, device)
         for name, signal in wiring.inputs.items()
@@ -52,7 +58,7 @@ def _converted(
 def check_symbols(wiring: Wiring, inputs: Named) -> None:
     for name, signal in wiring.inputs.items():
         if isinstance(signal, Symbol):
-            low, high = map(int, inputs[name].aminmax())
+            low, high = extremes(inputs[name])
             if low < 0 or high >= signal.count:
                 raise InputError(
                     f"The input {name!r} takes symbols 0 to {signal.count - 1}, "
@@ -66,7 +72,7 @@ def checked_lengths(lengths: Any, batch: int, steps: int, device: torch.device) 
         raise InputError(
             f"lengths should be {batch} whole numbers, got {checked.dtype} {list(checked.shape)}."
         )
-    low, high = map(int, checked.aminmax())
+    low, high = extremes(checked)
     if low < 0 or high > steps:
         raise InputError(f"lengths should be 0 to {steps}, got {low if low < 0 else high}.")
     return checked.long().contiguous()

@@ -8,7 +8,7 @@ import torch
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.eager import choose, initial_state
 from rspn.engine.job import Job
-from rspn.engine.runner import ENGINES, Runner
+from rspn.engine.runner import ENGINES, Origin, Runner
 from rspn.errors import InputError, NotFusable
 from rspn.graph import Node, Text, Wiring
 from rspn.graph.signals import Real
@@ -60,6 +60,7 @@ class Network(torch.nn.Module):
         if engine not in ENGINES:
             raise InputError(f"engine must be one of {', '.join(ENGINES)}, got {engine!r}.")
         self._engine = engine
+        self._runner.forget_calls()
 
     @property
     def engine_used(self) -> str:
@@ -105,17 +106,23 @@ class Network(torch.nn.Module):
         except NotFusable:
             return None
 
+    def _apply(self, *arguments: Any, **keywords: Any) -> Any:
+        self._runner.forget_calls()  # the dtype or the device may change
+        return super()._apply(*arguments, **keywords)
+
     def _starting_state(self, given: Named | None, job: Job) -> Named:
         state = initial_state(self.circuit, job)
         return state if given is None else arguments.checked_state(given, state)
 
     def _run(self, inputs: Named, state: Named | None, job: Job) -> tuple[Named, Named]:
-        if state is None and (again := self._runner.repeated(self._engine, inputs, job)):
-            return again
         start = self._starting_state(state, job)
         roomy = self.circuit.make_room(start, job.steps)
-        fresh = state is None and all(map(operator.is_, roomy.values(), start.values()))
-        return self._runner.run(self._engine, inputs, roomy, job, fresh)
+        origin: Origin = "initial" if state is None else "given"
+        if not all(
+            map(operator.is_, roomy.values(), map((start if state is None else state).get, roomy))
+        ):
+            origin = "derived"
+        return self._runner.run(self._engine, inputs, roomy, job, origin)
 
     def forward(
         self,
@@ -131,8 +138,15 @@ class Network(torch.nn.Module):
         the state is its last real one. `population` gives weights that differ by sample, as
         [batch, ...] under their `state_dict` names.
         """
+        is_plain, runner = lengths is None and not population, self._runner
+        given = arguments.by_name(self.wiring, positional, named) if positional else named
+        if is_plain and (again := runner.repeated(self._engine, given, state)):
+            return again
         dtype, device = self.dtype, self.device
-        inputs = arguments.checked_inputs(self.wiring, positional, named, dtype, device)
+        inputs = arguments.checked_inputs(self.wiring, (), given, dtype, device)
+        converted = any(value is not given[name] for name, value in inputs.items())
+        if is_plain and converted and (again := runner.repeated(self._engine, inputs, state)):
+            return again
         batch, steps = next(iter(inputs.values())).shape[:2]
         if lengths is not None:
             lengths = arguments.checked_lengths(lengths, batch, steps, device)

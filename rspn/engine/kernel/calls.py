@@ -13,15 +13,16 @@ from torch import Tensor
 from rspn.engine.kernel import numpy_ops
 from rspn.engine.kernel.layout import NARROWEST_BYTES, VECTOR_BYTES
 from rspn.engine.kernel.source import COUNTS, generate
-from rspn.engine.kernel.workspace import lease, run_on_workers
+from rspn.engine.kernel.team import run_on_workers, wakes_quickly
+from rspn.engine.kernel.workspace import lease
 from rspn.engine.noise import KEY_RANGE, KEY_SIZE
 from rspn.engine.program import Gradient, Program
 from rspn.engine.same_draws import SameDraws
 from rspn.errors import BrokenCheck
 
 MANY_WEIGHTS = 20_000
-WORK_FOR_A_THREAD = 750_000
-"""Vector operations that repay waking one for each of the two sweeps."""
+WORK_FOR_A_THREAD = 150_000
+"""Vector operations that repay an OpenMP thread for each sweep. Any other needs five times that."""
 
 
 class Shape(NamedTuple):
@@ -61,6 +62,7 @@ class Kernel:
         self, program: Program, population: Collection[str], lanes: int, dtype: torch.dtype
     ) -> None:
         self.lanes, self.dtype, self.taped = lanes, dtype, program.gradient is not None
+        self._itemsize = dtype.itemsize
         self.source = source = generate(program, population, lanes, dtype.itemsize)
         self.uncompiled = runs_uncompiled()
         if self.uncompiled:
@@ -71,6 +73,7 @@ class Kernel:
 
             self._functions = cache.load(source, lanes, dtype.itemsize)
         self._fixed = torch.from_numpy(source.constants).to(dtype), torch.from_numpy(source.tables)
+        self._fixed_places = [array.data_ptr() for array in self._fixed]
         self._sizes = [source.sizes.get(n, 0) for n in ("shared", "scratch", "totals", "frame")]
         self._output_shapes = [view.shape for view in program.outputs.values()]
         self._state = slice(len(program.inputs), len(program.inputs) + len(program.state))
@@ -82,6 +85,8 @@ class Kernel:
         tiles = -(-batch // self.lanes)
         work = tiles * steps * self.source.work * (self.lanes + 1) // (VECTOR_BYTES // 4)
         workers = max(1, min(torch.get_num_threads(), tiles, work // WORK_FOR_A_THREAD))
+        if workers > 1 and not wakes_quickly():
+            workers = max(1, min(workers, work // (5 * WORK_FOR_A_THREAD)))
         shared, scratch, totals, frame = self._sizes
         frames = tiles * (steps + 1) if self.taped else 2 * workers
         tape = shared + workers * (scratch + totals)
@@ -113,7 +118,7 @@ class Kernel:
         memory = lease(shape.offsets[-1], self.dtype)
         if self.draws:
             memory[:KEY_SIZE].random_(KEY_RANGE)
-        results = [memory.new_empty(*shape[:2], *size) for size in self._output_shapes]
+        results = [memory.new_empty(shape[:2] + size) for size in self._output_shapes]
         results += map(torch.empty_like, given[self._state])
         return results, memory
 
@@ -186,14 +191,18 @@ class Kernel:
 
     def _row(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> list[Any]:
         """The arguments, in the order of the source's table."""
-        *counts, (*offsets, _) = shape
-        arrays = [*self._fixed, *arrays]
         if self.uncompiled:
+            arrays = [*self._fixed, *arrays]
             flat = [array if array is None else array.detach().numpy().ravel() for array in arrays]
-            return [*counts, *(memory.numpy()[offset:] for offset in offsets), *flat]
-        base, itemsize = memory.data_ptr(), self.dtype.itemsize
-        places = [0 if array is None else array.data_ptr() for array in arrays]
-        return [*counts, *[base + offset * itemsize for offset in offsets], *places]
+            return [*shape[:-1], *(memory.numpy()[at:] for at in shape.offsets[:-1]), *flat]
+        base, size = memory.data_ptr(), self._itemsize
+        _, scratch, totals, tape, _ = shape.offsets
+        return [
+            *shape[:-1],
+            *(base, base + scratch * size, base + totals * size, base + tape * size),
+            *self._fixed_places,
+            *[0 if array is None else array.data_ptr() for array in arrays],
+        ]
 
     def _packed(self, row: list[Any]) -> Any:
         return row if self.uncompiled else struct.pack(f"{len(row)}q", *row)

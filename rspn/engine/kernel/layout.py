@@ -110,8 +110,9 @@ class Layout:
         self.state_floats = self.sizes["frame"] - self._gaps["frame"]
         for value in (*program.inputs.values(), *plan.own_weights.values()):
             self.place(value)
-        for draw in program.noise:
-            self.place(draw.value)
+        for value in (draw.value for draw in program.noise):  # drawn in whole vectors
+            start = self.reserve(self.home(value), self.padded(value.size * self.lanes))
+            self.put(value, self.home(value), start + np.arange(value.size) * self.lanes)
         if program.gradient:
             for name, seed in program.gradient.state_seeds.items():
                 self.put(seed, "later", self.address[program.state[name].span])

@@ -61,13 +61,24 @@ class Code:
 
     def in_a_row(self, view: View) -> str:
         """A pointer to these per-sample numbers in a row, copying them only if they are not."""
+        return pointer(*self.row_of(view))
+
+    def row_of(self, view: View) -> tuple[str, int]:
         key = view.tobytes()
         found = self.layout.run_of(view) or self._rows.get(key)
         if found is None:
             addresses = self.layout.reserve_lanes("scratch", view.size)
             self.assign("scratch", addresses, view.ravel())
             found = self._rows[key] = ("scratch", int(addresses[0]))
-        return pointer(*found)
+        return found
+
+    def dot(self, buffer: str, addresses: View, weights: View, row: str, start: int) -> None:
+        """buffer[addresses] = [units, depth] shared weights times a row of per-sample numbers."""
+        self.assign(buffer, addresses, np.array(ZERO))
+        units, depth = np.indices(weights.shape).reshape(2, -1)
+        access = "load" if self.wide else "get"
+        factors = [self._expression(weights.ravel()), Leaf(access, row, start + depth * self.lanes)]
+        self._nest(Leaf(access, buffer, addresses[units]), Call("mul", factors), "add")
 
     def assign(
         self, buffer: str, addresses: View, *views: View, op: str = "", fold: str = ""

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from rspn.engine.job import BRIEF
 from rspn.engine.kernel.layout import Layout
 from rspn.engine.kernel.loops import Code, pointer
-from rspn.engine.program import Value, View
+from rspn.engine.program import ZERO, Value, View
 
 ACCUMULATORS = 24 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 6
 """How many 64-byte sums fit in registers beside their operands."""
+MANY_TO_PACK = 4096
 GATHER_DEPTH = 128
 """How many samples' outer products are stashed before they are added up."""
 
@@ -62,12 +64,48 @@ class Products:
         places, units = wanted.any(1), wanted.any(0)
         samples, weights, result = left[places], right[:, units], result[places][:, units]
         buffer = self.layout.buffer[value] = self.layout.home(value)
+        if self._may_stay_unpacked(samples, weights):
+            self._packed_or_not(code, samples, weights, result, buffer)
+        else:
+            self._packed(code, samples, weights, result, buffer, value.guard)
+
+    def _may_stay_unpacked(self, samples: View, weights: View) -> bool:
+        """Whether a brief call could read these weights where they are, each unit's in a row."""
+        program = self.plan.program
+        return (
+            not program.gradient
+            and self.layout.lanes <= BRIEF
+            and len(samples) == 1
+            and weights.size >= MANY_TO_PACK
+            and len(program.owners(weights)) == 1
+            and bool((np.diff(self.layout.address[weights], axis=0) == 1).all())
+        )
+
+    def _packed_or_not(
+        self, code: Code, samples: View, weights: View, result: View, buffer: str
+    ) -> None:
+        """Packing takes as long as several products, so `prepare` leaves it out of brief calls."""
+        flag = self.layout.reserve("shared", 1)
+        self.prepare.line(f"store(shared, {flag}, get(constants, {self.layout.address[ZERO]}))")
+        row = code.row_of(samples)
+        with (
+            code.block(f"if int(get(shared, {flag})) > 0:"),
+            self.prepare.block(f"if batch * steps > {BRIEF}:"),
+        ):
+            self.prepare.line(f"store(shared, {flag}, across(spread(1)))")
+            self._packed(code, samples, weights, result, buffer, None)
+        with code.block("else:"):
+            code.dot(buffer, self.layout.address[result[0]], weights.T, *row)
+
+    def _packed(
+        self, code: Code, samples: View, weights: View, result: View, buffer: str, guard: int | None
+    ) -> None:
         if self.layout.lanes == 1:
             self._by_rows(code, samples, weights, result, buffer)
         elif len(samples) * self.layout.lanes % self.layout.vector:
             self._by_units(code, samples, weights, result, buffer)
         else:
-            self._by_lanes(code, samples, weights, result, buffer, value.guard)
+            self._by_lanes(code, samples, weights, result, buffer, guard)
 
     def _by_rows(self, code: Code, samples: View, weights: View, result: View, buffer: str) -> None:
         """One sample: vectors run along the units."""

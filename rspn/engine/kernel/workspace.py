@@ -1,13 +1,8 @@
-"""The threads and the memory that kernels run with."""
+"""The memory that kernels run with."""
 
-import functools
-import os
 import weakref
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import torch
@@ -37,18 +32,3 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     if needed <= LARGEST_KEPT:
         weakref.finalize(window, _spare.append, block)
     return torch.from_numpy(window).view(dtype)
-
-
-def run_on_workers(function: Callable[..., None], table: Any, workers: int, memory: Any) -> None:
-    """Run worker 0 here and the rest on threads, which hold `memory` in case Ctrl-C ends this."""
-    pool = _threads(os.getpid())
-    others = [pool.submit(lambda n, _: function(table, n), n, memory) for n in range(1, workers)]
-    function(table, 0)
-    for other in others:
-        other.result()
-
-
-@functools.cache
-def _threads(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since a fork does not inherit threads."""
-    return ThreadPoolExecutor(os.cpu_count(), "rspn")
