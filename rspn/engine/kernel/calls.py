@@ -66,26 +66,27 @@ class Kernel:
         self.source = source = generate(program, population, lanes, dtype.itemsize)
         self.uncompiled = runs_uncompiled()
         if self.uncompiled:
-            self._functions = numpy_ops.operations(lanes)
-            exec(source.text, self._functions)
+            self.functions = numpy_ops.operations(lanes)
+            exec(source.text, self.functions)
         else:
             from rspn.engine.kernel import cache  # importing LLVM is only worth it now
 
-            self._functions = cache.load(source, lanes, dtype.itemsize)
+            self.functions = cache.load(source, lanes, dtype.itemsize)
         self._fixed = torch.from_numpy(source.constants).to(dtype), torch.from_numpy(source.tables)
         self._fixed_places = [array.data_ptr() for array in self._fixed]
         self._sizes = [source.sizes.get(n, 0) for n in ("shared", "scratch", "totals", "frame")]
         self._output_shapes = [view.shape for view in program.outputs.values()]
         self._state = slice(len(program.inputs), len(program.inputs) + len(program.state))
         self._always_written = (program.gradient or Gradient()).weights.keys() - set(population)
-        self._program, self.draws, self.checks = program, program.noise, list(program.checks)
+        self.program, self.draws, self.checks = program, program.noise, list(program.checks)
         self._places: dict[Any, tuple[list[int], list[int]]] = {}
 
-    def shape(self, batch: int, steps: int, shortest: int) -> Shape:
+    def shape(self, batch: int, steps: int, shortest: int, work_for_a_thread: int = 0) -> Shape:
         tiles = -(-batch // self.lanes)
         work = tiles * steps * self.source.work * (self.lanes + 1) // (VECTOR_BYTES // 4)
-        workers = max(1, min(torch.get_num_threads(), tiles, work // WORK_FOR_A_THREAD))
-        if workers > 1 and not wakes_quickly():
+        repaid = work // (work_for_a_thread or WORK_FOR_A_THREAD)
+        workers = max(1, min(torch.get_num_threads(), tiles, repaid))
+        if workers > 1 and not work_for_a_thread and not wakes_quickly():
             workers = max(1, min(workers, work // (5 * WORK_FOR_A_THREAD)))
         shared, scratch, totals, frame = self._sizes
         frames = tiles * (steps + 1) if self.taped else 2 * workers
@@ -145,16 +146,16 @@ class Kernel:
         self, functions: tuple[str, ...], shape: Shape, memory: Tensor, arrays: Sequence[Any]
     ) -> None:
         """`arrays` is the lengths, `given`, and the results or else the seeds and the gradients."""
-        table = self._packed(self._row(shape, memory, arrays))
+        table = self._packed(self.row(shape, memory, arrays))
         for name in functions:
             if shape.workers == 1 or name in ("prepare", "finish"):
-                self._functions[name](table, 0)
+                self.functions[name](table, 0)
             else:
-                run_on_workers(self._functions[name], table, shape.workers, (self, memory, arrays))
+                run_on_workers(self.functions[name], table, shape.workers, (self, memory, arrays))
 
     def stepper(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> Callable[[int], None]:
         """A function that runs one step, by its number. The caller keeps the tensors alive."""
-        row, forward = self._row(shape, memory, arrays), self._functions["forward"]
+        row, forward = self.row(shape, memory, arrays), self.functions["forward"]
         start, stop, workers = map(COUNTS.index, ("start", "stop", "workers"))
         row[workers] = 1
 
@@ -173,7 +174,7 @@ class Kernel:
         """
         found = self._places.get((unseeded, wanted))
         if found is None:
-            program, rest = self._program, iter(unseeded)
+            program, rest = self.program, iter(unseeded)
             ends = (
                 [n for n in part if not next(rest)] for part in (program.outputs, program.state)
             )
@@ -189,7 +190,7 @@ class Kernel:
             found = self._places[unseeded, wanted] = written, unreached
         return found
 
-    def _row(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> list[Any]:
+    def row(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> list[Any]:
         """The arguments, in the order of the source's table."""
         if self.uncompiled:
             arrays = [*self._fixed, *arrays]

@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from rspn.engine.kernel import llvm_moves, llvm_noise, llvm_routines
+from rspn.engine.kernel import llvm_moves, llvm_noise, llvm_routines, llvm_threads
 from rspn.engine.kernel.layout import WIDTHS
 from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
@@ -75,6 +75,7 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         },
         **{f"tiled{n}": functools.partial(shuffled, lanes, [*range(lanes)] * n) for n in WIDTHS},
         **{f"each{n}": functools.partial(shuffled, n, sorted([*range(n)] * lanes)) for n in WIDTHS},
+        **llvm_threads.OPERATIONS,
         "by_lane": by_lane,
         "min": lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b),
         "int": lambda builder, number: builder.fptosi(number, INDEX),
