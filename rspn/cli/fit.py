@@ -64,5 +64,6 @@ def fit(
         **reading,
     )
     if leads():
+        assert run.path
         typer.echo((run.path / fitting.REPORT).read_text(encoding="utf-8"))
         typer.echo(f"Saved {run.path}")

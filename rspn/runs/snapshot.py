@@ -30,6 +30,7 @@ def describe(net: Network) -> dict[str, Any]:
     rebuilt = _build(graph, "eager")
     attributes = changed_attributes(net, rebuilt)
     slots, built = _slots(net), _slots(rebuilt)
+    _check_apart(slots)
     untied = [n for n, first in _ties(built).items() if slots.get(n) is not slots.get(first)]
     if misfit := _misfit(slots, built) or next(iter(untied), None):
         raise InputError(
@@ -45,7 +46,7 @@ def describe(net: Network) -> dict[str, Any]:
     }
 
 
-def tensors_of(net: Network) -> Tensors:
+def tensors_of(net: torch.nn.Module) -> Tensors:
     """A copy of each weight and buffer; a tied one appears under its first name only."""
     slots = _slots(net)
     tied = _ties(slots)
@@ -57,11 +58,21 @@ def tensors_of(net: Network) -> Tensors:
 
 
 @torch.no_grad()
-def assign(net: Network, tensors: Tensors) -> None:
+def assign(net: torch.nn.Module, tensors: Tensors) -> None:
     """Copy values from `tensors_of` back into `net`."""
     slots = _slots(net)
     for name, tensor in tensors.items():
         slots[name].copy_(tensor)
+
+
+def filled(module: torch.nn.Module, tensors: Tensors) -> torch.nn.Module:
+    """`module` in eval mode, with values from `tensors_of` one like it."""
+    slots = _slots(module)
+    for name in (slots.keys() - _ties(slots).keys()) | tensors.keys():
+        if name not in slots or name not in tensors or slots[name].shape != tensors[name].shape:
+            raise InputError(f"The module and the saved weights differ at {name}.")
+    assign(module, tensors)
+    return module.eval()
 
 
 def restore(description: dict[str, Any], tensors: Tensors, engine: str) -> Network:
@@ -87,7 +98,7 @@ def _build(graph: dict[str, Any], engine: str) -> Network:
         return network_from_spec(graph, engine)
 
 
-def _slots(net: Network) -> Tensors:
+def _slots(net: torch.nn.Module) -> Tensors:
     weights = net.named_parameters(remove_duplicate=False)
     named = [*weights, *net.named_buffers(remove_duplicate=False)]
     return {name: tensor for name, tensor in named if name.rpartition(".")[2] != "_anchor"}
@@ -105,8 +116,13 @@ def _misfit(slots: Tensors, built: Tensors) -> str | None:
 
 def _ties(slots: Tensors) -> dict[str, str]:
     """Each later name of a tensor that has several, with its first name."""
+    first_names: dict[int, str] = {}
+    firsts = {name: first_names.setdefault(id(tensor), name) for name, tensor in slots.items()}
+    return {name: first for name, first in firsts.items() if first != name}
+
+
+def _check_apart(slots: Tensors) -> None:
     first_at: dict[int, str] = {}
-    tied = {}
     for name, tensor in slots.items():
         first = first_at.setdefault(tensor.data_ptr() or id(tensor), name)
         if slots[first] is not tensor:
@@ -114,6 +130,3 @@ def _ties(slots: Tensors) -> dict[str, str]:
                 f"{name} cannot be saved: it shares memory with {first}. "
                 "To tie them, give both the same Parameter."
             )
-        if first != name:
-            tied[name] = first
-    return tied

@@ -5,9 +5,10 @@ import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import safetensors.torch
+import torch
 
 from rspn.errors import InputError
 from rspn.files import PathLike, write_bytes
@@ -23,10 +24,12 @@ METRICS = "metrics.json"
 
 @dataclass
 class Run:
-    """A network with what was saved beside it. `engine_used` is the engine that trained it."""
+    """A network with what is known about it. `engine_used` is the engine that trained it."""
 
     net: Network
-    path: Path
+    """Or the plain module that was given to `rspn.train`, or to `load`."""
+    path: Path | None
+    """None if it was trained without being saved."""
     config: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     encodings: dict[str, Any] | None = None
@@ -63,6 +66,7 @@ def save(
     encodings: dict[str, Any] | None = None,
 ) -> Run:
     """Write `net` as the run folder `path`. The other arguments are plain JSON data."""
+    snapshot.check_network(net)
     run = Run(net, Path(path), config or {}, metrics or {}, encodings)
     with drafting(path, overwrite=overwrite) as draft:
         write(run, draft)
@@ -70,8 +74,8 @@ def save(
 
 
 def write(run: Run, draft: Path) -> None:
-    """Write the run's files into a draft from `drafting`."""
-    description = snapshot.describe(run.net)
+    """Write the run's files into a draft from `drafting`. A plain module has only weights."""
+    description = snapshot.describe(run.net) if isinstance(run.net, Network) else None
     weights = safetensors.torch.save(snapshot.tensors_of(run.net))
     record = {"network": description, "encodings": run.encodings, "engine_used": run.engine_used}
     record = json.loads(as_json("The encodings", record | {"gates": run.gates}))
@@ -89,8 +93,13 @@ def write(run: Run, draft: Path) -> None:
         write_bytes(draft / name, content)
 
 
-def load(path: PathLike, engine: str = "auto") -> Run:
-    """Open a run folder. Its network is in eval mode."""
+def load(path: PathLike, engine: str = "auto", *, into: torch.nn.Module | None = None) -> Run:
+    """Open a run folder. Its network is in eval mode.
+
+    With `into`, that module takes the weights. The run of a plain module needs it.
+    """
+    if path is None:
+        raise InputError("That run has no path. To save one, give rspn.train the argument out=.")
     folder = Path(path)
     if not locate(folder, RECORD).exists():
         if (folder / DRAFT).exists():
@@ -107,7 +116,13 @@ def load(path: PathLike, engine: str = "auto") -> Run:
     if version != FORMAT or digest != _digest(record, weights):
         raise _damaged(folder, f"{RECORD} or {WEIGHTS} was cut off or changed")
     try:
-        net = snapshot.restore(record["network"], safetensors.torch.load(weights), engine)
+        tensors = safetensors.torch.load(weights)
+        if into is not None:
+            net = cast(Network, snapshot.filled(into, tensors))
+        elif record["network"] is None:
+            raise InputError("it holds a module's weights. Use rspn.load(RUN, into=module).")
+        else:
+            net = snapshot.restore(record["network"], tensors, engine)
     except InputError as error:
         raise InputError(f"{folder}: {error}") from error
     config, metrics = _read_json(folder, CONFIG), _read_json(folder, METRICS)

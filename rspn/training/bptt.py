@@ -7,22 +7,26 @@ from typing import Any
 
 import torch
 
+from rspn.engine.backward import pull_back
 from rspn.errors import InputError, NoGradient
-from rspn.network import Network, network_from_spec, network_to_spec
+from rspn.network import Network
 from rspn.nodes import Memory
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import Tensors
+from rspn.training.callback import Validation, asks_to_stop
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.distributed.shares import Share, follow_leader, plan_shares
 from rspn.training.distributed.team import current_team
 from rspn.training.evaluation import Verdict, checked_loss, validation_scores
 from rspn.training.evolution.genome import put_values, values_of
 from rspn.training.live import Live
+from rspn.training.modules import count_work, redraw_weights, work_counted
 from rspn.training.monitoring.monitor import Monitor
-from rspn.training.optimiser import Optimiser
+from rspn.training.optimiser.choice import optimiser_and_schedule
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Stream, Task
+from rspn.training.truncation import Truncation, run_from
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +47,10 @@ class Bptt:
         self.net, self.task, self.settings, self.checkpoint = net, task, settings, checkpoint
         self.team = current_team()
         self.sharing = plan_shares(self.team, net, task, settings)
-        self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
-        if settings.settle and not set(settings.settle) < net.wiring.feeds.keys():
-            raise InputError(f"trainer.settle should name some of {list(net.wiring.feeds)}.")
+        self.optimiser, self.schedule = optimiser_and_schedule(net, settings)
+        nodes = [name for name, _ in net.named_children()]
+        if settings.settle and not set(settings.settle) < set(nodes):
+            raise InputError(f"trainer.settle should name some of {nodes}.")
         memories = {name: m for name, m in net.named_modules() if _learns_to_act(m)}
         soft = {name: float(m.hardness) for name, m in memories.items() if not m.exact}
         self.progress = Progress(soft)
@@ -53,20 +58,26 @@ class Bptt:
         if saved := checkpoint.read():
             self.progress, self.kept = saved
             put_values(net, self.kept.pop("current"))
-            for name, tensor in self.kept.pop("optimiser", {}).items():
-                self.optimiser.state[name].copy_(tensor)
+            self.optimiser.load(self.kept.pop("optimiser", {}))
+            self.schedule.load(self.kept.pop("schedule", {}))
             log.info("Resuming from step %d.", self.progress.step)
+        self.truncation: Truncation | None = None
+        if settings.truncate:
+            self.truncation = Truncation(net, task, settings, self.progress)
+            self.truncation.load(self.kept.pop("carried", {}))
+        self.is_stopped = False
+        """By the callback."""
         self.soft = {memories[name]: hardness for name, hardness in self.progress.soft.items()}
 
     def run(self, monitor: Monitor) -> Progress:
         settings, progress = self.settings, self.progress
-        counted = max(self.net.work_counted, progress.work_counted)
+        counted = max(work_counted(self.net), progress.work_counted)
         if progress.best and self._task_has_changed(progress.best):
             log.warning("The data or the loss has changed. Going on from the best weights.")
             put_values(self.net, self.kept["best"])
             progress.best = None
             self._forget_attempt()
-        self.net.work_counted = counted
+        count_work(self.net, counted)
         drawn = progress.step + progress.extra_batches
         batches = self.task.batches(settings.batch_size, settings.seed, drawn)
         while True:
@@ -76,8 +87,8 @@ class Bptt:
             reason = self._reason_to_stop()
             if reason is None:
                 self._train_round(batches, monitor)
-                self._validate(monitor)
-            elif self._goal_met() or progress.attempt >= settings.restarts:
+                self.schedule.hear(self._validate(monitor))
+            elif self._goal_met() or self.is_stopped or progress.attempt >= settings.restarts:
                 break
             else:
                 log.info("Starting again from new weights at step %d: %s.", progress.step, reason)
@@ -103,26 +114,40 @@ class Bptt:
         reseed(settings.seed, Stream.TRAINING, progress.step)
         self.task.pace(progress.attempt_step)
         self.net.train()
-        losses = []
-        for left in reversed(range(min(settings.validate_every, self._steps_left()))):
-            batch = self._next(batches)
-            self._harden(settings.hardness_at(progress.attempt_step))
-            loss = self._differentiate(batch)
-            for name in settings.settle if settings.hardness_at(progress.attempt_step) else ():
-                self.net[name].zero_grad()
-            if not left:
-                monitor.scalars("gradient_norm", self.optimiser.node_norms(), progress.step + 1)
-            rate = settings.rate_at(progress.attempt_step) / 2**progress.divergences
-            progress.step += 1
-            if math.isfinite(loss) and self.optimiser.update(rate):
+        first, losses = progress.attempt_step, []
+        count = min(settings.validate_every, self._steps_left())
+        for planned in self.schedule.rates(first, count):
+            rate, is_last = (
+                planned / 2**progress.divergences,
+                progress.attempt_step == first + count - 1,
+            )
+            if (loss := self._update(batches, rate, monitor if is_last else None)) is not None:
                 losses.append(loss)
-                progress.failures = 0
-            else:
-                self._recover()
             monitor.advance(progress.attempt_step)
         if losses:
             mean = sum(losses) / len(losses)
             monitor.scalars("train", {"loss": mean, "learning_rate": rate}, progress.step)
+
+    def _update(
+        self, batches: Iterator[Batch], rate: float, monitor: Monitor | None
+    ) -> float | None:
+        """One step on the next batch. Returns its loss, or None if it was skipped."""
+        progress, pieces = self.progress, self.truncation
+        self._harden(self.settings.hardness_at(progress.attempt_step))
+        batch = pieces.next_piece(lambda: self._next(batches)) if pieces else self._next(batches)
+        state = pieces.state if pieces else None
+        loss = self._differentiate(batch, state)
+        if monitor:
+            monitor.scalars("gradient_norm", self.optimiser.node_norms(), progress.step + 1)
+        is_taken = math.isfinite(loss) and self.optimiser.update(
+            rate, again=lambda: self._differentiate(batch, state)
+        )
+        progress.step += 1
+        if not is_taken:
+            self._recover()
+            return None
+        progress.failures = 0
+        return loss
 
     def _next(self, batches: Iterator[Batch]) -> Batch:
         batch = next(batches, None)
@@ -130,11 +155,38 @@ class Bptt:
             raise InputError(f"The task ran out of training batches at step {self.progress.step}.")
         return batch
 
-    def _differentiate(self, batch: Batch) -> float:
+    @torch.enable_grad()
+    def _differentiate(self, batch: Batch, state: Any) -> float:
+        """Set each weight's `.grad`, and return the loss. `state` is the one that a piece has."""
         if not self.task.differentiable:
             raise NoGradient("The task gives no gradient, so it needs trainer.method=auto.")
+        settings = self.settings
         self.optimiser.drop_gradients()
         share = Share(self.team, batch, self.sharing)
+        loss = self._replayed(share) if settings.replay_every else self._backward(share, state)
+        loss = share.pool(self.optimiser.weights.values(), loss)
+        if not self.optimiser.gradients():
+            raise NoGradient("No gradient leads from the loss to a weight, so nothing can learn.")
+        for name in settings.settle if settings.hardness_at(self.progress.attempt_step) else ():
+            self.net.get_submodule(name).zero_grad()
+        return loss
+
+    def _backward(self, share: Share, state: Any) -> float:
+        with share.drawing:
+            if self.truncation:
+                outputs, final = run_from(self.net, share.batch, share.own(state))
+            else:
+                outputs = self.task.outputs(self.net, share.batch)
+        if self.truncation:
+            self.truncation.state = share.joined(final)
+        loss = checked_loss(self.task, share.joined(outputs), share.whole)
+        if not loss.requires_grad:
+            raise NoGradient("No gradient leads from the loss to an output.")
+        pull_back([(loss, torch.ones_like(loss))])
+        return loss.item()
+
+    def _replayed(self, share: Share) -> float:
+        batch = share.whole
         live = Live(self.net, share.batch.cases, batch.steps, self.settings.replay_every)
         with share.drawing:
             live.run(**share.batch.inputs, lengths=share.batch.lengths)
@@ -144,9 +196,6 @@ class Bptt:
         )
         with share.drawing:
             live.sweep()
-        loss = share.pool(self.optimiser.weights.values(), loss)
-        if not self.optimiser.gradients():
-            raise NoGradient("No gradient leads from the loss to a weight, so nothing can learn.")
         return loss
 
     def _recover(self) -> None:
@@ -154,6 +203,8 @@ class Bptt:
         progress = self.progress
         progress.skipped += 1
         progress.failures += 1
+        if self.truncation:
+            self.truncation.start_afresh()
         if progress.failures >= FAILURES_TO_DIVERGE:
             self._go_back("the loss or its gradient is not finite")
 
@@ -172,7 +223,7 @@ class Bptt:
     def _validate(self, monitor: Monitor) -> dict[str, float]:
         """Score with soft and with exact memories, keep the weights if they are the best, and
         return the better scores."""
-        progress, verdicts = self.progress, []
+        progress, verdicts, best = self.progress, [], self.progress.best
         progress.stale += 1
         follow_leader(self.team, self.net)
         hardness = self.settings.hardness_at(progress.attempt_step)
@@ -190,7 +241,12 @@ class Bptt:
                 progress.best, progress.best_step = verdict, progress.step
                 self.kept["best"] = self.kept["attempt"]
                 monitor.show_best(verdict.scores)
-        return max(verdicts, key=lambda verdict: verdict.rank(self.settings.monitor)).scores
+        better = max(verdicts, key=lambda verdict: verdict.rank(self.settings.monitor))
+        self._harden(1.0 if better.exact else hardness)
+        told = Validation(self.net, progress.step, better.scores, progress.best is not best)
+        self.is_stopped = asks_to_stop(self.settings.callback, told)
+        self._harden(1.0)
+        return better.scores
 
     def _scores(self) -> dict[str, float]:
         with seeded(self.settings.seed, Stream.VALIDATION):
@@ -217,6 +273,8 @@ class Bptt:
         patience = self.settings.patience
         if self._goal_met():
             return "the goal was met"
+        if self.is_stopped:
+            return "the callback asked to stop"
         if self.progress.divergences >= MAX_DIVERGENCES:
             return "the loss kept diverging"
         if patience is not None and self.progress.stale >= patience:
@@ -227,26 +285,33 @@ class Bptt:
         progress = self.progress
         progress.attempt += 1
         progress.attempt_start = progress.step
+        before = values_of(self.net)
         with seeded(self.settings.seed, Stream.WEIGHTS, progress.attempt):
-            fresh = network_from_spec(network_to_spec(self.net))
-        with torch.no_grad():
-            for name, weight in self.optimiser.weights.items():
-                weight.copy_(fresh.get_parameter(name))
+            redraw_weights(self.net)
+        put_values(self.net, {n: v for n, v in before.items() if n not in self.optimiser.weights})
+        self.schedule.reset()
         self._forget_attempt()
 
     def _forget_attempt(self) -> None:
         self.progress.attempt_best = None
         self.progress.failures = self.progress.divergences = 0
         self.optimiser.reset()
+        if self.truncation:
+            self.truncation.start_afresh()
 
     def _checkpoint_if_due(self) -> None:
         """Only after whole rounds, so that a run given more steps ends like a longer one."""
         every = self.settings.validate_every
         is_last = self._reason_to_stop() is not None or self._steps_left() < every
         is_due = is_last or (self.progress.step > 0 and self.checkpoint.is_due())
-        if is_due and self.progress.attempt_step % every == 0:
-            self.progress.work_counted = self.net.work_counted
-            groups = {"current": values_of(self.net), "optimiser": self.optimiser.state}
+        if self.checkpoint.folder and is_due and self.progress.attempt_step % every == 0:
+            self.progress.work_counted = work_counted(self.net)
+            groups = {
+                "current": values_of(self.net),
+                "optimiser": self.optimiser.saved(),
+                "schedule": self.schedule.saved(),
+                "carried": self.truncation.saved() if self.truncation else {},
+            }
             self.checkpoint.write(self.progress, self.kept | groups)
 
     def _check_learned(self) -> None:

@@ -11,6 +11,7 @@ from rspn.errors import InputError
 from rspn.graph import Text
 from rspn.network import Network
 from rspn.network.arguments import checked_inputs, checked_lengths
+from rspn.training.modules import parameters_of
 from rspn.training.task import Batch
 
 SOLE = ""
@@ -30,22 +31,21 @@ class Target(NamedTuple):
 
     values: Tensor
     per_step: bool
+    cases: Tensor | slice = slice(None)
+    """Those that a target for each sequence is for: in a piece of a batch, those that end there."""
 
 
-def parts_of(data: Any, net: Network) -> Parts:
+def parts_of(data: Any, net: torch.nn.Module) -> Parts:
     """Read `(inputs, target)`, `(inputs, target, lengths)` or a dict with those by name."""
+    if not isinstance(net, Network):
+        return _parts_for_module(data, net)
     names = list(net.wiring.inputs)
     if isinstance(data, Mapping):
         others = {key: value for key, value in data.items() if key not in (*names, "lengths")}
         is_unnamed = len(others) == 1 and others.keys().isdisjoint(net.wiring.outputs)
         target = next(iter(others.values())) if is_unnamed else others
         data = {name: data[name] for name in names if name in data}, target, data.get("lengths")
-    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
-        raise InputError(
-            "Data should be (inputs, target) or (inputs, target, lengths), "
-            f"or a Dataset or DataLoader of those; got {type(data).__name__}."
-        )
-    inputs, target, *lengths = data
+    inputs, target, *lengths = _as_tuple(data)
     if len(names) > 1 and isinstance(inputs, tuple | list) and len(inputs) == len(names):
         inputs = dict(zip(names, inputs, strict=True))
     inputs = dict(inputs) if isinstance(inputs, Mapping) else {names[0]: inputs}
@@ -59,6 +59,39 @@ def parts_of(data: Any, net: Network) -> Parts:
             f"got {list(target)}."
         )
     return Parts(inputs, dict(target), *lengths)
+
+
+def _parts_for_module(data: Any, module: torch.nn.Module) -> Parts:
+    """The arguments of its `forward` stand for a graph's inputs."""
+    parameters = {n: p for n, p in parameters_of(module).items() if n != "lengths"}
+    if isinstance(data, Mapping):
+        others = {key: value for key, value in data.items() if key not in (*parameters, "lengths")}
+        target = next(iter(others.values())) if len(others) == 1 else others
+        data = (
+            {name: data[name] for name in parameters if name in data},
+            target,
+            data.get("lengths"),
+        )
+    inputs, target, *lengths = _as_tuple(data)
+    needed = sum(p.default is p.empty for p in parameters.values())
+    if not isinstance(inputs, Mapping):
+        # A DataLoader turns a tuple of inputs into a list, which otherwise holds cases.
+        most = len(parameters) if isinstance(inputs, tuple) else needed
+        are_several = isinstance(inputs, tuple | list) and max(needed, 2) <= len(inputs) <= most
+        inputs = {str(i): value for i, value in enumerate(inputs if are_several else [inputs])}
+    targets = dict(target) if isinstance(target, Mapping) else {SOLE: target}
+    if not inputs or not targets:
+        raise InputError(f"The data needs a target, and inputs from among {list(parameters)}.")
+    return Parts(dict(inputs), targets, *lengths)
+
+
+def _as_tuple(data: Any) -> Sequence[Any]:
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+        raise InputError(
+            "Data should be (inputs, target) or (inputs, target, lengths), "
+            f"or a Dataset or DataLoader of those; got {type(data).__name__}."
+        )
+    return data
 
 
 def gathered(cases: Sequence[Parts]) -> Parts:
@@ -75,7 +108,7 @@ def as_batch(parts: Parts, net: Network, per: str | None, device: torch.device) 
     """Pad and check a batch. Its `target` maps each target's name to a Target."""
     inputs, sizes = {}, {}
     for name, signal in net.wiring.inputs.items():
-        values, sizes[name] = _padded(name, parts.inputs[name], isinstance(signal, Text))
+        values, sizes[name] = padded(name, parts.inputs[name], isinstance(signal, Text))
         if values.ndim == 1 + len(signal.shape) and sizes[name] is None:
             values = values[:, None]  # no time axis: each case is one step
         inputs[name] = values
@@ -91,7 +124,7 @@ def as_batch(parts: Parts, net: Network, per: str | None, device: torch.device) 
         batch = batch._replace(lengths=lengths)
     for name, values in inputs.items():
         if isinstance(values, Tensor):
-            _check_finite(f"The input {name!r}", real_steps(values, batch.lengths))
+            check_finite(f"The input {name!r}", real_steps(values, batch.lengths))
     for name, given in parts.targets.items():
         shape = net.wiring.signals[name or net.wiring.outputs[0]].shape
         batch.target[name] = _target(given, batch, own, shape, net.dtype, device, per)
@@ -119,7 +152,7 @@ def _target(
     device: torch.device,
     per: str | None,
 ) -> Target:
-    values, sizes = _padded("target", given, is_text=False)
+    values, sizes = padded("target", given, is_text=False)
     if values.shape[:1] != (batch.cases,):
         raise InputError(f"{batch.cases} cases have targets of shape {list(values.shape)}.")
     follows_time = values.shape[1:2] == (batch.steps,) and sizes == input_sizes
@@ -133,11 +166,11 @@ def _target(
         values = values[:, None]  # or a loss would broadcast [n, 1] against [n]
     is_label = not values.is_floating_point() and values.shape[1:] != shape
     values = values.long() if is_label else values.to(dtype)
-    _check_finite("The target", values)
+    check_finite("The target", values)
     return Target(values, per_step)
 
 
-def _padded(name: str, given: Any, is_text: bool) -> tuple[Any, list[int] | None]:
+def padded(name: str, given: Any, is_text: bool) -> tuple[Any, list[int] | None]:
     """The cases as one array, and their lengths if those differ."""
     try:
         if not isinstance(given, list | tuple):
@@ -163,6 +196,6 @@ def _array(value: Any, is_text: bool) -> Any:
     return value.detach() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
 
 
-def _check_finite(what: str, values: Tensor) -> None:
+def check_finite(what: str, values: Tensor) -> None:
     if not values.isfinite().all():
         raise InputError(f"{what} holds NaN or infinity. Fill or drop those cases.")

@@ -86,9 +86,13 @@ class Checkpoint:
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Both values, as JSON text, of each dotted key at which two setups differ."""
+    """Both values, as JSON text, of each dotted key at which two setups differ.
+
+    A missing key counts as null, so a run from before a setting existed can be resumed.
+    """
     a, b = _dotted(first), _dotted(second)
-    return {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)}
+    pairs = {key: (a.get(key, "null"), b.get(key, "null")) for key in a | b}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def checksum(tensors: Tensors) -> str:

@@ -24,9 +24,9 @@ def folder_for(out: PathLike | None, resume: bool) -> Path:
 
 @contextmanager
 def claimed(
-    folder: Path, setup: dict[str, Any], overwrite: bool, inputs: Iterable[PathLike]
+    folder: Path | None, setup: dict[str, Any], overwrite: bool, inputs: Iterable[PathLike]
 ) -> Iterator[Path | None]:
-    """The draft to write the run in, or None for a process that does not lead.
+    """The draft to write the run in, or None without a `folder` or in a process that follows.
 
     `setup` is the config, with anything else that the processes must have in common.
     """
@@ -34,7 +34,7 @@ def claimed(
     for key, (theirs, ours) in differences(team.leaders(setup), setup).items():
         if key not in ("engine", "device"):
             raise InputError(f"Process 0 has {key}={theirs}, and process {team.rank} has {ours}.")
-    if not team.leads:
+    if folder is None or not team.leads:
         yield None
         return
     with drafting(folder, overwrite=overwrite, resume=setup["resume"], inputs=inputs) as draft:

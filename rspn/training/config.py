@@ -8,6 +8,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,18 @@ def compose(overrides: Sequence[str] = (), config_dir: PathLike | None = None) -
         if key not in (*KEYS, *variables) and not str(key).startswith("_"):
             log.warning("Nothing reads the key %r. The trainer reads %s.", key, ", ".join(KEYS))
     return config
+
+
+def defaults() -> Config:
+    """What `compose(["grow=cascade", "prune=skeleton"])` gives, without Hydra's half a second."""
+    import yaml
+
+    def read(name: str) -> Config:
+        return yaml.safe_load(resources.files(SHIPPED).joinpath(f"{name}.yaml").read_text("utf-8"))
+
+    root = {key: value for key, value in read("rspn").items() if key != "defaults"}
+    groups = {"trainer": "default", "grow": "cascade", "prune": "skeleton"}
+    return root | {group: read(f"{group}/{name}") for group, name in groups.items()}
 
 
 def sweep(overrides: Sequence[str]) -> list[list[str]]:

@@ -5,14 +5,16 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from rspn.errors import InputError
 from rspn.graph import Probabilities
 from rspn.network import Network
-from rspn.training.cases import SOLE, Parts, as_batch, last_steps, real_steps
+from rspn.training.cases import SOLE, Parts, Target, as_batch, last_steps, real_steps
 from rspn.training.evaluation import evaluate
+from rspn.training.modules import device_of
 from rspn.training.settings import Settings
 from rspn.training.sources import source_of
 from rspn.training.task import IGNORED_LABEL, Batch, Outputs, Task
@@ -43,7 +45,7 @@ class DataTask(Task):
         if loss is not None and not callable(loss):
             raise InputError(f"loss should be a function of (prediction, target), got {loss!r}.")
         self.net, self.own_loss, self.per = net, loss, per
-        self.home = net.device
+        self.home = device_of(net)
         """A user's loss may hold tensors, so it is worked out where the network was handed in."""
         self.scoring_size = SCORING_BATCHES * settings.batch_size
         self.training, self.held_out = source_of(data, net), None
@@ -65,6 +67,22 @@ class DataTask(Task):
 
     def batches(self, size: int, seed: int, start: int) -> Iterator[Batch]:
         return map(self._batch, self.training.endless(size, seed, start))
+
+    def piece(self, batch: Batch, steps: range) -> Batch:
+        lengths = (
+            torch.full((batch.cases,), batch.steps) if batch.lengths is None else batch.lengths
+        )
+        time = torch.arange(batch.steps, device=lengths.device).expand(batch.cases, -1)
+        time = real_steps(time, batch.lengths)
+        within = (steps.start <= time) & (time < steps.stop)
+        ending = (steps.start < lengths) & (lengths <= steps.stop)
+        target = {
+            name: Target(values[within], True)
+            if per_step
+            else Target(values[ending], False, ending)
+            for name, (values, per_step, _) in batch.target.items()
+        }
+        return batch.during(steps)._replace(target=target)
 
     def training_set(self) -> Iterable[Batch]:
         return map(self._batch, self.training.once(self.scoring_size))
@@ -117,8 +135,10 @@ class DataTask(Task):
         first = next(iter(batch.target.values()))
         predictions = {}
         for name, values in outputs.items():
-            cut = real_steps if batch.target.get(name, first).per_step else last_steps
-            predictions[name] = cut(values, batch.lengths)
+            _, per_step, cases = batch.target.get(name, first)
+            predictions[name] = (real_steps if per_step else last_steps)(values, batch.lengths)[
+                cases
+            ]
         sole = next(iter(outputs))
         return predictions, {name or sole: target.values for name, target in batch.target.items()}
 
@@ -130,13 +150,16 @@ class DataTask(Task):
                 f"The output {name!r} gives {list(prediction.shape)}, but its target is "
                 f"{list(target.shape)}. Give numbers of the same shape, integer labels, or a loss."
             )
-        classes = prediction.shape[1]
-        stray = target[((target < 0) & (target != IGNORED_LABEL)) | (target >= classes)]
-        if len(stray):
-            raise InputError(f"Labels for {name!r} should be 0 to {classes - 1}, got {stray[0]}.")
+        check_labels(name, target, prediction.shape[1])
         if isinstance(self.net.wiring.signals[name], Probabilities):
             return functional.nll_loss(prediction.clamp_min(1e-30).log(), target)
         return functional.cross_entropy(prediction, target)
+
+
+def check_labels(name: str, labels: Tensor, classes: int) -> None:
+    stray = labels[((labels < 0) & (labels != IGNORED_LABEL)) | (labels >= classes)]
+    if len(stray):
+        raise InputError(f"Labels for {name!r} should be 0 to {classes - 1}, got {stray[0]}.")
 
 
 def _answers(target: Tensor) -> int:

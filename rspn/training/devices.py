@@ -11,6 +11,7 @@ import torch
 from rspn.errors import InputError
 from rspn.graph import Text
 from rspn.network import Network
+from rspn.training.modules import device_of
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +37,9 @@ def choose_device(
 
 
 @contextmanager
-def placed(net: Network, device: torch.device) -> Iterator[None]:
+def placed(net: torch.nn.Module, device: torch.device) -> Iterator[None]:
     """Keep `net` on `device` for a block, and then put it back."""
-    home = net.device
+    home = device_of(net)
     if device == home:
         yield
         return

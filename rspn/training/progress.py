@@ -62,14 +62,19 @@ class Progress:
     """The graph and the kinds of recruit of a growing network's latest and best stages."""
     pruning: list[Any] = field(default_factory=list)
     """The share that the next cut takes, the failures in a row, and the batches drawn."""
-    work_counted: int = 0
+    work_counted: list[int] = field(default_factory=list)
     """By `engine=auto`, which must turn to kernels at the same step in a resumed run."""
+    piece: int = 0
+    paced: int = 0
+    """In truncated BPTT: where the next piece of a batch starts, and the pace it was drawn at."""
 
     @staticmethod
     def of(record: dict[str, Any]) -> "Progress":
         """The inverse of `asdict`."""
         verdicts = {key: record[key] and Verdict(*record[key]) for key in ("best", "attempt_best")}
         record = record | verdicts | {"phase": Phase(**record["phase"])}
+        if isinstance(record["work_counted"], int):  # as version 0.2 wrote it
+            record["work_counted"] = [record["work_counted"]]
         return Progress(**record)
 
     @property

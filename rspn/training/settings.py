@@ -5,8 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
 from rspn.errors import InputError
 from rspn.nodes.activations import ACTIVATIONS
+from rspn.training.callback import Callback
 from rspn.training.devices import choose_device
 from rspn.training.evaluation import Verdict, merit
 
@@ -46,7 +50,10 @@ class Settings:
     prune: Pruning | None
     steps: int
     batch_size: int
-    optimiser: str
+    optimiser: Any
+    scheduler: Any
+    """Each is a name or `{type: NAME, ...}`; from Python also an object, or what makes one."""
+    warmup: int | None
     learning_rate: float
     final_rate: float
     weight_decay: float
@@ -58,6 +65,7 @@ class Settings:
     restarts: int
     harden: list[int] | None
     settle: list[str]
+    truncate: int | None
     replay_every: int | None
     checkpoint_seconds: float
     method: str
@@ -65,10 +73,15 @@ class Settings:
     population: int | None
     spread: float
     edge_cost: float | None
+    callback: Callback | None = None
 
     def __post_init__(self) -> None:
         if self.edge_cost is not None and (self.method == "bptt" or self.grow):
             raise InputError("trainer.edge_cost needs evolution: leave out method=bptt and grow.")
+        if self.truncate and (self.method == "evolution" or self.edge_cost is not None):
+            raise InputError("trainer.truncate is for BPTT, so it cannot go with evolution.")
+        if self.truncate and self.replay_every:
+            raise InputError("Give trainer.truncate or trainer.replay_every, not both.")
 
     @staticmethod
     def of(config: dict[str, Any]) -> "Settings":
@@ -85,10 +98,6 @@ class Settings:
     def meets_goal(self, verdict: Verdict) -> bool:
         goal, monitor = self.goal, self.monitor
         return goal is not None and verdict.rank(monitor)[0] >= merit(monitor, goal)
-
-    def rate_at(self, step: int) -> float:
-        fall = (1 - math.cos(math.pi * step / self.steps)) / 2
-        return self.learning_rate * (1 - (1 - self.final_rate) * fall)
 
     def hardness_at(self, step: int) -> float:
         if self.harden is None:
@@ -108,10 +117,10 @@ def _section(config: dict[str, Any], key: str, rules: dict[str, Rule]) -> dict[s
 
 def _checked(given: dict[str, Any], rules: dict[str, Rule], prefix: str) -> dict[str, Any]:
     for name, (expected, holds) in rules.items():
-        if name not in given or not holds(given[name]):
+        if not holds(given.get(name)):
             got = repr(given[name]) if name in given else "nothing"
             raise InputError(f"{prefix}{name} should be {expected}, got {got}.")
-    return {name: given[name] for name in rules}
+    return {name: given.get(name) for name in rules}
 
 
 def _is_number(value: Any) -> bool:
@@ -121,6 +130,10 @@ def _is_number(value: Any) -> bool:
 def _is_span(value: Any) -> bool:
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     return is_pair and all(map(_is_number, value)) and value[0] < value[1]
+
+
+def _names_an_object(value: Any) -> bool:
+    return isinstance(value, str | dict | Optimizer | LRScheduler) or callable(value)
 
 
 def _whole(least: int, most: float = math.inf) -> Rule:
@@ -162,7 +175,9 @@ _PRUNE: dict[str, Rule] = {"tolerance": _NOT_NEGATIVE, "steps": _whole(0), "pati
 _TRAINER: dict[str, Rule] = {
     "steps": _whole(1),
     "batch_size": _whole(1),
-    "optimiser": _among("adamw", "soap", "sgd"),
+    "optimiser": ("a name or {type: NAME, ...}", _names_an_object),
+    "scheduler": _optional(("a name or {type: NAME, ...}", _names_an_object)),
+    "warmup": _optional(_whole(0)),
     "learning_rate": _POSITIVE,
     "final_rate": _NOT_NEGATIVE,
     "weight_decay": _NOT_NEGATIVE,
@@ -174,6 +189,7 @@ _TRAINER: dict[str, Rule] = {
     "restarts": _whole(0),
     "harden": _optional(("[first step, later step]", _is_span)),
     "settle": _list_of(("a node's name", lambda value: isinstance(value, str))),
+    "truncate": _optional(_whole(1)),
     "replay_every": _optional(_whole(1)),
     "checkpoint_seconds": _NOT_NEGATIVE,
     "method": _among("auto", "bptt", "evolution"),

@@ -10,6 +10,7 @@ from torch import Tensor
 from rspn.errors import InputError
 from rspn.graph import Signal
 from rspn.network import Network
+from rspn.training.modules import call, named_outputs
 
 Outputs = dict[str, Tensor]
 
@@ -44,7 +45,10 @@ class Batch(NamedTuple):
     def steps(self) -> int:
         return len(next(iter(self.inputs.values()))[0])
 
-    def through(self, net: Network, population: Outputs | None = None) -> Outputs:
+    def through(self, net: torch.nn.Module, population: Outputs | None = None) -> Outputs:
+        """The outputs by name. What a plain module returns is `output`, unless it is a dict."""
+        if not isinstance(net, Network):
+            return self.beside(named_outputs(call(net, self.inputs, self.lengths)))
         return self.beside(net(**self.inputs, lengths=self.lengths, population=population)[0])
 
     def beside(self, outputs: Outputs) -> Outputs:
@@ -55,12 +59,19 @@ class Batch(NamedTuple):
 
     def start(self, steps: int) -> "Batch":
         """The first `steps` steps, without the target."""
+        return self.during(range(steps))
+
+    def during(self, steps: range) -> "Batch":
+        """Those steps, without the target. A case that has ended has the length 0."""
+        span = slice(steps.start, steps.stop)
         inputs = {
-            name: [case[:steps] for case in value] if isinstance(value, list) else value[:, :steps]
+            name: [case[span] for case in value] if isinstance(value, list) else value[:, span]
             for name, value in self.inputs.items()
         }
-        lengths = None if self.lengths is None else torch.as_tensor(self.lengths).clamp_max(steps)
-        return Batch(inputs, None, lengths)
+        if self.lengths is None:
+            return Batch(inputs, None)
+        left = torch.as_tensor(self.lengths) - steps.start
+        return Batch(inputs, None, left.clamp(0, len(steps)))
 
 
 class Task:
@@ -101,6 +112,16 @@ class Task:
     def sample(self, size: int) -> Batch:
         """`size` random training cases. Override this or `batches`."""
         raise InputError(f"{type(self).__name__} needs a sample(size) or a batches method.")
+
+    def piece(self, batch: Batch, steps: range) -> Batch:
+        """For `trainer.truncate`: those steps of a batch, with their part of its target."""
+        target = batch.target
+        if not isinstance(target, Tensor) or target.shape[:2] != (batch.cases, batch.steps):
+            raise InputError(
+                f"With trainer.truncate, {type(self).__name__} needs a target of "
+                "[batch, time, ...], or a piece(batch, steps) method."
+            )
+        return batch.during(steps)._replace(target=target[:, steps.start : steps.stop])
 
     def training_set(self) -> Iterable[Batch]:
         """A fixed set of training cases, on which nets are grown and their gates are named."""

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -15,9 +15,10 @@ from rspn.runs import Run, snapshot, store
 from rspn.runs.folder import HISTORY
 from rspn.runs.seeding import seeded
 from rspn.training.bptt import Bptt
+from rspn.training.callback import Callback
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.claim import claimed, folder_for
-from rspn.training.config import Config, build_network, compose, plain, shareable
+from rspn.training.config import Config, build_network, defaults, plain, shareable
 from rspn.training.data import DataTask, Loss
 from rspn.training.devices import choose_device, placed
 from rspn.training.distributed.shares import follow_leader
@@ -27,9 +28,12 @@ from rspn.training.evolution.fallback import Fallback
 from rspn.training.evolution.search import POPULATION
 from rspn.training.growth import Cascade, Skeleton, gates_of
 from rspn.training.growth.pictures import draw_run
+from rspn.training.module_data import ModuleTask
+from rspn.training.modules import device_of, graphs_in
 from rspn.training.monitoring.memory_picture import draw_memories
 from rspn.training.monitoring.monitor import Monitor, monitoring
 from rspn.training.monitoring.picture import draw
+from rspn.training.optimiser.choice import check_names, described, take_objects
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Stream, Task
@@ -39,7 +43,7 @@ TRAINING_SCORE_BATCHES = 20
 
 @together()
 def train(
-    net: Network,
+    net: torch.nn.Module,
     data: Any,
     *,
     loss: Loss | None = None,
@@ -48,6 +52,7 @@ def train(
     per: str | None = None,
     grow: bool | dict[str, Any] = False,
     prune: bool | dict[str, Any] = False,
+    callback: Callback | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     resume: bool = False,
@@ -55,32 +60,44 @@ def train(
     device: str | torch.device = "auto",
     **settings: Any,
 ) -> Run:
-    """Train `net` in place on `data`, and save it as the run folder `out`.
+    """Train `net`, a graph or any other module, in place on `data`.
 
     `data` is `(inputs, target)` or `(inputs, target, lengths)`; a Dataset of such cases; a
     DataLoader of such batches; or a Task. `validation` is more data, or the share to hold out.
     `loss(prediction, target)` never sees padding. `per` says whether there is a target for each
     "step" or each "sequence", where shapes leave that open. `settings` are the trainer's, such as
-    `steps`, `batch_size` and `learning_rate`. `grow` trains by adding nodes to `net`, and `prune`
-    removes weights afterwards; each is True or a dict of its settings. `device` is `auto`, `cpu`,
-    `cuda` or `cuda:N`; afterwards `net` is back where it was.
+    `steps`, `batch_size` and `learning_rate`; `optimiser` and `scheduler` may be PyTorch's objects.
+    `grow` trains by adding nodes to `net`, and `prune` removes weights afterwards; each is True or
+    a dict of its settings. `callback` is given each `Validation`, and returns True to stop.
+    `device` is `auto`, `cpu`, `cuda` or `cuda:N`; afterwards `net` is back where it was.
+
+    Returns the network with its metrics. With `out`, that run is also saved as a folder.
     """
-    snapshot.check_network(net)
-    config: Config = compose(["grow=cascade", "prune=skeleton"])
-    config |= {"seed": seed, "resume": resume, "engine": net.engine, "device": device}
+    if not isinstance(net, torch.nn.Module):
+        raise InputError(f"Expected a torch.nn.Module, such as Graph.build() gives; got {net!r}.")
+    engine = net.engine if isinstance(net, Network) else "auto"
+    config: Config = defaults() | {
+        "seed": seed,
+        "resume": resume,
+        "engine": engine,
+        "device": device,
+    }
     for key, given in (("grow", grow), ("prune", prune)):
         if isinstance(given, dict):
             config[key] |= given
         elif not given:
             del config[key]
-    config["trainer"] |= settings
-    config = plain(config)
+    objects = take_objects(settings)
+    config = plain(config | {"trainer": config["trainer"] | settings})
+    config["trainer"] |= objects
     checked = Settings.of(config)
+    graph = cast(Network, net)  # what needs a graph's own methods checks that it is one
     if not isinstance(data, Task):
-        data = DataTask(net, data, validation, test, loss, per, checked)
+        kind = DataTask if isinstance(net, Network) else ModuleTask
+        data = kind(graph, data, validation, test, loss, per, checked)
     elif loss is not None or test is not None or not isinstance(validation, float):
         raise InputError("A Task brings its own loss, validation and test; leave those out.")
-    return train_task(data, config, out, net=net, overwrite=overwrite)
+    return train_task(data, config, out, net=graph, overwrite=overwrite, callback=callback)
 
 
 @together()
@@ -92,38 +109,43 @@ def train_task(
     net: Network | None = None,
     overwrite: bool = False,
     inputs: Iterable[PathLike] = (),
+    callback: Callback | None = None,
 ) -> Run:
-    """Train `net`, or else the config's model, and write the run folder `out`.
+    """Train `net`, or else the config's model, and write the run folder `out` if one is given.
 
     `config` comes from `compose`. `inputs` are files that the run must not replace.
     """
-    settings = Settings.of(config)
+    settings = replace(Settings.of(config), callback=callback)
     if net is None:
         net = build_network(config, task)
-    folder = folder_for(out, settings.resume)
-    run = Run(net, folder, shareable(config), encodings=task.encodings)
-    setup = _setup_of(run)
-    _check_methods(task, settings)
+    _check_methods(net, task, settings)
+    folder = folder_for(out, settings.resume) if out or settings.resume else None
+    named = {key: described(getattr(settings, key)) for key in ("optimiser", "scheduler")}
+    record = shareable(config | {"trainer": config["trainer"] | plain(named)})
+    run = Run(net, folder, record, encodings=task.encodings)
+    setup = _setup_of(run) if folder else record
     task.meet(net)
     inputs = [*inputs, *(settings.grow.runs if settings.grow else [])]
     rounds = settings.grow.recruits if settings.grow else settings.steps
     claim = claimed(folder, setup, overwrite, inputs)
     with claim as draft, seeded(settings.seed), torch.enable_grad():
-        follow_leader(current_team(), net)
         first = next(task.batches(settings.batch_size, settings.seed, 0))
-        net.expect_steps(settings.steps * first.steps)
-        device, history = device_for(net, task, settings, first), draft and draft / HISTORY
+        for graph in graphs_in(net):
+            graph.expect_steps(settings.steps * _steps_in(first, settings))
+        follow_leader(current_team(), net)
+        home, device = device_of(net), device_for(net, task, settings, first)
+        history = draft and draft / HISTORY
         checkpoint = Checkpoint(history, setup, settings.checkpoint_seconds)
-        with monitoring(history, rounds) as monitor:
-            monitor.picture("graph", draw(net, "png"), 0)
+        with monitoring(history, rounds, show=current_team().leads) as monitor:
+            draws = history and isinstance(net, Network)
+            if draws:
+                monitor.picture("graph", draw(net, "png"), 0)
             with placed(net, device):
                 progress = _learn(run, task, settings, checkpoint, monitor)
-            with placed(run.net.to(net.device), device):
+            with placed(run.net.to(home), device):
                 _finish(run, task, settings, progress, checkpoint, monitor)
-            if settings.grow or settings.prune:
-                monitor.picture("result", draw_run(run, "png"), progress.step)
-            if memories := draw_memories(run.net, first):
-                monitor.picture("memories", memories, progress.step)
+            if draws:
+                _draw_result(run, first, monitor, progress.step)
         run.encodings = task.encodings
         if draft:
             store.write(run, draft)
@@ -132,6 +154,8 @@ def train_task(
 
 def device_for(net: Network, task: Task, settings: Settings, first: Batch) -> torch.device:
     """Where one process's share of a batch, or of a generation, is best run."""
+    if not isinstance(net, Network):
+        return device_of(net) if settings.device == "auto" else choose_device(settings.device)
     evolves = settings.method == "evolution" or not task.differentiable
     samples = first.cases * ((settings.population or POPULATION) if evolves else 1)
     return choose_device(settings.device, net, samples // current_team().size, first.steps)
@@ -140,13 +164,29 @@ def device_for(net: Network, task: Task, settings: Settings, first: Batch) -> to
 def _learn(
     run: Run, task: Task, settings: Settings, checkpoint: Checkpoint, monitor: Monitor
 ) -> Progress:
-    kind = Bptt if settings.method == "bptt" or not task.evolvable else Fallback
+    may_evolve = task.evolvable and isinstance(run.net, Network) and not settings.truncate
+    kind = Fallback if may_evolve and settings.method != "bptt" else Bptt
     loop = (Cascade if settings.grow else kind)(run.net, task, settings, checkpoint)
     progress = loop.run(monitor)
     if isinstance(loop, Fallback) and loop.structure:
         run.net = loop.structure.plain()
-        monitor.picture("graph", draw(run.net, "png"), progress.step)
     return progress
+
+
+def _draw_result(run: Run, first: Batch, monitor: Monitor, step: int) -> None:
+    if run.config["trainer"].get("edge_cost") is not None:
+        monitor.picture("graph", draw(run.net, "png"), step)
+    if "grow" in run.config or "prune" in run.config:
+        monitor.picture("result", draw_run(run, "png"), step)
+    if memories := draw_memories(run.net, first):
+        monitor.picture("memories", memories, step)
+
+
+def _steps_in(batch: Batch, settings: Settings) -> int:
+    """The time steps of one update. The inputs of a plain module need have no time axis."""
+    first = next(iter(batch.inputs.values()))
+    steps = batch.steps if getattr(first, "ndim", 2) > 1 else 1
+    return min(steps, settings.truncate or steps)
 
 
 def _finish(
@@ -163,7 +203,8 @@ def _finish(
         own = replace(checkpoint, folder=checkpoint.folder and checkpoint.folder / "pruning")
         Skeleton(net, task, settings, own).run(monitor, progress)
         run.gates = gates_of(net, task, settings.seed)
-    run.engine_used = net.engine_used
+    engines = {graph.engine_used for graph in graphs_in(net)} or {"eager"}
+    run.engine_used = engines.pop() if len(engines) == 1 else "mixed"
     run.metrics = training_metrics(net, task, settings, progress)
     with seeded(settings.seed, Stream.TEST), torch.no_grad():
         scores = {name: float(value) for name, value in task.test(net.eval()).items()}
@@ -172,7 +213,18 @@ def _finish(
     run.metrics |= task.headline(run.metrics)
 
 
-def _check_methods(task: Task, settings: Settings) -> None:
+def _check_methods(net: torch.nn.Module, task: Task, settings: Settings) -> None:
+    check_names(settings)
+    if settings.callback is not None and not callable(settings.callback):
+        raise InputError(f"callback should be a function, got {settings.callback!r}.")
+    evolves = settings.method == "evolution" or settings.edge_cost is not None
+    needs_graph = settings.grow or settings.prune or settings.replay_every or evolves
+    if needs_graph and not isinstance(net, Network):
+        raise InputError("Growth, pruning, evolution and replay_every need a graph's network.")
+    if any(map(torch.nn.parameter.is_lazy, net.parameters())):
+        raise InputError("The module has lazy layers. Call it once, so that they have weights.")
+    if not isinstance(net, Network) and not any(w.requires_grad for w in net.parameters()):
+        raise InputError("The module has no weights to train.")
     if (settings.grow or settings.prune) and not task.differentiable:
         raise InputError("Growth and pruning need gradients, and this task gives none.")
     if settings.method == "evolution" and (settings.grow or not task.evolvable):
@@ -181,10 +233,14 @@ def _check_methods(task: Task, settings: Settings) -> None:
 
 def _setup_of(run: Run) -> dict[str, Any]:
     """What a resumed run must share with this one. Refuses a run that could not be saved."""
-    description = snapshot.describe(run.net)
     encodings = hashlib.sha256(store.as_json("The encodings", run.encodings)).hexdigest()
     store.as_json("The config", run.config)
-    network = {part: description[part] for part in ("graph", "dtype", "frozen", "tied")}
+    if isinstance(run.net, Network):
+        description = snapshot.describe(run.net)
+        network = {part: description[part] for part in ("graph", "dtype", "frozen", "tied")}
+    else:
+        network = {"layers": {name: type(m).__name__ for name, m in run.net.named_modules()}}
+        network["weights"] = {name: list(w.shape) for name, w in run.net.named_parameters()}
     return run.config | {"network": network, "encodings": encodings[:12]}
 
 

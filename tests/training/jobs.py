@@ -22,6 +22,7 @@ from rspn.runs.seeding import seeded
 from rspn.tabular.design import Design
 from rspn.training import compose, train_task, trainer
 from rspn.training.config import build_network, build_task
+from rspn.training.distributed.shares import Share
 from rspn.training.evolution.fitness import Fitness
 
 QUICK = {"steps": 6, "validate_every": 3, "batch_size": 7, "checkpoint_seconds": 0}
@@ -199,11 +200,11 @@ def victim(out, doomed=None, resume=False):
 
 def outcome(job, **arguments):
     """The weights and metrics, or else the error, and how many samples and members were run."""
-    sizes, run, losses = {"samples": 0, "members": 0}, rspn.Live.run, Fitness.losses
+    sizes, pool, losses = {"samples": 0, "members": 0}, Share.pool, Fitness.losses
 
-    def counted_run(live, **inputs):
-        sizes["samples"] += live.batch
-        return run(live, **inputs)
+    def counted_pool(share, weights, loss):
+        sizes["samples"] += share.batch.cases
+        return pool(share, weights, loss)
 
     def counted_losses(fitness, members, batch):
         sizes["members"] += len(next(iter(members.values())))
@@ -213,7 +214,7 @@ def outcome(job, **arguments):
     with (
         mock.patch.multiple(trainer, **blank),
         mock.patch("rspn.tabular.fitting._illustrate"),
-        mock.patch.object(rspn.Live, "run", counted_run),
+        mock.patch.object(Share, "pool", counted_pool),
         mock.patch.object(Fitness, "losses", counted_losses),
     ):
         rspn.register("drop")(Drop)

@@ -14,7 +14,7 @@ import rspn
 from rspn.engine import runner
 from rspn.nodes import Dense
 from rspn.training import Batch
-from rspn.training.config import shareable
+from rspn.training.config import compose, defaults, shareable
 from tests.runs.nets import contents, same_weights, stack_net
 
 QUICK = {"steps": 12, "validate_every": 3, "batch_size": 8, "checkpoint_seconds": 0}
@@ -131,13 +131,36 @@ def test_a_run_resumed_on_other_data_is_judged_on_that_data(data):
 
 def test_settings_may_be_numpy_numbers(data):
     settings = {"seed": np.int64(3), "steps": np.int64(2), "learning_rate": np.float32(0.5)}
-    config = rspn.load(rspn.train(stack_net(), data, **settings).path).config
+    config = rspn.load(rspn.train(stack_net(), data, out="run", **settings).path).config
     assert (config["seed"], config["trainer"]["learning_rate"]) == (3, 0.5)
 
 
 def test_a_config_keeps_no_absolute_path_even_of_a_file_to_come(tmp_path):
     config = {"cache": str(tmp_path / "later" / "words.txt"), "unit": "/kg/day"}
     assert shareable(config) == {"cache": "words.txt", "unit": "/kg/day"}
+
+
+def test_pythons_defaults_are_hydras():
+    assert defaults() == compose(["grow=cascade", "prune=skeleton"])
+
+
+def test_a_callback_sees_each_validation_and_may_stop_training(data):
+    start, seen = stack_net(), []
+
+    def watch(validation):
+        torch.rand(1)
+        loss = functional.mse_loss(validation.net(data[0])[0]["y"][:, -1], data[1]).item()
+        assert validation.scores["loss"] == pytest.approx(loss)
+        assert validation.is_best == all(loss < earlier for _, earlier in seen)
+        seen.append((validation.step, loss))
+        return validation.step == 6
+
+    options = QUICK | {"restarts": 1, "out": "run"}
+    run = rspn.train(copy.deepcopy(start), data, callback=watch, **options)
+    assert [step for step, _ in seen] == [0, 3, 6]
+    assert run.metrics["train/steps"] == 6
+    resumed = rspn.train(copy.deepcopy(start), data, resume=True, **options)
+    assert same_weights(resumed.net, rspn.train(start, data, **options | {"out": None}).net)
 
 
 def test_resuming_something_else_is_refused(data):
@@ -168,7 +191,9 @@ def test_early_stopping_keeps_the_best_weights():
     net = stack_net()
     ideal = bias(net) + 0.04  # Adam moves it by about the rate at each step
     task = Scripted(net, lambda net: -abs(bias(net) - ideal))
-    run = rspn.train(net, task, monitor="score", learning_rate=0.01, validate_every=1, patience=3)
+    run = rspn.train(
+        net, task, monitor="score", learning_rate=0.01, validate_every=1, patience=3, out="run"
+    )
     assert (run.metrics["train/best_step"], run.metrics["train/steps"]) == (4, 7)
     assert bias(rspn.load(run.path).net) == pytest.approx(ideal, abs=1e-3)
 
@@ -177,7 +202,7 @@ def test_early_stopping_keeps_the_best_weights():
 def test_validation_chooses_soft_or_exact_and_a_tie_is_exact(soft_gain, exact):
     net = stack_net()
     task = Scripted(net, lambda net: soft_gain * (not net["stack"].exact))
-    run = rspn.train(net, task, monitor="score", steps=2)
+    run = rspn.train(net, task, monitor="score", steps=2, out="run")
     assert rspn.load(run.path).net["stack"].exact == exact == run.metrics["train/exact"]
 
 
@@ -217,7 +242,7 @@ def test_a_loss_that_is_always_nan_is_an_error():
         rspn.train(net, Scripted(net, spoiled=range(10_000)))
 
 
-def test_a_net_that_cannot_be_saved_is_refused_before_training():
+def test_a_net_that_cannot_be_saved_is_refused_only_if_it_is_to_be_saved():
     class Nameless(Dense):
         pass
 
@@ -225,15 +250,19 @@ def test_a_net_that_cannot_be_saved_is_refused_before_training():
     graph.add("y", Nameless(2), "x")
     task = Scripted(net := graph.build())
     with pytest.raises(rspn.InputError, match="register"):
-        rspn.train(net, task)
+        rspn.train(net, task, out="run")
     assert task.steps == 0
+    first = bias(net)
+    run = rspn.train(net, Scripted(net, bias), monitor="score", steps=2, restarts=3)
+    assert (run.path, list(Path().iterdir())) == (None, [])
+    assert bias(net) > first
 
 
 def test_the_fused_engine_trains_to_the_eager_weights(data, uncompiled):
     eager = stack_net().double()
     fused = copy.deepcopy(eager)
     fused.engine = "fused"
-    runs = [rspn.train(net, data, steps=3) for net in (eager, fused)]
+    runs = [rspn.train(net, data, steps=3, out=net.engine) for net in (eager, fused)]
     assert [rspn.load(run.path).engine_used for run in runs] == ["eager", "fused"]
     assert runs[1].metrics["train/best_step"] == 3
     torch.testing.assert_close(fused.state_dict(), eager.state_dict(), rtol=1e-7, atol=1e-7)

@@ -18,6 +18,7 @@ from rspn.runs.seeding import RandomState, seeded
 from rspn.training.distributed.draws import WholeDraws
 from rspn.training.distributed.team import Team, current_team
 from rspn.training.evolution.genome import put_values, values_of
+from rspn.training.modules import graphs_in
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Outputs, Stream, Task
 
@@ -51,6 +52,10 @@ class Share:
         """Run the network inside this."""
         if self.divides and plan.draws:
             self.drawing = WholeDraws(self.rows, whole.cases)
+
+    def own(self, state: Any) -> Any:
+        """This share's part of the whole batch's state."""
+        return {n: v[self.rows] for n, v in state.items()} if state and self.divides else state
 
     def joined(self, outputs: Outputs) -> Outputs:
         """The whole batch's outputs, given this share's."""
@@ -98,7 +103,9 @@ def plan_shares(team: Team, net: Network, task: Task, settings: Settings) -> Pla
         first = next(task.batches(settings.batch_size, settings.seed, 0))
     check_same_data(first)
     takes_gradients = task.differentiable and settings.method != "evolution"
-    return _probed(team, net, first.start(PROBE_STEPS)) if takes_gradients else Plan()
+    if not takes_gradients:
+        return Plan()
+    return _probed(team, net, first.start(PROBE_STEPS) if isinstance(net, Network) else first)
 
 
 def check_same_data(batch: Batch) -> None:
@@ -115,8 +122,10 @@ def check_same_data(batch: Batch) -> None:
 def _probed(team: Team, net: Network, probe: Batch) -> Plan:
     """Run the batch whole, and then this process's share of it, and compare."""
     share = Share(team, probe, Plan(divides=True, draws=True))
-    given, engine, net.engine = values_of(net), net.engine, "eager"
+    given, engines = values_of(net), {graph: graph.engine for graph in graphs_in(net)}
     try:
+        for graph in engines:
+            graph.engine = "eager"
         with seeded(0), torch.no_grad():
             start = RandomState()
             whole, changes = _trial(net, probe, nullcontext())
@@ -127,12 +136,13 @@ def _probed(team: Team, net: Network, probe: Batch) -> Plan:
             is_same = (
                 share.divides
                 and end.is_current()
-                and all(isinstance(whole[name], Tensor) for name in net.wiring.outputs)
-                and _alike(own, {name: value[share.rows] for name, value in whole.items()})
+                and all(isinstance(whole[name], Tensor) for name in whole if "/" not in name)
+                and _alike(own, share.own(whole))
                 and _alike(own_changes, changes)
             )
     finally:
-        net.engine = engine
+        for graph, engine in engines.items():
+            graph.engine = engine
         put_values(net, given)
     if not (divides := all(team.everyones(is_same))) and team.leads:
         log.warning(
@@ -147,6 +157,8 @@ def _trial(net: Network, batch: Batch, drawing: Any) -> tuple[Outputs, Outputs]:
     for weight in net.parameters():
         weight.add_(torch.randn_like(weight) / 20)  # a weight of 0 would hide a difference
     with drawing:
+        if not isinstance(net, Network):
+            return batch.through(net.train()), values_of(net)
         outputs, state = net.train()(**batch.inputs, lengths=batch.lengths)
     return outputs | {f"state/{name}": part for name, part in state.items()}, values_of(net)
 

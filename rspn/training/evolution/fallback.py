@@ -51,6 +51,7 @@ class Fallback(Bptt):
             elif settings.method == "auto" and task.differentiable:
                 self.unreached = unreached(net, task, first)
         super().__init__(net, task, settings, checkpoint)
+        self.unreached = [name for name in self.unreached if name in self.optimiser.weights]
         tables, attributes = declared(net)
         self.discrete = [*tables, *attributes]
         if not (self.optimiser.weights or self.discrete):
@@ -166,7 +167,7 @@ class Fallback(Bptt):
 
     def _reason_to_stop(self) -> str | None:
         phase = self.progress.phase
-        if phase.evolving and not self._goal_met():
+        if phase.evolving and not (self._goal_met() or self.is_stopped):
             if phase.is_exhausted:
                 return "evolution stopped improving"
             return "the steps ran out" if self._steps_left() <= 0 else None

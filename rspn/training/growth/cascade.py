@@ -16,6 +16,7 @@ from rspn.nodes import Dense, Reshape
 from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs import snapshot
 from rspn.runs.seeding import reseed, seeded
+from rspn.training.callback import Validation, asks_to_stop
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.distributed.shares import check_same_data
 from rspn.training.evaluation import Verdict, validation_scores
@@ -82,7 +83,9 @@ class Cascade:
                 best, progress.best_step = stage, progress.step
             progress.best, is_finite = best.verdict, best.verdict.rank(watched)[0] > -math.inf
             monitor.show_best(best.verdict.scores)
-            reason = self._reason_to_stop(count, best)
+            told = Validation(stage.net, progress.step, verdict.scores, best is stage)
+            is_stopped = asks_to_stop(self.settings.callback, told)
+            reason = "the callback asked" if is_stopped else self._reason_to_stop(count, best)
             if is_finite and (reason or (count and self.checkpoint.is_due())):
                 self._save({"latest": stage} | ({} if best is stage else {"best": best}))
             if reason:

@@ -17,8 +17,10 @@ from rspn.training.checkpoint import Checkpoint, checksum
 from rspn.training.data import WATCHED_BATCHES
 from rspn.training.evaluation import Verdict, checked_loss, evaluate, merit, validation_scores
 from rspn.training.growth.units import layers_of
+from rspn.training.modules import count_work, work_counted
 from rspn.training.monitoring.monitor import Monitor
 from rspn.training.optimiser import Optimiser
+from rspn.training.optimiser.choice import is_built_in
 from rspn.training.progress import Progress
 from rspn.training.settings import Settings
 from rspn.training.task import Batch, Stream, Task
@@ -40,7 +42,8 @@ class Skeleton:
         assert settings.prune
         self.net, self.task, self.settings, self.pruning = net, task, settings, settings.prune
         self.checkpoint = checkpoint
-        self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, settings.optimiser)
+        rule = settings.optimiser if is_built_in(settings.optimiser) else "adamw"
+        self.optimiser = Optimiser(net, settings.clip, settings.weight_decay, rule)
         self.weights: list[Tensor] = [w for w in self.optimiser.weights.values() if w.ndim > 1]
         self.batches = self._batches(0)
 
@@ -71,7 +74,7 @@ class Skeleton:
             assign(self.net, saved[1]["current"])
             alive, needed, relevance = (saved[1]["search"][n].to(self.net.device) for n in _SEARCH)
             share, failures, drawn = saved[0].pruning
-            self.net.work_counted = saved[0].work_counted
+            count_work(self.net, saved[0].work_counted)
             self.batches, self.drawn = self._batches(drawn), drawn
             log.info("Resuming from %d weights.", alive.sum())
         else:
@@ -82,7 +85,7 @@ class Skeleton:
             if not free or self.checkpoint.is_due():
                 search = dict(zip(_SEARCH, (alive, needed, relevance), strict=True))
                 standing = Progress({}, pruning=[share, failures, self.drawn])
-                standing.work_counted = self.net.work_counted
+                standing.work_counted = work_counted(self.net)
                 self.checkpoint.write(standing, {"current": tensors_of(self.net), "search": search})
             if not free:
                 return

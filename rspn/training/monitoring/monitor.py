@@ -56,8 +56,8 @@ class Monitor:
 
 
 @contextmanager
-def monitoring(history: Path | None, steps: int) -> Iterator[Monitor]:
-    """With no `steps` to show, there is no bar. With no `history`, nothing is shown or kept."""
+def monitoring(history: Path | None, steps: int, show: bool = False) -> Iterator[Monitor]:
+    """With no `steps` to show, there is no bar. With no `history`, it takes `show`."""
     bar = rich.progress.Progress(
         rich.progress.BarColumn(20),
         rich.progress.MofNCompleteColumn(),
@@ -66,7 +66,7 @@ def monitoring(history: Path | None, steps: int) -> Iterator[Monitor]:
         console=Console(stderr=True),
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not (steps and history),
+        disable=not (steps and (history or show)),
     )
     name = f"events.out.tfevents.{time.time_ns()}.rspn"
     with (history / name).open("xb") if history else io.BytesIO() as events, bar:

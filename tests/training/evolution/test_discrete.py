@@ -35,7 +35,9 @@ def test_a_rule_turmite_walks_as_plain_python_does():
 
 def test_a_rule_table_evolves_into_langtons_ant_and_a_frozen_one_stays():
     data = torch.ones(1, 12, 1), walked(LANGTON, 6, 12)
-    run = rspn.train(alone(RuleTurmite(6), moving=Bits(1)), data, goal=0, validate_every=3)
+    run = rspn.train(
+        alone(RuleTurmite(6), moving=Bits(1)), data, goal=0, validate_every=3, out="run"
+    )
     assert run.metrics["train/steps"] > 0
     longer = rspn.load(run.path).net(torch.ones(1, 50, 1))[0]["y"]
     assert torch.equal(longer, walked(LANGTON, 6, 50))
@@ -53,7 +55,7 @@ def test_an_appliances_string_evolves_letter_by_letter_and_is_saved():
     node.choices = {"settings.letters": "abcdeg"}
     words = [letter * place + "." * (4 - place) for letter in "abcdeg" for place in range(1, 5)]
     data = words, [count(word, "cage") for word in words]
-    run = rspn.train(alone(node, text=Text()), data, goal=0, validate_every=3)
+    run = rspn.train(alone(node, text=Text()), data, goal=0, validate_every=3, out="run")
     assert rspn.load(run.path).net["y"].settings == {"letters": "cage"}
 
 

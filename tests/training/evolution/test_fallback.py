@@ -70,7 +70,7 @@ def gated():
 def test_a_stall_goes_to_evolution_and_back_and_says_so(caplog):
     settings = QUICK | {"goal": 1e-9, "steps": 300}
     alone = rspn.train(one_weight(), Landscape(two_basins), method="bptt", **settings)
-    run = rspn.train(one_weight(), Landscape(two_basins), **settings)
+    run = rspn.train(one_weight(), Landscape(two_basins), out="run", **settings)
     assert alone.metrics["train/validation_loss"] >= 1
     assert run.metrics["train/validation_loss"] <= 1e-3
     events = EventAccumulator(str(run.path / "history"), {"tensors": 0}).Reload()
@@ -150,7 +150,9 @@ def test_thresholds_evolve_while_the_rest_follows_its_gradient():
     graph.add("gates", Threshold(2), "x")
     graph.add("y", Dense(1), "gates")
     x, xor = torch.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]]), torch.tensor([0.0, 1, 1, 0])
-    run = rspn.train(graph.build(), (x, xor), goal=0.01, validate_every=10, learning_rate=0.05)
+    run = rspn.train(
+        graph.build(), (x, xor), goal=0.01, validate_every=10, learning_rate=0.05, out="run"
+    )
     assert rspn.load(run.path).net(x[:, None])[0]["y"].flatten().round().tolist() == xor.tolist()
     assert 0 < run.metrics["train/evolution_steps"] < run.metrics["train/steps"]
 
@@ -171,7 +173,7 @@ def test_a_run_resumes_exactly_in_every_phase(make, height, settings, monkeypatc
     monkeypatch.setattr("rspn.training.evolution.fallback.PROBE_BATCHES", 1)
     start = make()
     settings = QUICK | {"goal": 1e-12, "steps": 90, "checkpoint_seconds": 0} | settings
-    whole = rspn.train(copy.deepcopy(start), Landscape(height), **settings)
+    whole = rspn.train(copy.deepcopy(start), Landscape(height), out="whole", **settings)
     assert whole.metrics["train/evaluations"]
     for breaks in itertools.count():
         try:

@@ -65,7 +65,7 @@ def test_evolution_keeps_only_the_edges_that_the_task_needs():
     target = x - 2 * torch.cat([0 * x[:, :2], x[:, :-2]], 1)
     data = {"x": x, "junk": junk}, target
     settings = {"edge_cost": 0.05, "goal": 0.11, "validate_every": 10, "steps": 300}
-    saved = rspn.load(rspn.train(copy.deepcopy(net), data, **settings).path).net
+    saved = rspn.load(rspn.train(copy.deepcopy(net), data, out="run", **settings).path).net
     assert list(saved.wiring.feeds) == ["y"]
     assert [str(edge) for edge in saved.wiring.edges_into("y")] == ["'x'", "delayed('x', 2)"]
     assert (saved(**data[0])[0]["y"] - target).square().mean() < 0.01

@@ -4,13 +4,14 @@ import torch
 
 import rspn
 from rspn.nodes import Dense
+from rspn.runs.folder import unused_folder
 from rspn.training import compose, train_task
 from rspn.training.config import build_task
 
 
 def experiment(name, *overrides, out=None):
     config = compose([f"experiment={name}", *overrides])
-    return train_task(build_task(config), config, out)
+    return train_task(build_task(config), config, out or unused_folder())
 
 
 def truth_table(bits):

@@ -77,7 +77,7 @@ def test_a_linear_task_gets_least_squares_and_no_recruit(scale):
     net = linear(3)
     weights = scale * torch.tensor([[200, -0.3, 1e-4]])
     y = x @ weights.T + 4 * scale
-    run = rspn.train(net, (x, y), grow=True, goal=1e-5 * scale**2)
+    run = rspn.train(net, (x, y), grow=True, goal=1e-5 * scale**2, out="run")
     assert run.metrics["hidden_units"] == 0
     torch.testing.assert_close(net["y"].linear.weight, weights, rtol=0.01, atol=0)
 
@@ -116,17 +116,21 @@ def test_a_kernel_finds_a_pattern_anywhere(shape, uncompiled):
     graph.add("flat", Reshape(), "x")
     graph.add("y", Dense(2), "flat")
     grow = {"kernels": (2,), "units": [], "recruits": 2}
-    run = rspn.train(graph.build(), cases(200), test=cases(200), grow=grow)
+    run = rspn.train(graph.build(), cases(200), test=cases(200), grow=grow, out="run")
     assert "kernel1" in run.net.wiring.feeds and run.metrics["test/accuracy"] > 0.95
     assert_ordinary(run, cases(2)[0][:, None])
 
 
 def test_a_trained_run_is_recruited_whole_and_travels_with_its_host(tmp_path, uncompiled):
     x, labels = parity(6)
-    source = rspn.train(linear(Bits(6), 2), (x, labels), grow=True, **SOLVED)
+    source = rspn.train(linear(Bits(6), 2), (x, labels), grow=True, out="source", **SOLVED)
     wider = torch.cat([x, torch.rand(64, 1)], 1)
     run = rspn.train(
-        linear(7, 2), (wider, 1 - labels), grow={"runs": [tmp_path / source.path]}, **SOLVED
+        linear(7, 2),
+        (wider, 1 - labels),
+        grow={"runs": [tmp_path / source.path]},
+        out="run",
+        **SOLVED,
     )
     assert (run.metrics["recruited_runs"], run.metrics["hidden_units"]) == (1, 0)
     assert run.metrics["train/accuracy"] == 1 and source.metrics["hidden_units"] > 1
@@ -159,7 +163,9 @@ def test_a_recurrent_run_is_recruited_on_sequences_of_unequal_length():
     rspn.save(adder, "adder")
     sequences = [torch.randn(length, 2) for length in torch.randint(2, 7, (80,))]
     data = [(x, (x[:, 1] - x[:, 0]).cumsum(0)[:, None].tanh()) for x in sequences]
-    run = rspn.train(linear(2), data[:60], test=data[60:], grow={"runs": ["adder"], "recruits": 1})
+    run = rspn.train(
+        linear(2), data[:60], test=data[60:], grow={"runs": ["adder"], "recruits": 1}, out="run"
+    )
     assert run.metrics["recruited_runs"] == 1 and run.metrics["test/loss"] < 0.01
 
 
@@ -173,7 +179,7 @@ def test_a_run_on_symbols_reads_the_hosts_own_input():
     known, host, x = rspn.save(embedded(), "known"), embedded(), torch.randint(9, (60, 4))
     code = host["code"].table.weight.clone()
     y = known.net(x)[0]["y"].detach()
-    run = rspn.train(host, (x, y), grow={"runs": ["known"], "recruits": 1})
+    run = rspn.train(host, (x, y), grow={"runs": ["known"], "recruits": 1}, out="run")
     assert run.metrics["train/loss"] < 0.01 * y.var() and host.dtype == torch.float64
     assert torch.equal(host["code"].table.weight, code)
     with pytest.raises(InputError, match="known cannot be recruited"):

@@ -70,7 +70,7 @@ def test_a_planted_circuit_is_laid_bare(uncompiled):
         net["h"].linear.bias[:2] += torch.tensor([-9, -3])
         net["y"].linear.weight[0, :2] += 6
         net["y"].linear.bias -= 3
-    run = rspn.train(net, (x, y), validation=0, prune=True, learning_rate=0.1, goal=1e-3)
+    run = rspn.train(net, (x, y), validation=0, prune=True, learning_rate=0.1, goal=1e-3, out="run")
     kept = sum(int(run.net[name].linear.weight.count_nonzero()) for name in "hy")
     assert run.metrics["weights_kept"] == kept == 6 and run.metrics["weights_before_pruning"] == 36
     assert (run.net(x[:, None])[0]["y"][:, 0] - y).square().mean() <= 1e-3

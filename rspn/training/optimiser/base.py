@@ -1,0 +1,76 @@
+"""What every optimiser does before its own rule: check the gradient, and clip it."""
+
+import abc
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from rspn.runs.snapshot import Tensors
+
+Closure = Callable[[], float]
+
+
+class BaseOptimiser(abc.ABC):
+    """Changes `weights`, which are some or all of those of `net`, by name."""
+
+    def __init__(self, net: torch.nn.Module, weights: Tensors, clip: float | None) -> None:
+        self.weights, self.clip, self._all = weights, clip, list(net.parameters())
+
+    @abc.abstractmethod
+    def reset(self) -> None:
+        """Forget the steps so far."""
+
+    @abc.abstractmethod
+    def saved(self) -> Tensors:
+        """All that the next step depends on, for a checkpoint."""
+
+    @abc.abstractmethod
+    def load(self, saved: Tensors) -> None: ...
+
+    @abc.abstractmethod
+    def _descend(self, gradients: Tensors, rate: float, again: Closure | None) -> None: ...
+
+    def drop_gradients(self) -> None:
+        for weight in self._all:
+            weight.grad = None
+
+    def gradients(self) -> Tensors:
+        return {name: w.grad for name, w in self.weights.items() if w.grad is not None}
+
+    def node_norms(self) -> dict[str, float]:
+        """The norm of each node's gradient."""
+        norms: dict[str, float] = {}
+        for name, gradient in self.gradients().items():
+            node = name.partition(".")[0]
+            norms[node] = math.hypot(norms.get(node, 0.0), float(_numbers(gradient).norm()))
+        return norms
+
+    @torch.no_grad()
+    def update(self, rate: float, again: Closure | None = None) -> bool:
+        """Take one step. If the gradient is not finite, change nothing and return False.
+
+        `again` works out the same batch's gradient anew and returns its loss, for a line search.
+        """
+        gradients = self.gradients()
+        if not gradients:
+            return True
+        whole = torch.cat([_numbers(gradient) for gradient in gradients.values()])
+        norm = float(torch.linalg.vector_norm(whole, dtype=torch.float64))
+        if not math.isfinite(norm):
+            return False
+        if self.clip is not None and norm > self.clip:
+            for gradient in gradients.values():
+                gradient.mul_(self.clip / norm)
+        self._descend(gradients, rate, again)
+        return True
+
+
+def as_real(values: Tensor) -> Tensor:
+    """A complex number as two real ones, in the same memory."""
+    return torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
+
+
+def _numbers(gradient: Tensor) -> Tensor:
+    return as_real(gradient.coalesce().values() if gradient.is_sparse else gradient).reshape(-1)

@@ -1,0 +1,56 @@
+"""The built-in optimisers, which a kernel can run too."""
+
+import torch
+from torch import Tensor
+
+from rspn.runs.snapshot import Tensors
+from rspn.training.optimiser.base import BaseOptimiser, Closure, as_real
+from rspn.training.optimiser.rules import RULES, State, axes_for, stepped, turned
+
+
+class Optimiser(BaseOptimiser):
+    """Applies one of `RULES` to every weight that is not frozen.
+
+    `state` holds each weight's part of it as `PART/NAME`. All zeros is the state at the start.
+    """
+
+    def __init__(
+        self, net: torch.nn.Module, clip: float | None, weight_decay: float, rule: str = "adamw"
+    ) -> None:
+        super().__init__(net, {n: w for n, w in net.named_parameters() if w.requires_grad}, clip)
+        self.weight_decay, self.rule = weight_decay, rule
+        self.parts = {name: self._zeros(as_real(w.detach())) for name, w in self.weights.items()}
+        self.state: Tensors = {
+            f"{part}/{name}": value
+            for name, parts in self.parts.items()
+            for part, value in parts.items()
+        }
+
+    def reset(self) -> None:
+        for tensor in self.state.values():
+            tensor.zero_()
+
+    def saved(self) -> Tensors:
+        return self.state
+
+    def load(self, saved: Tensors) -> None:
+        for name, tensor in self.state.items():
+            tensor.copy_(saved[name])
+
+    def _zeros(self, weight: Tensor) -> State:
+        return {
+            "mean": torch.zeros_like(weight),
+            "square": torch.zeros_like(weight),
+            "count": weight.new_zeros((), dtype=torch.float32),
+        } | (axes_for(weight) if self.rule == "soap" else {})
+
+    def _descend(self, gradients: Tensors, rate: float, again: Closure | None) -> None:
+        for name, gradient in gradients.items():
+            weight, state = as_real(self.weights[name]), self.parts[name]
+            gradient = as_real(gradient.to_dense())
+            new, changes = stepped(
+                RULES[self.rule], weight, gradient, state, rate, self.weight_decay
+            )
+            weight.copy_(new)
+            for part, value in (changes | turned(state | changes)).items():
+                state[part].copy_(value)
