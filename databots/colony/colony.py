@@ -16,8 +16,7 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.network import Network
 from rspn.runs import Run
-from rspn.tables import ReadOptions
-from rspn.tables.sources import read_source
+from rspn.tables import ReadOptions, read_table
 
 if TYPE_CHECKING:
     from databots.inventing import Invention
@@ -95,7 +94,7 @@ class Colony:
         if not isinstance(source, pd.DataFrame):
             goals = [*np.ravel(request.get("minimize", ())), *np.ravel(request.get("maximize", ()))]
             reading = ReadOptions.among(request)[0].keywords
-            table = read_source(source, wanted=map(str, goals), **reading)
+            table = read_table(source, wanted=map(str, goals), **reading)
         rows, critics = np.arange(len(table)), len(self) - 1
         parts = np.random.default_rng(self.seed).permutation(rows) % max(critics, _FOLDS)
         shares = [rows, *(rows[parts != critic] for critic in range(critics))]

@@ -11,7 +11,7 @@ from databots.scanning import open_source
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.formats.sheets import tabs_of
-from rspn.tables.sources import is_url
+from rspn.urls import is_url
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".db", ".sqlite", ".sqlite3")
 MAX_FILES = 5000

@@ -23,8 +23,7 @@ from rspn.errors import InputError
 from rspn.files import PICTURE_ENDINGS, PathLike
 from rspn.network import Network
 from rspn.runs.seeding import seeded
-from rspn.tables import check_outputs
-from rspn.tables.sources import read_source
+from rspn.tables import check_outputs, read_table
 
 MAX_COUNT = 1000
 _log = logging.getLogger(__name__)
@@ -77,7 +76,7 @@ def invent(
     files = (out, [".csv", ".xlsx"]), (picture, PICTURE_ENDINGS)
     check_outputs(*files, run=save, sources=[data], overwrite=overwrite)
     minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
-    table = read_source(data, wanted=[*minimize, *maximize, *outcome], **reading)
+    table = read_table(data, wanted=[*minimize, *maximize, *outcome], **reading)
     for line in table.notes:
         _log.info(line)
     request = read_request(table, minimize, maximize, require, outcome, fix, bound)

@@ -1,8 +1,9 @@
 """From cells to tables: the retina, and the where and what nets."""
 
-from databots.perception.found import FoundTable, Loose, Role, Survey
+from databots.perception.found import FoundTable, Loose, Survey
 from databots.perception.retina import FEATURES, RECEPTORS, Retina, receptors, retina
 from databots.perception.surveying import survey, totals_of
+from rspn.tables.layout.roles import Role
 
 __all__ = [
     "FEATURES",

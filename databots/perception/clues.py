@@ -10,17 +10,12 @@ from numpy.typing import NDArray
 
 from databots.world import Kind, Window
 from rspn.tables.columns.column import Array, Mask
+from rspn.tables.layout.totals import TOTAL_WORD
 
-_TOTAL_WORD = re.compile(
-    r"\b(?:(?:sub|sous|grand)?tota(?:l[es]?|les|al|ux|lt)|sum|\w*summ[ea]|suma|soma|somme|(?:ins)?gesamt\w*"
-    r"|razem|celkem|toplam|yhteensä|összesen|итого|всего|overall|all|average|avg|mean|median|min|max)\b"
-    r"|[合总總小][计計]",
-    re.IGNORECASE,
-)
 _ONLY_TOTAL = r"^\W*(?:(?:grand|sub)[ -]?)?totals?\W*$"
 _MOST_REPEATS = 12
 _WORDINGS = {
-    "total_word": _TOTAL_WORD.pattern,
+    "total_word": TOTAL_WORD.pattern,
     "only_total": _ONLY_TOTAL,
     "name_word": r"(?<![a-z])(?:name|id|date|type|value|code|year|number|no|count|amount|price"
     r"|description|category|status|group|region|country|item|col|column|var|variable|score)(?![a-z])",
@@ -72,7 +67,7 @@ def cell_clues(window: Window) -> NDArray[np.float32]:
 def total_words(window: Window) -> tuple[Mask, Mask]:
     """The cells with a word for a total, and the common labels, where "Max" is no such word."""
     codes, texts = _text_codes(window, window.kind == Kind.TEXT)
-    called = np.array([len(text) < 60 and bool(_TOTAL_WORD.search(text)) for text in [*texts, ""]])
+    called = np.array([len(text) < 60 and bool(TOTAL_WORD.search(text)) for text in [*texts, ""]])
     common = np.bincount(codes[codes >= 0], minlength=len(called)) > _MOST_REPEATS
     for place in np.flatnonzero(common):
         common[place] = not re.search(_ONLY_TOTAL, texts[place], re.IGNORECASE)

@@ -1,6 +1,5 @@
 """What a survey of a workbook finds."""
 
-import enum
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +7,6 @@ from numpy.typing import NDArray
 
 from databots.world import Area, Book
 from rspn.tables import Table
-
-
-class Role(enum.IntEnum):
-    EMPTY = 0
-    TITLE = 1
-    HEADER = 2
-    DATA = 3
-    TOTAL = 4
-    NOTE = 5
 
 
 @dataclass

@@ -10,36 +10,23 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from databots.perception.folding import parts_of
-from databots.perception.found import Role
 from databots.perception.nets import look
 from databots.perception.view import View, view_of
 from databots.world import Area, Page
 from rspn import Network
-from rspn.tables.formats.grid import Places, shared_places
+from rspn.tables.formats.grid import shared_places
+from rspn.tables.layout.roles import Layout, Role
 
 _SURE = 0.9
 """The chance that it takes to cut a table in two, or to leave a row of its body out."""
 
 
-class Outline(NamedTuple):
-    """A table's filled rows and columns, and the Role of each row."""
-
-    rows: Places
-    columns: Places
-    roles: NDArray[np.intp]
-
-    @property
-    def area(self) -> Area:
-        rows, columns = self.rows.tolist(), self.columns.tolist()
-        return Area(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
-
-
-class Layout(NamedTuple):
-    """One part of a page."""
+class Part(NamedTuple):
+    """One part of a page, and the layout of each table in it."""
 
     area: Area
     view: View
-    tables: list[Outline]
+    tables: list[Layout]
     evidence: NDArray[np.float32]
     """[Role, rows, columns] of the view: log chances, and 0 for an empty cell."""
 
@@ -48,18 +35,18 @@ class Layout(NamedTuple):
         return Role(1 + totals[1:].argmax()) if totals.any() else Role.NOTE
 
 
-def layouts(page: Page, where: Network, what: Network) -> Iterator[Layout]:
+def parts_seen(page: Page, where: Network, what: Network) -> Iterator[Part]:
     for area in parts_of(*page.filled()):
         view = view_of(page, area)
         inside, starts = look(where, cells=view.cells, clues=view.clues).sigmoid().numpy()
         boxes = list(_widened(list(_boxes(inside, starts)), view))
-        yield _layout(page, area, view, boxes, what)
+        yield _part(page, area, view, boxes, what)
 
 
-def layout_of_table(page: Page, area: Area, what: Network) -> Layout:
+def table_seen(page: Page, area: Area, what: Network) -> Part:
     """For an area that is known to be one table."""
     view = view_of(page, area)
-    return _layout(page, area, view, [Area(0, 0, view.rows.size - 1, view.columns.size - 1)], what)
+    return _part(page, area, view, [Area(0, 0, view.rows.size - 1, view.columns.size - 1)], what)
 
 
 def bounds_of(boxes: list[tuple[slice, slice]], view: View) -> Tensor:
@@ -70,12 +57,12 @@ def bounds_of(boxes: list[tuple[slice, slice]], view: View) -> Tensor:
     return bounds
 
 
-def _layout(page: Page, area: Area, view: View, boxes: list[Area], what: Network) -> Layout:
+def _part(page: Page, area: Area, view: View, boxes: list[Area], what: Network) -> Part:
     bounds = bounds_of([box.slices for box in boxes], view)
     logits = look(what, cells=view.cells, clues=view.clues, bounds=bounds)
     evidence = (logits.log_softmax(0) * view.cells[0]).numpy()
-    outlines = [_outline(page, view, box, evidence) for box in boxes]
-    return Layout(area, view, [outline for outline in outlines if outline], evidence)
+    layouts = [_layout(page, view, box, evidence) for box in boxes]
+    return Part(area, view, [layout for layout in layouts if layout], evidence)
 
 
 def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator[Area]:
@@ -122,7 +109,7 @@ def _runs(marks: NDArray[np.bool_]) -> list[list[int]]:
     return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _outline(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) -> Outline | None:
+def _layout(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) -> Layout | None:
     """None for a box without a row of data."""
     rows = view.rows.on_page(box.top, box.bottom)
     columns = view.columns.on_page(box.left, box.right)
@@ -140,4 +127,4 @@ def _outline(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) -
         return None
     doubtful = seen[chances[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
     roles[doubtful[(doubtful > body.argmax()) & ~body[doubtful]]] = Role.DATA
-    return Outline(rows, columns, roles)
+    return Layout(rows, columns, roles)

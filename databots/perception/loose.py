@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from databots.perception.found import Role
-from databots.perception.layout import Layout
+from databots.perception.layout import Part
 from databots.world import Area, Page
 from rspn.tables.formats.grid import Places
+from rspn.tables.layout.roles import Role
 
 
-def loose_areas(page: Page, layout: Layout) -> list[Area]:
+def loose_areas(page: Page, part: Part) -> list[Area]:
     """Blocks that hold each such cell once, and the headings and notes among a table's rows."""
-    rows, columns = layout.view.rows.places, layout.view.columns.places
+    rows, columns = part.view.rows.places, part.view.columns.places
     left_over = page.cells(rows, columns).filled.copy()
-    for table in layout.tables:
-        own = np.searchsorted(rows, table.rows[~np.isin(table.roles, [Role.TITLE, Role.NOTE])])
+    for table in part.tables:
+        own = np.searchsorted(rows, np.setdiff1d(table.rows, table.rows_of(Role.TITLE, Role.NOTE)))
         left_over[own, slice(*np.searchsorted(columns, table.area[1::2]))] = False
     found, waiting = [], [Area(0, 0, *left_over.shape)]
     while waiting:

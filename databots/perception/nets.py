@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 import rspn
-from databots.perception.found import Role
 from databots.perception.retina import RECEPTORS, Retina
 from databots.perception.view import CLUES
 from rspn import Graph, Grid, Network, Node, register
 from rspn.graph import positive
 from rspn.nodes import Conv
+from rspn.tables.layout.roles import Role
 
 WEIGHTS = Path(__file__).with_name("weights")
 _BAND_CELLS = 60_000

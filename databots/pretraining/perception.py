@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.nn import functional
 
 import rspn
-from databots.perception.found import Role
 from databots.perception.layout import bounds_of
 from databots.perception.nets import logits_of, what_graph, where_graph
 from databots.perception.retina import RECEPTORS
@@ -24,6 +23,7 @@ from databots.pretraining.sheets.ordinary import Generated, generate
 from databots.pretraining.sheets.traps import generate_trap
 from databots.world import Area
 from rspn.runs.seeding import seeded
+from rspn.tables.layout.roles import Role
 from rspn.training.optimiser import Optimiser
 
 VALIDATION_SEEDS = range(1_000_000, 1_000_600)

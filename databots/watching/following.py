@@ -14,12 +14,13 @@ from typing import Any
 from databots.watching.alert import Alert
 from databots.watching.saving import STATE_FILE, locked, read_state, usual_folder, write_state
 from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
-from databots.watching.text import HEAD_LINES, BadRow, Piece
 from databots.watching.watcher import Watcher
 from rspn.errors import InputError
 from rspn.tables import ReadOptions
 from rspn.tables.columns.column import Spelling
-from rspn.tables.sources import check_choice, is_database, is_url
+from rspn.tables.sources import check_choice, is_database
+from rspn.tables.streams import HEAD_LINES, BadRow, Piece
+from rspn.urls import is_url
 
 log = logging.getLogger("databots")
 

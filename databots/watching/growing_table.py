@@ -4,9 +4,9 @@ import logging
 import time
 from typing import Any
 
-from databots.watching.text import Piece, Rows
 from rspn.errors import InputError
 from rspn.tables.formats.databases.tables import Bookmark, DatabaseTable
+from rspn.tables.streams import Piece, Rows
 
 log = logging.getLogger("databots")
 

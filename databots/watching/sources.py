@@ -9,8 +9,8 @@ import zlib
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from databots.watching.text import CsvText, Piece
 from rspn.tables.columns.column import Spelling
+from rspn.tables.streams import CsvStream, Piece
 
 log = logging.getLogger("databots")
 
@@ -40,7 +40,7 @@ class GrowingFile:
 
     def __init__(self, path: Path, spelling: Spelling, saved: dict[str, Any] | None) -> None:
         self.path = path
-        self._text = CsvText.restored(spelling, saved["text"]) if saved else CsvText(spelling)
+        self._text = CsvStream.restored(spelling, saved["text"]) if saved else CsvStream(spelling)
         self._offset: int = saved["offset"] if saved else 0
         self._checksum: int = saved["checksum"] if saved else 0
         self._tail = b""
@@ -71,7 +71,7 @@ class GrowingFile:
             self._file.close()
         if not complete and self._text.is_waiting:
             log.info("The last lines wait for more: they are too few, or one is unfinished.")
-        return self._text.push(b"", final=True) if complete else []
+        return _last_pieces(self._text) if complete else []
 
     def snapshot(self) -> dict[str, Any]:
         return {"offset": self._offset, "checksum": self._checksum, "text": self._text.snapshot()}
@@ -106,7 +106,7 @@ class Pipe:
 
     def __init__(self, descriptor: int, spelling: Spelling) -> None:
         self.ended = False
-        self._text = CsvText(spelling)
+        self._text = CsvStream(spelling)
         self._chunks: queue.Queue[bytes | OSError] = queue.Queue(4)
         threading.Thread(target=self._read, args=[descriptor], daemon=True).start()
 
@@ -123,7 +123,8 @@ class Pipe:
     def close(self, complete: bool) -> list[Piece]:
         # What has been taken from a pipe cannot be read again.
         held = [self.poll() or [] for _ in range(self._chunks.qsize())]
-        return [piece for pieces in held for piece in pieces] + self._text.push(b"", self.ended)
+        last = _last_pieces(self._text) if self.ended else self._text.push(b"")
+        return [piece for pieces in held for piece in pieces] + last
 
     def snapshot(self) -> dict[str, Any]:
         return {}
@@ -135,3 +136,10 @@ class Pipe:
             self._chunks.put(b"")
         except OSError as error:
             self._chunks.put(error)
+
+
+def _last_pieces(text: CsvStream) -> list[Piece]:
+    pieces = text.push(b"", final=True)
+    if text.was_cut_short:
+        log.info("Skipped the last line, which is unfinished.")
+    return pieces

@@ -28,10 +28,9 @@ from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
 from rspn.network import Network
 from rspn.runs import Run, load, snapshot
-from rspn.tables import check_outputs
+from rspn.tables import check_outputs, read_table
 from rspn.tables.options import ReadOptions
 from rspn.tables.schema import Schema
-from rspn.tables.sources import read_source
 
 LAYOUTS = ("rows", "neurons")
 DEFAULT_ROWS = 100
@@ -163,7 +162,7 @@ def _typed(columns: Columns, data: Any, with_targets: bool, reading: dict[str, A
     if isinstance(data, str | os.PathLike | pd.DataFrame):
         if isinstance(columns, TableColumns):
             return columns.from_table(columns.schema.read(data, **reading), with_targets)
-        table = read_source(data, wanted=columns.headings, **reading)
+        table = read_table(data, wanted=columns.headings, **reading)
         return columns.from_table(table, with_targets)
     if given := ReadOptions(**reading).keywords:
         raise InputError(f"Options for reading a file need a file as data: {', '.join(given)}.")

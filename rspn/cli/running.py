@@ -6,15 +6,30 @@ import io
 import logging
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from rspn.errors import InputError
 from rspn.ranks import place
+from rspn.urls import without_urls
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the argument at fault. The context's `obj` has them all."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # Typer does not export the class of its usage errors
+            if hasattr(error, "format_message") and hasattr(error, "message"):
+                error.message = without_urls(error.message, ctx.obj or ())
+            raise
 
 
 def new_app(purpose: str) -> typer.Typer:
     return typer.Typer(
+        cls=_Commands,
         help=purpose,
         no_args_is_help=True,
         add_completion=False,
@@ -35,20 +50,26 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     thresholds = gc.get_threshold()
     gc.set_threshold(20_000, 10, 10)
     atexit.register(gc.freeze)
+    given = sys.argv[1:] if arguments is None else arguments
+
+    def fail(message: str, status: int) -> None:
+        typer.echo(without_urls(message, given), err=True)
+        sys.exit(status)
+
     try:
-        app(arguments, prog_name=name)
+        app(arguments, prog_name=name, obj=given)
     except SystemExit as stop:
         if stop.code == 130:  # Typer's status for Ctrl-C
-            _fail("Interrupted.", 1)
+            fail("Interrupted.", 1)
         raise
     except InputError as error:
-        _fail(f"Error: {error}", 2)
+        fail(f"Error: {error}", 2)
     except MemoryError as error:
-        _fail(f"Error: {str(error) or 'Out of memory.'}", 1)
+        fail(f"Error: {str(error) or 'Out of memory.'}", 1)
     except OSError as error:
         wrong_path = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError)
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
-        _fail(f"Error: {cause}", 2 if isinstance(error, wrong_path) else 1)
+        fail(f"Error: {cause}", 2 if isinstance(error, wrong_path) else 1)
     finally:
         gc.set_threshold(*thresholds)
         logger.removeHandler(handler)
@@ -58,8 +79,3 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
 def leads() -> bool:
     """False in all but one of the processes that `torchrun` starts, so that one reports."""
     return place()[0] == 0
-
-
-def _fail(message: str, status: int) -> None:
-    typer.echo(message, err=True)
-    sys.exit(status)

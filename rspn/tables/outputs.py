@@ -8,8 +8,8 @@ from pathlib import Path
 from rspn.errors import InputError
 from rspn.files import PathLike, check_output
 from rspn.runs.folder import check_folder
-from rspn.tables.formats.databases.detection import is_url
 from rspn.tables.sources import source_files
+from rspn.urls import is_url
 
 
 def check_outputs(

@@ -1,106 +1,108 @@
-"""From a file, as people save it, to the table in it."""
+"""From a file as people save it, a database or a DataFrame, to the table in it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.cell_names import WHOLE_SHEET, Area, cell_name
-from rspn.tables.columns.column import UNCOMPUTED, Spelling
+from rspn.tables.columns.column import UNCOMPUTED
 from rspn.tables.formats.grid import Sheet
 from rspn.tables.formats.sheets import chosen, tabs_of
-from rspn.tables.layout.body import table_of, unmerged
-from rspn.tables.layout.extras import extra_rows
-from rspn.tables.layout.header import HEAD_ROWS, find_header
+from rspn.tables.layout.body import Body, body_of
+from rspn.tables.layout.finder import find_layout
+from rspn.tables.layout.roles import Layout, Role
 from rspn.tables.options import ReadOptions
+from rspn.tables.sources import check_choice, is_database
 from rspn.tables.table import NO_STORED_VALUE, Table
 
 _LISTED = 5
 
 
-class _UnknownNameError(InputError):
-    """A column's name cannot be read, which matters only if no other sheet will do."""
+def read_table(
+    source: PathLike | pd.DataFrame, *, wanted: Iterable[str] = (), **reading: Any
+) -> Table:
+    """Read CSV, TSV, xlsx, xlsm, xlsb, xls, ods, an SQLite file, a database's URL or a DataFrame.
 
-
-def read_table(path: PathLike, *, wanted: Sequence[str] = (), **reading: Any) -> Table:
-    """Read CSV, TSV, xlsx, xlsm, xlsb, xls or ods.
-
-    Without `sheet`, this takes the first one that has the `wanted` columns, or else the largest.
-    `reading` has the fields of `ReadOptions`.
+    `reading` has the fields of `ReadOptions`. Without `sheet`, this takes the first sheet that has
+    the `wanted` columns, or else the largest. The table's `notes` say which rows were skipped.
     """
     options = ReadOptions(**reading)
-    sheet, range, spelling = options.sheet, options.range, options.spelling
+    if not isinstance(source, str | os.PathLike):
+        table = Table.from_frame(source, options.spelling)
+        check_choice(source, options)
+        return options.applied(table)
+    check_choice(source, options)
+    if not is_database(source):
+        return options.applied(_file_table(Path(source), list(wanted), options))
+    from rspn.tables.formats.databases.tables import Database
+
+    database = Database(source, decimal=options.decimal, dates=options.dates)
+    return options.applied(database.table(options.table).read(cut_texts=False))
+
+
+def _file_table(path: Path, wanted: list[str], options: ReadOptions) -> Table:
+    area = Area.parse(options.range) if options.range else WHOLE_SHEET
     tables, faults = [], []
-    for tab in chosen(Path(path), tabs_of(Path(path)), sheet):
-        try:
-            table = table_in(tab.read(), range, spelling)
-        except _UnknownNameError as fault:
-            faults.append(fault)
+    for tab in chosen(path, tabs_of(path), options.sheet):
+        sheet = tab.read()
+        if (layout := find_layout(sheet, area)) is None:
             continue
-        if table is not None:
-            if tab.name and sheet is None:
-                table.notes.insert(0, f"Read the sheet {tab.name!r}.")
-            tables.append(table)
-            if wanted and all(map(table.find, wanted)):
-                return options.applied(table)
+        if cell := _uncomputed_name(sheet, layout):  # which matters only if no other sheet will do
+            faults.append(f"Cell {cell} of the sheet {sheet.name!r} {NO_STORED_VALUE}")
+            continue
+        body = body_of(sheet, layout, options.spelling, totals=False)
+        if not len(table := body.table):
+            continue
+        _check_overflow(sheet, body)
+        read = [f"Read the sheet {tab.name!r}."] if tab.name and options.sheet is None else []
+        table.notes[:0] = read + _layout_notes(layout, body)
+        if wanted and all(map(table.find, wanted)):
+            return table
+        tables.append(table)
     if faults:
-        raise InputError(str(faults[0]))
+        raise InputError(faults[0])
     if not tables:
-        raise InputError(f"{path} has no rows of data{f' in {range}' if range else ''}.")
-    return options.applied(max(tables, key=lambda table: len(table) * len(table.names)))
+        within = f" in {options.range}" if options.range else ""
+        raise InputError(f"{path} has no rows of data{within}.")
+    return max(tables, key=lambda table: len(table) * len(table.names))
 
 
-def table_in(sheet: Sheet, area: str | None, spelling: Spelling) -> Table | None:
-    """The one table in a sheet or in a range of it, if it has any rows."""
-    used_rows, used_columns = sheet.used(Area.parse(area) if area else WHOLE_SHEET)
-    if len(used_rows) < 2:
-        return None
-    # One empty line stands for each gap, however wide.
-    down, across = (np.union1d(used, used[:-1] + 1) for used in (used_rows, used_columns))
-    cells = unmerged(sheet, down, across)
-    text, filled, rows = cells.text, cells.filled, np.searchsorted(down, used_rows)
-    head = rows[:HEAD_ROWS]
-    header = find_header(text[head].tolist(), (np.diff(head, prepend=-2) == 1).tolist())
-    header_row = None if header.row is None else int(rows[header.row])
-    # With no header in sight, the first row may be one that is made of formulas.
-    first = int(rows[header.body]) if header_row is None else header_row
-    if (unknown := text[first] == UNCOMPUTED).any():
-        cell = cell_name(int(down[first]), int(across[unknown.argmax()]))
-        raise _UnknownNameError(f"Cell {cell} of the sheet {sheet.name!r} {NO_STORED_VALUE}")
-    extras = extra_rows(text, rows[header.body :], header_row)
-    body = np.setdiff1d(rows[header.body :], list(extras)).astype(np.intp)
-    if not len(body):
-        return None
+def _uncomputed_name(sheet: Sheet, layout: Layout) -> str | None:
+    """With no header in sight, the first row may be one that is made of formulas."""
+    header = layout.rows_of(Role.HEADER)
+    row = header[-1:] if len(header) else layout.rows_of(Role.DATA)[:1]
+    unknown = sheet.cells(row, layout.columns).written == UNCOMPUTED
+    return cell_name(int(row[0]), int(layout.columns[unknown.argmax()])) if unknown.any() else None
 
-    counts = filled[body].sum(0)
-    if sheet.separator and header.row is not None:
-        _check_overflow(header.names, filled[body], down[body], sheet.separator)
-    names = {int(across[p]): name for p, name in enumerate(header.names) if name or counts[p]}
-    table = table_of(sheet, down[body], names, spelling)
-    notes = [f"Skipped row {down[row] + 1}: {what}." for row, what in sorted(extras.items())]
+
+def _layout_notes(layout: Layout, body: Body) -> list[str]:
+    skipped = layout.reasons | dict.fromkeys(body.repeated_headers.tolist(), "a repeated header")
+    notes = [f"Skipped row {row + 1}: {what}." for row, what in sorted(skipped.items())]
     if len(notes) > _LISTED:
         notes[_LISTED:] = [f"Skipped {len(notes) - _LISTED} more such rows."]
-    if header.row is None:
-        notes.append("Found no header, so the columns are named by their letters.")
-    elif header.body > 1:
-        notes.insert(0, f"Took the column names from row {down[rows[header.row]] + 1}.")
-    table.notes[:0] = notes
-    return table
+    header = layout.rows_of(Role.HEADER)
+    if not len(header):
+        return [*notes, "Found no header, so the columns are named by their letters."]
+    if header[-1] > layout.rows[0]:
+        return [f"Took the column names from row {header[-1] + 1}.", *notes]
+    return notes
 
 
-def _check_overflow(
-    names: list[str], filled: NDArray[np.bool_], rows: NDArray[np.intp], separator: str
-) -> None:
+def _check_overflow(sheet: Sheet, body: Body) -> None:
     """A separator inside a value shifts the rest of its row past the last name."""
-    width = max((place + 1 for place, name in enumerate(names) if name), default=0)
-    over = filled[:, width : width + 1].any(1)
+    if not sheet.separator or not body.named.any():
+        return
+    named = body.columns[body.named]
+    over = sheet.cells(body.rows, named[-1:] + 1).filled[:, 0]
     if over.any() and not over.all():
         raise InputError(
-            f"Row {rows[over.argmax()] + 1} has more fields than the {width} that the header "
-            f"names. Put quotation marks around a value that holds {separator!r}, or name the "
-            "extra column."
+            f"Row {body.rows[np.argmax(over)] + 1} has more fields than the "
+            f"{named[-1] + 1 - body.columns[0]} that the header names. Put quotation marks around "
+            f"a value that holds {sheet.separator!r}, or name the extra column."
         )

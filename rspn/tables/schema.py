@@ -19,7 +19,7 @@ from rspn.tables.columns.encodings import (
     Target,
 )
 from rspn.tables.options import ReadOptions
-from rspn.tables.sources import read_source
+from rspn.tables.reader import read_table
 from rspn.tables.table import Table
 
 INPUT, OUTPUT = "x", "y"
@@ -93,7 +93,7 @@ class Schema:
     def read(self, source: Any, **reading: Any) -> Table:
         """A table to run the model on. `reading` is as in `ReadOptions`."""
         given = self.spelling | ReadOptions(**reading).keywords
-        return read_source(source, wanted=self.columns, **given)
+        return read_table(source, wanted=self.columns, **given)
 
     def to_json(self) -> dict[str, Any]:
         listed = {

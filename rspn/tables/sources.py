@@ -1,18 +1,25 @@
 """What a command is told to read: a file of cells, an SQLite file or a database's URL."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.formats.databases.detection import is_database, is_url
 from rspn.tables.options import ReadOptions
-from rspn.tables.reader import read_table
-from rspn.tables.table import Table
+from rspn.urls import is_url
+
+_SQLITE_MARK = b"SQLite format 3\0"
+
+
+def is_database(source: PathLike) -> bool:
+    """Whether this is a URL, or the path of an SQLite file."""
+    if is_url(source):
+        return True
+    if not Path(source).is_file():
+        return False
+    with Path(source).open("rb") as file:
+        return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
 
 
 def source_files(source: PathLike) -> list[Path]:
@@ -45,19 +52,3 @@ def check_choice(source: pd.DataFrame | PathLike, options: ReadOptions) -> None:
             raise InputError("A database has no sheets or ranges. Choose with --table.")
     elif options.table is not None:
         raise InputError("--table is for databases. In a file, choose with --sheet and --range.")
-
-
-def read_source(source: Any, *, wanted: Iterable[str] = (), **reading: Any) -> Table:
-    """One whole table: a DataFrame, a file or a database. `reading` is as in `ReadOptions`."""
-    options = ReadOptions(**reading)
-    is_path = isinstance(source, str | os.PathLike)
-    if is_path or isinstance(source, pd.DataFrame):
-        check_choice(source, options)
-    if not is_path:
-        return options.applied(Table.from_frame(source, options.spelling))
-    if not is_database(source):
-        return read_table(source, wanted=list(wanted), **reading)
-    from rspn.tables.formats.databases.tables import Database
-
-    database = Database(source, decimal=options.decimal, dates=options.dates)
-    return options.applied(database.table(options.table).read())

@@ -15,9 +15,9 @@ import pandas as pd
 from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
-from rspn.tables import Table
+from rspn.tables import Table, read_table
 from rspn.tables.options import Names, ReadOptions, listed
-from rspn.tables.sources import read_source, source_files
+from rspn.tables.sources import source_files
 from rspn.tabular.assessment import Assessment, assess
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model
@@ -73,7 +73,7 @@ def fit(
     request = Request(
         listed(target), task, time, horizon, series, listed(known), sequence, group, split
     )
-    table = read_source(data, wanted=request.named, **reading.keywords)
+    table = read_table(data, wanted=request.named, **reading.keywords)
     request = request.checked(table)
     teacher = Teacher(config)
     job = JOBS[request.job](table, request, teacher)

@@ -1,5 +1,6 @@
 import csv
 import datetime
+import io
 import shutil
 import subprocess
 
@@ -7,9 +8,13 @@ import numpy as np
 import openpyxl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rspn import InputError
 from rspn.tables import read_table
+from rspn.tables.formats import text as text_format
+from rspn.tables.formats.text import BrokenLine, Parser
 
 HEADER = ["shop", "day", "sales", "share"]
 ROWS = [
@@ -54,6 +59,24 @@ def test_separators_and_encodings(tmp_path, encoding, delimiter):
     assert_is_the_table(read_table(path))
 
 
+@settings(max_examples=40)
+@given(st.text('a,"\r\né', max_size=30), st.integers(1, 7))
+def test_text_that_is_cut_anywhere_gives_the_records_that_csv_gives(text, size):
+    data, parser = text.encode(), Parser("utf_8", ",")
+    records = [r for at in range(0, len(data), size) for r in parser.push(data[at : at + size])]
+    records += parser.push(b"", final=True)
+    try:
+        assert records == list(csv.reader(io.StringIO(text, newline=""), strict=True))
+    except csv.Error:
+        assert any(isinstance(record, BrokenLine) for record in records)
+
+
+def test_a_long_quotation_may_span_the_parsers_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_format, "_CHUNK_BYTES", 16)
+    table = column(tmp_path, ["x", "é\r\n" * 60, "y"])
+    assert table["a"].text.tolist() == ["x", "é\r\n" * 60, "y"]
+
+
 def test_a_header_as_numpy_writes_it(tmp_path):
     np.savetxt(tmp_path / "t.txt", [[1.5, 2], [3, 9], [7, 4]], header="a b")
     assert read_table(tmp_path / "t.txt").numbers("a").tolist() == [1.5, 3, 7]
@@ -68,6 +91,13 @@ LAYOUTS = {
     "footnotes": [HEADER, *ROWS, ["*" * 9], ["Notes"], ["*" * 9], ["1.", "Until May"], ["Notes"]],
     "bare total": [HEADER, *ROWS, ["", "", TOTAL, ""]],
     "subtotal": [HEADER, *ROWS[:2], ["Subtotal", "", 3105, ""], *ROWS[2:]],
+    "wrong total": [HEADER, *ROWS, ["Total", "", 5, ""], ["Printed"], ["by Ann"]],
+    "named total": [HEADER, *ROWS, ["Gesamtsumme 2024", "", TOTAL, ""]],
+    "statistics": [HEADER, *ROWS, ["Mean", "", TOTAL / 8, 0.01], ["Max", "", 6102.5, 0.08]],
+    "grand total": [
+        *[HEADER, *ROWS[:2], ["A total", "", 3105, ""], *ROWS[2:]],
+        *[["B total", "", TOTAL - 3105, ""], ["All shops", "", TOTAL, ""]],
+    ],
     "groups": [["Where", "", "Figures", ""], HEADER, *ROWS],
     "units": [HEADER, ["", "", "(EUR)", "%"], *ROWS],
     "header again": [HEADER, *ROWS[:5], HEADER, *ROWS[5:]],
@@ -104,9 +134,29 @@ def test_data_below_a_ruled_line_stays(tmp_path):
     assert np.nansum(table.numbers("sales")) == TOTAL
 
 
-def test_a_last_row_that_only_sounds_like_a_total_stays(tmp_path):
-    rows = [["grade", "n"], ["Good", 3], ["Poor", 9], ["Average", 4]]
-    assert len(read_table(save(tmp_path / "t.csv", rows))) == 3
+FLATS = [["flat", "area", "town", "price"]]
+FLATS += [[f"{n} Mill Lane", 31 + 9 * n, ["Ely", "York"][n % 2], ""] for n in range(6)]
+STATIONS = [["brand", "pumps"], ["Esso", 1], ["BP", 1], ["Total", 2], ["BP", 4], ["Total", 3]]
+CASES = {
+    "a name": [*FLATS, ["Max Road Flats", 70, "Bath", ""]],
+    "a name with the largest number": [*FLATS, ["Max Road Flats", 76, "", ""]],
+    "a name that ends in total": [*FLATS, ["Fitness Total", 70, "", ""]],
+    "a bare name": [*FLATS, ["Max", 70, "", ""]],
+    "a name that adds up by chance": [*FLATS[:3], ["Total Gym", 71, "Ely", ""], *FLATS[3:]],
+    "nothing but a name": [*FLATS, ["Max Road Flats", "", "", ""]],
+    "one filled column": [["flat", "price"], *([row[0], ""] for row in FLATS[1:]), ["A Rd.", ""]],
+    "a grade": [["grade", "n"], ["Good", 3], ["Poor", 5], ["Average", 4]],
+    "a brand": [*STATIONS, ["Esso", 2], ["Total", 9]],
+    "small counts": [["a", "b"], *([n, n % 2] for n in range(6)), [1, 3]],
+    "a first row without numbers": [["a", "b", "c"], ["EU", "", "M"], *[["SA", 1, "F"]] * 3],
+    "a word among numbers": [*FLATS, ["7 Mill Lane", "all lost", "Ely", ""]],
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_row_that_only_sounds_like_a_total_or_a_note_stays(tmp_path, case):
+    table = read_table(save(tmp_path / "t.csv", CASES[case]))
+    assert (len(table), table.notes) == (len(CASES[case]) - 1, [])
 
 
 @pytest.mark.parametrize(
@@ -234,7 +284,7 @@ def test_sheet_range_and_ignore(tmp_path):
     [
         (b"", "no rows of data"),
         (b"a,b\n1,2\nSmith, John,3\n4,5\n", "Row 3 has more fields"),
-        (b'a,b\n1,"2\n3,4\n', "quotation mark"),
+        (b'a,b\n1,"2\n3,4\n', "Line 2 .* quotation mark"),
         (b"PK\x03\x04 cut off", "as a workbook"),
     ],
 )

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from databots.perception.found import Role
 from databots.world import Area
+from rspn.tables.layout.roles import Role
 
 _NOUNS = (  # noqa: SIM905
     "name id date type value code year number count amount price description category status "

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from databots.perception.found import Role
 from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.world import Area, Format
+from rspn.tables.layout.roles import Role
 
 _LOOKS = [0, 0, Format.BOLD, Format.BOLD, Format.SHADED, Format.ITALIC]
 _LOOKS += [Format.BOLD | Format.SHADED, Format.BOLD | Format.LINE_BELOW]

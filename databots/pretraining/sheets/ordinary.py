@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from databots.perception.found import Role
 from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format, Page
+from rspn.tables.layout.roles import Role
 
 
 class Generated(NamedTuple):

@@ -3,13 +3,13 @@
 import string
 from typing import Any
 
-from databots.perception.found import Role
 from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.ordinary import Draft, Generated
 from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format
 from rspn.tables.columns.column import NO_NUMBER
+from rspn.tables.layout.roles import Role
 
 _ALPHABETS = [
     string.ascii_lowercase,

@@ -1,22 +1,65 @@
-"""From the rows and columns of a sheet that hold data, to a Table."""
+"""From a layout, whoever found it, to a Table."""
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from rspn.tables.cell_names import cell_name, column_letters
-from rspn.tables.columns.column import ERRORS, Column, Spelling
+from rspn.tables.columns.column import ERRORS, Column, Mask, Spelling
 from rspn.tables.columns.numerals import decimal_mark
 from rspn.tables.formats.grid import Cells, Places, Sheet
+from rspn.tables.layout.header import is_word, names_in
+from rspn.tables.layout.roles import Layout, Role
 from rspn.tables.table import Table, unique_names
 
 _SAMPLE_CELLS = 5000
 
 
-def table_of(sheet: Sheet, rows: Places, names: dict[int, str], spelling: Spelling) -> Table:
+class Body(NamedTuple):
+    """A table, and where its rows and columns lie in the sheet."""
+
+    table: Table
+    rows: Places
+    columns: Places
+    named: Mask
+    """The columns that the header names."""
+    repeated_headers: Places
+
+
+def body_of(sheet: Sheet, layout: Layout, spelling: Spelling, *, totals: bool) -> Body:
+    """The rows of data, perhaps with the `totals`, under the names that the header gives."""
+    rows = layout.rows_of(Role.DATA, Role.TOTAL) if totals else layout.rows_of(Role.DATA)
+    header, columns = layout.rows_of(Role.HEADER), layout.columns
+    names, repeats = [""] * len(columns), np.zeros(len(rows), bool)
+    if len(header):
+        names = names_in(unmerged(sheet, header, columns).text.tolist())
+        repeats = _repeats(sheet, rows, header, columns)
+    rows, repeated = rows[~repeats], rows[repeats]
+    named = np.array(names, object) != ""
+    kept = named.copy()
+    kept[~named] = sheet.cells(rows, columns[~named]).filled.any(0)
+    own = {int(columns[index]): names[index] for index in np.flatnonzero(kept)}
+    table = _table_of(sheet, rows, own, spelling)
+    return Body(table, rows, columns[kept], named[kept], repeated)
+
+
+def _repeats(sheet: Sheet, rows: Places, header: Places, columns: Places) -> Mask:
+    """The rows that only repeat a row of the header. One cell alone may well be a value."""
+    repeats = np.zeros(len(rows), bool)
+    for names in sheet.cells(header, columns).text:
+        first = next((index for index, name in enumerate(names) if is_word(name)), None)
+        if first is not None and np.count_nonzero(names != "") > 1:
+            column = sheet.cells(rows, columns[first : first + 1]).written[:, 0]
+            alike = np.flatnonzero(column == names[first])
+            repeats[alike] |= (sheet.cells(rows[alike], columns).text == names).all(1)
+    return repeats
+
+
+def _table_of(sheet: Sheet, rows: Places, names: dict[int, str], spelling: Spelling) -> Table:
     """`names` has the name, or "", of each of the sheet's columns to take."""
-    cells = unmerged(sheet, rows, np.array(list(names)))
+    cells = unmerged(sheet, rows, np.array(list(names), np.intp))
     spelling = _file_spelling(cells, sheet.separator, spelling)
     unique = unique_names([name or f"column {column_letters(c)}" for c, name in names.items()])
     columns, notes = [], []

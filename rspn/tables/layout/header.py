@@ -18,23 +18,39 @@ _MOST_DETAILS = 3
 """More rows than this, wide and with numbers, are data and not details above a header."""
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{1,3}|\S*[/%°$€£²³]\S*|[-–—]+|units?|days|years")
 _YEAR = re.compile(r"(18|19|20)\d\d")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_DIGIT = re.compile(r"\d")
 
 Row = list[str]
 
 
 class Header(NamedTuple):
-    names: Row
-    """Empty where a column has none."""
-    row: int | None
-    """The place of the names among the rows, if the table has any."""
+    """Rows are given by their index among the filled rows."""
+
+    rows: list[int]
+    """That of the names, after that of any groups above them. Empty if the table has no header."""
     body: int
-    """The place of the first row of data."""
+    """The first row of data."""
+
+    @property
+    def has_units(self) -> bool:
+        """Whether a row of units lies between the names and the data."""
+        return bool(self.rows) and self.body > self.rows[-1] + 1
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a date, under any spelling."""
+    if cell == UNCOMPUTED or _PLAIN_NUMBER.fullmatch(cell):
+        return True
+    if not _DIGIT.search(cell):
+        return False
     readings = (parse_numbers([cell], None, ".")[0], parse_days([cell], "dmy")[0])
-    return cell == UNCOMPUTED or not all(map(math.isnan, readings))
+    return not all(map(math.isnan, readings))
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number, a date nor a blank."""
+    return cell.strip().lower() not in NO_NUMBER and not is_value(cell)
 
 
 def find_header(cells: list[Row], touching: list[bool]) -> Header:
@@ -63,13 +79,14 @@ def find_header(cells: list[Row], touching: list[bool]) -> Header:
         later = [rows[r][c] for r in late for c in typed if r > row]
         as_names = _counts_up(numbered) or _are_years(numbered, later)
         if not as_names and len(numbered) * 2 > len(typed):
-            return Header([""] * len(rows[0]), None, row)
+            return Header([], row)
     if row and touching[row] and row - 1 in wide and _holds_units(rows[row], rows[row - 1]):
         row -= 1
-    below = row + 1 < len(rows) - 1 and not any(values[row + 1]) and bool(typed)
+    # A first case whose numbers are missing has no word above them, as a row of units does.
+    below = row + 2 < len(rows) and not any(values[row + 1])
+    below = below and any(words[row + 1][column] for column in typed)
     body = row + 1 + (below and _holds_units(rows[row + 1], rows[row]))
-    groups = rows[row - 1] if row and touching[row] else None
-    return Header(_joined(groups, rows[row]) if groups else rows[row], row, body)
+    return Header([row - 1, row] if row and touching[row] else [row], body)
 
 
 def names_in(cells: list[Row]) -> Row:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from databots.watching import sources
 from databots.watching.sources import GrowingFile
-from databots.watching.text import BadRow, CsvText
 from rspn.tables.columns.column import Spelling
+from rspn.tables.streams import BadRow, CsvStream
 
 
 def rows_in(pieces):
@@ -32,10 +32,10 @@ def test_bytes_may_be_cut_anywhere_with_a_restart_at_each_cut(notes, encoding, e
     rows = [[str(n), note] for n, note in enumerate(["plain"] * 45 + notes)]
     written = io.StringIO()
     csv.writer(written, lineterminator=ending).writerows([["n", "note"], *rows])
-    data, text, pieces = written.getvalue().encode(encoding), CsvText(Spelling()), []
+    data, text, pieces = written.getvalue().encode(encoding), CsvStream(Spelling()), []
     for start in range(0, len(data), size):
         pieces += text.push(data[start : start + size])
-        text = CsvText.restored(Spelling(), text.snapshot())
+        text = CsvStream.restored(Spelling(), text.snapshot())
     assert rows_in(pieces) == list(enumerate(rows, 2))
 
 
@@ -45,14 +45,14 @@ def lines(numbers, header="n,x\n"):
 
 def test_bad_rows_do_not_swallow_the_rest():
     data = lines(range(50)) + b'1,2,3\n\n4\n5,"6\n' + lines(range(60), "")
-    found = rows_in(CsvText(Spelling()).push(data))
+    found = rows_in(CsvStream(Spelling()).push(data))
     assert found[50:54] == [(52, "bad"), (54, "bad"), (55, "bad"), (56, ["0", "0"])]
     assert len(found) == 113
 
 
 @pytest.mark.parametrize("end", [b"Total,147\n", b"50,", b"50"])
 def test_a_total_or_an_unfinished_line_at_the_end_is_no_row(end):
-    assert len(rows_in(CsvText(Spelling()).push(lines(range(50)) + end, final=True))) == 50
+    assert len(rows_in(CsvStream(Spelling()).push(lines(range(50)) + end, final=True))) == 50
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 import json
+import sqlite3
 import sys
 import traceback
+from contextlib import closing
+from pathlib import PurePosixPath, PureWindowsPath
 from urllib.parse import quote
 
 import numpy as np
@@ -8,9 +11,11 @@ import pytest
 import sqlalchemy as sql
 
 from rspn.errors import InputError
+from rspn.tables import read_table
 from rspn.tables.formats.databases.tables import Bookmark, Database
-from rspn.tables.formats.databases.url import Connector
-from rspn.tables.sources import is_database, read_source, source_files, source_name
+from rspn.tables.formats.databases.url import Connector, sqlite_uri
+from rspn.tables.sources import is_database, source_files, source_name
+from rspn.urls import is_url
 
 
 def counted(execute, url, rows):
@@ -84,7 +89,7 @@ def test_postgresql_types_and_schemas(postgresql, execute):
         "9007199254740993, '2024-03-01 12:00+00', '(1,2)'), ('NaN', '2024-03-01', null, null, "
         "null, null, 1, null, null)",
     )
-    table = read_source(postgresql, table="Old.t")
+    table = read_table(postgresql, table="Old.t")
     first = table.written().iloc[0].tolist()
     assert first[:3] == ["1.25", "infinity", '{"k": 1}']
     assert first[4:7] == ["{1,2}", "TRUE", "9007199254740993"]
@@ -97,7 +102,7 @@ def test_sqlite_cells_may_break_their_columns_type(tmp_path, execute):
         "CREATE TABLE t (day date, n real)",
         "INSERT INTO t VALUES ('soon', 'many'), (CAST(x'ff' AS text), x'00'), ('2024-01-01', 2)",
     )
-    table = read_source(tmp_path / "a.db")
+    table = read_table(tmp_path / "a.db")
     assert table["day"].text.tolist() == ["soon", "\ufffd", "2024-01-01"]
     assert np.isnan(table["n"].numbers).tolist() == [True, True, False]
 
@@ -115,16 +120,42 @@ def test_sqlite_leaves_no_trace(tmp_path, execute, journal):
     execute(f"sqlite:///{file}", f"PRAGMA journal_mode = {journal}")
     counted(execute, f"sqlite:///{file}", 3)
     before = file.read_bytes()
-    assert len(read_source(f"sqlite:///{file}")) == 3
+    assert len(read_table(f"sqlite:///{file}")) == 3
     with pytest.raises(InputError, match="no SQLite file"):
         Database(f"sqlite:///{tmp_path}/missing.db")
     assert list(tmp_path.iterdir()) == [file] and file.read_bytes() == before
     assert source_files(f"sqlite:///{file}")[0] == file and is_database(file)
 
 
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"\\server\share\a b.db", "file:////server/share/a%20b.db"),
+        (r"C:\a#.db", "file:///C:/a%23.db"),
+        (r"\\?\UNC\server\share\a.db", "file:////server/share/a.db"),
+        (r"\\?\C:\a.db", "file:///C:/a.db"),
+    ],
+)
+def test_a_windows_path_is_no_url_and_its_uri_names_no_host(path, uri):
+    assert not is_url(path) and sqlite_uri(PureWindowsPath(path)) == uri
+
+
+def test_sqlite_takes_a_uri_like_a_shares(tmp_path, execute):
+    counted(execute, f"sqlite:///{tmp_path}/a.db", 3)
+    uri = sqlite_uri(PurePosixPath(f"/{tmp_path}/a.db"))
+    with closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as connection:
+        assert uri.startswith("file:////") and connection.execute("SELECT * FROM items").fetchall()
+
+
+def test_a_whole_table_keeps_its_long_texts(tmp_path, execute):
+    url = f"sqlite:///{tmp_path}/a.db"
+    execute(url, "CREATE TABLE t (a text)", f"INSERT INTO t VALUES ('{'x' * 5000}')")
+    assert read_table(url)["a"].text.tolist() == ["x" * 5000]
+
+
 def refusal(url):
     with pytest.raises(InputError) as caught:
-        read_source(url)
+        read_table(url)
     return "".join(traceback.format_exception(caught.value))
 
 
@@ -138,6 +169,14 @@ def refusal(url):
         "postgresql://me:a@hunter2/b@127.0.0.1/shop",
         "postgresql://127.0.0.1:1/shop?password=a@hunter2",
         "postgresql://me:hunter2/shop",
+        "postgresql//me:hunter2@127.0.0.1/shop",
+        "postgresql;//me:hunter2@127.0.0.1/shop",
+        "postgresql:\\\\me:hunter2@127.0.0.1/shop",
+        "postgresql//me:hunter2/127.0.0.1/shop",
+        "postgresql:///me:hunter2@127.0.0.1/shop",
+        "postgresql://me/hunter2@127.0.0.1/shop",
+        "sqlite:///me:hunter2@127.0.0.1/shop",
+        "a.b-c:hunter2@127.0.0.1",
         "nosuch://me:hunter2@127.0.0.1/shop",
         "mysql+mysqldb://me:hunter2@127.0.0.1/shop",
     ],
@@ -153,6 +192,7 @@ def test_a_drivers_words_lose_the_password(postgresql):
     place = f"{url.host}:{url.port}/{url.database}"
     wrong = refusal(f"postgresql://me:{quote('hunter2@/#% é', safe='')}@{place}")
     assert "authentication failed" in wrong and "hunter2" not in wrong
+    assert "hunter2" not in refusal(f"postgresql://me;hunter2@{place}?password=")
     cut = refusal(f"postgresql://me@{place}?password=a&hunter2=b")
     assert "***" in cut and "hunter2" not in cut
     assert source_name(postgresql) == url.database

@@ -1,1 +1,1 @@
-"""Reading a database. Only `detection` loads without SQLAlchemy."""
+"""Reading a database through SQLAlchemy, which is slow to import, so files do without this."""

@@ -1,5 +1,6 @@
 """A database's rows as an rspn Table."""
 
+import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -19,10 +20,17 @@ _LONGEST_TEXT = 1000
 
 
 def to_table(
-    batches: Iterable[Rows], names: list[str], spelling: Spelling, first: int = 0
+    batches: Iterable[Rows],
+    names: list[str],
+    spelling: Spelling,
+    first: int = 0,
+    cut_texts: bool = True,
 ) -> Table:
     """Each batch shrinks to arrays as it arrives. `first` rows of the table came before these."""
-    parts = [[_cells(values) for values in zip(*rows, strict=True)] for rows in batches if rows]
+    longest = _LONGEST_TEXT if cut_texts else sys.maxsize
+    parts = [
+        [_cells(values, longest) for values in zip(*rows, strict=True)] for rows in batches if rows
+    ]
     columns = [
         Column(name, partial(_where, name, first), spelling, *_joined([p[place] for p in parts]))
         for place, name in enumerate(names)
@@ -34,24 +42,24 @@ def _where(name: str, first: int, row: int) -> str:
     return f"Record {first + row + 1} of {name!r}"
 
 
-def _cells(values: Sequence[Any]) -> _Cells:
+def _cells(values: Sequence[Any], longest: int) -> _Cells:
     """Numbers need no text. SQLite lets any cell hold any type, whatever its column declares."""
     kinds = set(map(type, values))
     if kinds <= _NUMBERS:
         stored = np.array(values, np.float64)
         if not (np.abs(stored) >= 2**53).any():
             return None, stored
-    if kinds == {str} and max(map(len, values)) <= _LONGEST_TEXT:
+    if kinds == {str} and max(map(len, values)) <= longest:
         return np.array(values, TEXT), np.full(len(values), np.nan)
-    return typed_cells(map(_plain, values))
+    return typed_cells(_plain(value, longest) for value in values)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, longest: int) -> Any:
     """A checksum keeps two long values apart, so that their rows do not pass for repeats."""
     if isinstance(value, bytes | memoryview):
         return f"<{len(value)} bytes, {zlib.crc32(value):08x}>"
-    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
-        return f"{value[:_LONGEST_TEXT]}… <{zlib.crc32(value.encode()):08x}>"
+    if isinstance(value, str) and len(value) > longest:
+        return f"{value[:longest]}… <{zlib.crc32(value.encode()):08x}>"
     return float(value) if isinstance(value, Decimal) else value
 
 

@@ -126,11 +126,11 @@ class DatabaseTable:
         with self._connector.connect() as connection:
             return connection.scalar(sql.select(sql.func.count()).select_from(self._table)) or 0
 
-    def read(self) -> Table:
-        """Every row at once."""
+    def read(self, cut_texts: bool = True) -> Table:
+        """Every row at once. Long texts are cut, as in chunks and samples, if `cut_texts`."""
         if self.count() * len(self.names) > MAX_WHOLE_CELLS:
             raise InputError(f"The table {self.name!r} has over {MAX_WHOLE_CELLS:,} cells.")
-        return to_table(self._batches(), self.names, self.spelling)
+        return to_table(self._batches(), self.names, self.spelling, cut_texts=cut_texts)
 
     def chunks(self, cells: int = CHUNK_CELLS) -> Iterator[Table]:
         """Every row, from one query, in tables of about this many cells."""

@@ -1,20 +1,23 @@
 """From a URL to read-only connections, with its password kept out of every message."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from urllib.parse import unquote, unquote_plus
+from pathlib import Path, PurePath
+from urllib.parse import quote, unquote, unquote_plus
 
 import sqlalchemy as sql
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.formats.databases.detection import is_url
+from rspn.urls import is_url
 
 _FORM = "Write it like postgresql://user:password@host/name or sqlite:///file.db"
+_UNREADABLE = f"The database's URL cannot be read. {_FORM}."
+_LAST_PORT = 65_535
 _SECRET_OPTION = re.compile(r"(?:pass|pwd|secret|token|key)\w*=(.*)", re.IGNORECASE | re.DOTALL)
 _CONNECT_SECONDS = "15"
 
@@ -26,15 +29,24 @@ def parse_url(source: PathLike) -> sql.URL:
     try:
         url = sql.make_url(text)
     except (sql.exc.ArgumentError, ValueError):
-        raise InputError(f"The database's URL cannot be read. {_FORM}.") from None
+        raise InputError(_UNREADABLE) from None
     # A bare @ in a password makes the rest of it pass for the host's or the database's name.
     if url.password is not None and re.search(r"@.*@|\?\w+=.*@", text.split(":", 2)[2], re.DOTALL):
         raise InputError(
             "The database's URL has an @ in its password or after it. Write it as %40."
         )
+    if _has_strayed_password(url):
+        raise InputError(_UNREADABLE)
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     return url
+
+
+def _has_strayed_password(url: sql.URL) -> bool:
+    """A slip can make it a part of the host, the port or the database, which messages name."""
+    if url.get_backend_name() == "sqlite":
+        return is_url((url.database or "").removeprefix("file:"))
+    return "@" in f"{url.host}{url.database}" or (url.port or 0) > _LAST_PORT
 
 
 def database_name(source: PathLike) -> str:
@@ -80,7 +92,7 @@ class Connector:
 
 def _secrets(text: str, url: sql.URL) -> list[str]:
     """Patterns for each password, then for the pieces that a driver may have cut it into."""
-    wholes = {url.password or ""}
+    wholes = {url.password or url.username or ""}  # with its colon mistyped, it joins the user
     for form in (text, unquote(text), unquote_plus(text)):
         wholes.update(_SECRET_OPTION.findall(form))
     pieces = {piece for whole in wholes for piece in re.findall(r"[^\W_]+", whole)}
@@ -113,12 +125,18 @@ def _engine(url: sql.URL) -> sql.Engine:
         raise InputError(f"The driver for {url.drivername} is not installed. {remedy}.") from None
 
 
+def sqlite_uri(file: PurePath) -> str:
+    """SQLite takes no host, so a Windows share's server is a part of the path: file:////server."""
+    path = re.sub(r"^//\?/(UNC/)?", lambda long: "//" if long[1] else "", file.as_posix())
+    return f"file://{'' if path.startswith('/') else '/'}{quote(os.fsencode(path), '/:')}"
+
+
 def _open_sqlite(file: Path) -> sqlite3.Connection:
     with file.open("rb") as opened:
         idle_log = opened.read(19)[18:] == b"\2" and not Path(f"{file}-wal").exists()
     # In write-ahead mode, any reader makes two side files, and mode=ro could not remove them.
     mode = "rw" if idle_log else "ro"
-    connection = sqlite3.connect(f"{file.resolve().as_uri()}?mode={mode}", uri=True)
+    connection = sqlite3.connect(f"{sqlite_uri(file.resolve())}?mode={mode}", uri=True)
     connection.execute("PRAGMA query_only = ON")
     connection.text_factory = partial(str, encoding="utf-8", errors="replace")
     return connection
