@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.anomaly_sets import anomaly_sets
 from benchmarks.timing import print_table
 from databots.cli import main as databots
 from databots.novelty import StreamDetector
@@ -41,13 +42,14 @@ def autoencoder(x: np.ndarray) -> np.ndarray:
     return AutoEncoder(random_state=0, verbose=0).fit(x).decision_scores_
 
 
-def measure(x: np.ndarray, y: np.ndarray, file: Path) -> list[float]:
+def measure(rows: pd.DataFrame, y: np.ndarray, file: Path) -> list[float]:
     """Each method's ROC-AUC, then its seconds. Only the peers get their rows standardised."""
     from sklearn.metrics import roc_auc_score
     from sklearn.preprocessing import scale
 
-    pd.DataFrame(x).add_prefix("x").to_csv(file, index=False)
-    standard = scale(x.astype(float))
+    rows.to_csv(file, index=False)
+    numbers = pd.get_dummies(rows).astype(float)
+    standard = scale(numbers.fillna(numbers.median()))
     methods: list[Callable[[], np.ndarray | Path]] = [
         lambda: scan(file),
         lambda: forest(standard),
@@ -83,23 +85,22 @@ def main(data: Path | None) -> None:
         ["Gate", "% skipped", "% of spoiled flagged", "% of others flagged", "Rows a second"],
         [gate(True), gate(False)],
     )
-    if data is None:
-        return
-    files = sorted((data / "anomalies").glob("*.npz"))
+    sets = list(anomaly_sets())
+    groups = {"UCI, development": sets[::2], "UCI, held out": sets[1::2]}
+    if data is not None:
+        files = {file.stem: np.load(file) for file in sorted((data / "anomalies").glob("*.npz"))}
+        groups["ADBench"] = [(name, _frame(x["X"]), x["y"]) for name, x in files.items()]
+    lines = []
     with tempfile.TemporaryDirectory() as folder:
         warm_up = np.random.default_rng(0).normal(size=(64, 3))  # so that no one pays for imports
-        measure(warm_up, np.arange(64) % 2, Path(folder, "warm-up.csv"))
-        results = np.array(
-            [
-                measure(saved["X"], saved["y"], Path(folder, f"{file.stem}.csv"))
-                for file, saved in zip(files, map(np.load, files), strict=True)
-            ]
-        )
-    halves = {"development": results[::2], "held out": results[1::2], "all": results}
-    print_table(
-        ["Set", "Scan", "Isolation Forest", "PyOD AutoEncoder", "Scan, s", "Forest, s", "PyOD, s"],
-        [
-            *([file.stem, *row] for file, row in zip(files, results, strict=True)),
-            *([f"Mean, {name}", *half.mean(0)] for name, half in halves.items()),
-        ],
-    )
+        measure(_frame(warm_up), np.arange(64) % 2, Path(folder, "warm-up.csv"))
+        for group, sets in groups.items():
+            results = {name: measure(x, y, Path(folder, f"{name}.csv")) for name, x, y in sets}
+            lines += [[name, *row] for name, row in results.items()]
+            lines.append([f"Mean, {group}", *np.mean(list(results.values()), 0)])
+    names = ["Scan", "Isolation Forest", "PyOD AutoEncoder", "Scan, s", "Forest, s", "PyOD, s"]
+    print_table(["Set", *names], lines)
+
+
+def _frame(x: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(x).add_prefix("x")

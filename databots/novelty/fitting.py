@@ -8,7 +8,6 @@ from torch import Tensor
 from databots.novelty.bends import SELDOM
 from databots.novelty.inputs import Rows
 from databots.novelty.mixture import FREEDOM, Mixture
-from databots.novelty.prototypes import clusters, whitening
 
 _ROUNDS = 8
 _PRIOR_ROWS = 5.0
@@ -35,9 +34,9 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
     design = torch.cat([z.new_ones(len(z), 1), rows.labels], 1)
     overall = _overall_shape(z, design, floor, rows.given)
     # Far values count as near ones at first, so that none of them gets a part to itself.
-    chances = clusters(z.clamp(-3, 3), node.parts, rounds=4)
+    chances = _k_means(z.clamp(-3, 3), node.parts, rounds=4)
     weights = 1 / (1 + z.square().mean(1, keepdim=True) / 9)
-    usual_whiten = whitening(overall.covariance + floor.diag())
+    usual_whiten = _whitening(overall.covariance + floor.diag())
     usual_precision = usual_whiten.square().sum(0)
     filled = z[:, None].expand(-1, node.parts, -1)
     labels = rows.labels if node.sizes else None
@@ -92,7 +91,7 @@ def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> S
         lines = torch.linalg.solve((design * weights).T @ design + ridge, (design * weights).T @ z)
         error = z - design @ lines
         covariance = (error * weights).T @ error / weights.sum()
-        distance = (error @ whitening(covariance + floor.diag()).T).square().sum(1, True)
+        distance = (error @ _whitening(covariance + floor.diag()).T).square().sum(1, True)
         weights = (FREEDOM + z.shape[1]) / (FREEDOM + distance)
         weights = weights * usable * (distance <= 2 * distance[usable > 0].quantile(0.95))
     return Shape(lines, covariance)
@@ -115,7 +114,7 @@ def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall
 
 def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: Tensor) -> None:
     rows = chances.sum(0)
-    node.whiten.copy_(whitening(shape.covariance + floor.diag()))
+    node.whiten.copy_(_whitening(shape.covariance + floor.diag()))
     node.loosest.copy_(1 / (shape.covariance.diagonal(0, 1, 2) + floor))
     node.centre.copy_(shape.lines[:, 0])
     # A part with hardly a row would only shelter odd ones.
@@ -125,3 +124,21 @@ def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: T
         usual = (labels.sum(0) + 1) / len(labels)
         within = (chances.T @ labels + _PRIOR_ROWS * usual) / (rows[:, None] + _PRIOR_ROWS)
         node.gate.copy_((within / usual).log() * labels.any(0))
+
+
+def _k_means(x: Tensor, count: int, rounds: int) -> Tensor:
+    """[rows, count], one-hot: each row's cluster after a few rounds of k-means."""
+    centres = x[torch.randperm(len(x))[:count]]
+    for _ in range(rounds):
+        nearest = (2 * x @ centres.T - centres.square().sum(1)).argmax(1)
+        members = torch.eye(count, dtype=x.dtype)[nearest]
+        centres = members.T @ x / members.sum(0).clamp(min=1)[:, None]
+    return members
+
+
+def _whitening(covariance: Tensor) -> Tensor:
+    """The upper triangle W for which WᵀW is the inverse of `covariance`."""
+    eye = torch.eye(covariance.shape[-1], dtype=covariance.dtype)
+    # The slightly raised diagonal outweighs rounding, where one huge value swamps the rest.
+    factor = torch.linalg.cholesky((covariance * (1 + 1e-10 * eye)).flip(-1, -2))
+    return torch.linalg.solve_triangular(factor, eye, upper=False).flip(-1, -2)

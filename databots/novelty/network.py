@@ -6,14 +6,13 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor
 
+from databots.novelty.autoencoders import STOPS, Autoencoders
 from databots.novelty.bends import BELL, LOGARITHM, STRAIGHT
-from databots.novelty.bins import Bins
+from databots.novelty.blocks import WIDEST, Blocks, related_order
 from databots.novelty.clues import Clues
-from databots.novelty.denoisers import Denoisers
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import Labels
 from databots.novelty.mixture import Mixture
-from databots.novelty.prototypes import Prototypes
 from databots.novelty.verdict import Blame, Verdict
 from rspn import Graph, Network
 
@@ -29,19 +28,21 @@ MIXTURES = {
 _BY_CELL = ("oddness", "expected", "evidence")
 _WORK = 360
 """The most parts × inputs in one mixture, which bounds the time and the workbook's width."""
-_CHUNK = 150_000
+_CHUNK = 300_000
 """Parts × inputs × rows that run together, few enough to stay in the processor's cache."""
 
 
-def build(inputs: Inputs, rows: int, fills: int) -> Network:
-    """An untrained network, sized to learn from so many rows."""
+def build(inputs: Inputs, x: Tensor, fills: int) -> Network:
+    """An untrained network, sized to learn from the numbers `x`."""
     numbers, places = len(inputs.quantities), sum(inputs.sizes)
     widths = {"x": numbers, "given": numbers, "labels": places, "cycles": sum(inputs.cycle_sizes)}
     graph = Graph(**{name: width for name, width in widths.items() if width})
     labelled = {"labels": "labels"} if places else {}
-    mixtures = _mixtures(numbers, places, rows)
+    mixtures = _mixtures(numbers, places, len(x))
+    order = related_order(x) if numbers > WIDEST else None
     for name, parts in mixtures.items():
-        graph.add(name, Mixture(parts, inputs.sizes, fills), x="x", given="given", **labelled)
+        node = Blocks(order, inputs.sizes, fills) if order else Mixture(parts, inputs.sizes, fills)
+        graph.add(name, node, x="x", given="given", **labelled)
 
     sources: dict[str, str | list[str]] = {}
     if places:
@@ -57,25 +58,19 @@ def build(inputs: Inputs, rows: int, fills: int) -> Network:
         graph.add("cells", Clues(), x="x", given="given", **{p: f"blame.{p}" for p in _BY_CELL})
 
     row = [name for name in ("x", "labels") if widths[name]]
-    graph.add("denoisers", Denoisers(3, 32), *row)
-    graph.add("clusters", Prototypes(2, _within(rows // 16, 24)), *row)
-    graph.add("bins", Bins(), **{name: name for name in row})
-    evidence, errors = ["cells.evidence"], ["clusters", "denoisers", "bins"]
-    if mixtures:
-        first, last = next(iter(mixtures)), next(reversed(mixtures))
-        evidence += [f"{last}.error"]
-        errors += [f"{first}.error", f"{last}.misfit"]
-    graph.add("score", Verdict(), evidence=evidence, errors=errors)
+    graph.add("autoencoders", Autoencoders(2 * len(STOPS), 32), *row)
+    evidence = ["cells.evidence", *(f"{last}.error" for last in list(mixtures)[-1:])]
+    graph.add("score", Verdict(), evidence=evidence, errors="autoencoders")
     return graph.build(outputs=["score", *(f"cells.{port}" for port in _BY_CELL)]).double()
 
 
-def mixtures_of(net: Network) -> dict[str, Mixture]:
-    return {name: node for name, node in net.named_children() if isinstance(node, Mixture)}
+def mixtures_of(net: Network) -> dict[str, Mixture | Blocks]:
+    return {name: net[name] for name in MIXTURES if name in net.wiring.feeds}
 
 
 def chunks(net: Network, count: int) -> Sequence[slice]:
     parts = max((node.parts for node in mixtures_of(net).values()), default=1)
-    size = max(256, _CHUNK // (parts * net["clusters"].size))
+    size = max(256, _CHUNK // (parts * sum(signal.size for signal in net.wiring.inputs.values())))
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

@@ -1,10 +1,14 @@
 """Training the detector's network on unlabelled rows, one node after another."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from databots.novelty.autoencoders import fit_autoencoders
 from databots.novelty.bends import SELDOM, STRAIGHT, learn_bends
+from databots.novelty.blocks import Blocks
 from databots.novelty.clues import fit_clues
 from databots.novelty.columns import Array
 from databots.novelty.fitting import fit_mixture
@@ -13,7 +17,6 @@ from databots.novelty.labels import fit_labels, is_sound, support
 from databots.novelty.limits import cell_limits, row_limit
 from databots.novelty.mixture import Mixture
 from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
-from databots.novelty.ranking import train_ranking
 from databots.novelty.verdict import Blame
 from rspn import Network
 
@@ -29,14 +32,14 @@ def train(inputs: Inputs, cells: Array) -> Network:
     keys = (np.nan_to_num(cells, nan=np.pi) * torch.rand(cells.shape[1]).numpy()).sum(1)
     rows = inputs.rows(cells[keys.argsort()[torch.randperm(len(cells))[:_SAMPLE].numpy()]])
     blanks = int((1 - rows.given).sum(1).quantile(0.98, interpolation="higher"))
-    net = build(inputs, len(rows.x), fills=min(max(1, blanks), _MOST_FILLS))
+    net = build(inputs, rows.x, fills=min(max(1, blanks), _MOST_FILLS))
     others = support(inputs, rows)
     if inputs.sizes:
         fit_labels(net["logits"], rows, others)
     trial = rows.take(slice(_TO_JUDGE))
     sound = rows.labels * torch.from_numpy(is_sound(rows, others)[: sum(inputs.sizes)])
     answers = _train_mixtures(net, inputs, rows._replace(labels=sound), trial)
-    train_ranking(net, trial, [answers[0]["error"], answers[-1]["misfit"]] if answers else [])
+    _train_ranking(net, trial)
 
     judged = _judge_cells(net, inputs, trial, answers, others)
     evidence, oddness = judged["evidence"].numpy(), judged["oddness"].numpy()
@@ -44,6 +47,16 @@ def train(inputs: Inputs, cells: Array) -> Network:
     limits += [row_limit(last["error"].numpy(), len(inputs.quantities)) for last in answers[-1:]]
     net["score"].limit.copy_(torch.tensor(limits) + 1e6 * (len(cells) < MIN_ROWS))
     return net.eval()
+
+
+def _train_ranking(net: Network, rows: Rows) -> None:
+    """The score's scale is the same for every table: its middle four fifths span one unit."""
+    fit_autoencoders(net["autoencoders"], rows.x, rows.labels)
+    errors = net["autoencoders"].step(torch.cat([rows.x, rows.labels], 1), None)[0]
+    low, middle, high = errors.quantile(errors.new_tensor([0.1, 0.5, 0.9]))
+    weight = 1 / (high - low + 0.01)
+    net["score"].rank.weight.fill_(weight)
+    net["score"].rank.bias.fill_(-0.5 - weight * middle)
 
 
 def _train_mixtures(
@@ -56,11 +69,15 @@ def _train_mixtures(
     steps = rows.x.new_tensor([column.step / column.scale for column in inputs.quantities])
     answers = []
     for name, node in mixtures_of(net).items():
-        node.zero, node.knee, node.middle, node.spread = map(torch.clone, bends[MIXTURES[name][0]])
-        enough = 1000 + 5 * node.parts * len(steps) + 30 * sum(inputs.sizes)
-        count = min(len(rows.x) * (_BAG if node.parts > 1 else 1), enough)
+        blocks: Any = node.blocks() if isinstance(node, Blocks) else [(slice(None), node)]
         with node.sparing(rows.given):
-            fit_mixture(node, rows.sample(int(count)), steps)
+            for own, block in blocks:
+                bend = bends[MIXTURES[name][0]][:, own]
+                block.zero, block.knee, block.middle, block.spread = map(torch.clone, bend)
+                enough = 1000 + 5 * node.parts * bend.shape[1] + 30 * sum(inputs.sizes)
+                count = min(len(rows.x) * (_BAG if node.parts > 1 else 1), enough)
+                seen = rows._replace(x=rows.x[:, own], given=rows.given[:, own])
+                fit_mixture(block, seen.sample(int(count)), steps[own])
             answers.append(node.step((trial.x, trial.given, _labels(trial)), None)[0])
     return answers
 
@@ -94,7 +111,9 @@ def _judge_cells(
     return net["cells"].step((trial.x, trial.given, *ports), None)[0]
 
 
-def _trust(nodes: dict[str, Mixture], trial: Rows, answers: list[dict[str, Tensor]]) -> Tensor:
+def _trust(
+    nodes: dict[str, Mixture | Blocks], trial: Rows, answers: list[dict[str, Tensor]]
+) -> Tensor:
     """Most in the mixtures that rebuild a column best. A sparse one has no straight scale."""
     costs = torch.stack([node.stretch(trial.x) for node in nodes.values()])
     costs += torch.stack([answer["surprise"] for answer in answers])

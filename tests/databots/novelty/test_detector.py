@@ -204,8 +204,9 @@ def test_a_saved_detector_scores_alike_and_holds_no_row(detector, tmp_path):
     loaded = Detector.load(tmp_path / "run")
     assert np.array_equal(loaded.decision_function(CLEAN), detector.decision_scores_)
     assert str(CLEAN.net.max()) not in json.dumps(run.encodings)
-    larger = Detector().fit(orders(4000)).net_
-    assert sum(weight.numel() for weight in larger.state_dict().values()) < 4000 * 2
+    states = [Detector().fit(orders(rows)).net_.state_dict() for rows in (1000, 4000)]
+    smaller, larger = (sum(weight.numel() for weight in state.values()) for state in states)
+    assert larger == smaller
     with pytest.raises(rspn.InputError, match="already exists"):
         detector.save(tmp_path / "run")
 

@@ -7,9 +7,9 @@ import torch
 
 import rspn
 from databots.novelty import Detector
+from databots.novelty.blocks import WIDEST
 from databots.novelty.columns import as_table
 from databots.novelty.cycles import place_in
-from databots.novelty.denoisers import Denoisers, gradients
 from databots.novelty.inputs import Inputs
 from databots.novelty.mixture import FREEDOM, Mixture
 from rspn.runs.seeding import seeded
@@ -69,15 +69,33 @@ def test_blanks_are_filled_as_a_regression_on_the_given_cells_would(case):
     assert torch.allclose(node.code(z, given, labels).error[0, :, 2:], wanted[..., 0])
 
 
-def test_the_denoisers_gradients_are_autograds():
-    with seeded(0):
-        node, rows = Denoisers(2, 5), torch.randn(2, 64, 3)
-        node.setup(rspn.Vector(3))
-        noisy, weights = rows + torch.randn_like(rows), list(node.parameters())
-    rebuilt = (noisy @ node.encode + node.encode_bias).relu() @ node.decode + node.decode_bias
-    loss = (rebuilt - rows).square().sum(2).sort(1).values[:, :54].sum() / 2
-    ours = gradients([weight.detach() for weight in weights], noisy, rows)
-    torch.testing.assert_close(ours, list(torch.autograd.grad(loss, weights)))
+def test_rows_off_a_curve_rank_first_though_each_value_is_usual():
+    random = np.random.default_rng(0)
+    t = random.uniform(-1, 1, (400, 1))
+    x = np.hstack([t, t**2, abs(t), t**3, np.cos(2 * t)]) + 0.02 * random.normal(size=(400, 5))
+    x[:12] = random.permuted(x, axis=0)[:12]
+    detector = Detector().fit(x)
+    z = Inputs(detector.columns_).read(as_table(x))
+    errors = detector.net_["autoencoders"].step(torch.from_numpy(z), None)[0][:, 0]
+    assert (errors[:12, None] > errors[12:]).double().mean() > 0.95
+
+
+def test_a_wide_table_keeps_related_columns_in_one_block(tmp_path):
+    random = np.random.default_rng(0)
+    wide = pd.DataFrame(random.normal(50, 10, (1200, WIDEST + 20)).round(1)).add_prefix("m")
+    wide["zone"] = random.choice(["north", "south"], len(wide))
+    wide["a_total"] = wide.m99 + wide.m7
+    wide.loc[5, "a_total"] += 20 * np.sign(100 - wide.a_total[5])  # towards the middle
+    wide.loc[9, "m3"] = np.nan
+    detector = Detector().fit(wide)
+    assert max(len(own) for own, _ in detector.net_["sums"].blocks()) <= WIDEST
+    found = detector.examination_
+    assert found.flagged[5] and found.score.argmax() == 5
+    assert found.expected(5, "a_total") == pytest.approx(wide.m99[5] + wide.m7[5], abs=1)
+    detector.save(tmp_path / "run")
+    assert Detector.load(tmp_path / "run").decision_function(wide[:20]) == pytest.approx(
+        found.score[:20]
+    )
 
 
 def test_a_dates_parts_are_the_calendars():
