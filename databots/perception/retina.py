@@ -8,7 +8,8 @@ from databots.world import Format, Kind, Page, Window
 from rspn import Grid, Node, register
 
 _KINDS = [kind for kind in Kind if kind != Kind.EMPTY]
-_MARKS = ["filled", *(str(member.name).lower() for member in (*_KINDS, *Format))]
+_SEEN = [flag for flag in Format if flag != Format.NUMBER]
+_MARKS = ["filled", *(str(member.name).lower() for member in (*_KINDS, *_SEEN))]
 RECEPTORS = (*_MARKS, "value", "length")
 FEATURES = (*_MARKS, "size", "length")
 
@@ -34,7 +35,7 @@ def receptors(window: Window) -> Tensor:
     """[RECEPTORS, rows, columns]."""
     kind = window.kind
     marks = [kind != Kind.EMPTY, *(kind == k for k in _KINDS)]
-    marks += [window.flags & flag.value > 0 for flag in Format]
+    marks += [window.flags & flag.value > 0 for flag in _SEEN]
     length = np.strings.str_len(window.written) * (kind == Kind.TEXT)
     values = np.nan_to_num(window.value)
     return torch.from_numpy(np.stack([*marks, values, length]).astype(np.float32))

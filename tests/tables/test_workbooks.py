@@ -202,6 +202,7 @@ def resaved(tmp_path_factory):
         sheet.write_formula("D3", "=1/0", None, "#DIV/0!")
         sheet.merge_range("F2:G3", "two  words")
         sheet.set_column("C:C", None, None, {"hidden": True})
+        sheet.write_column("E2", [45000, 45001], book.add_format({"num_format": "#,##0"}))
         sheet.write_comment("A2", "not the cell's text")
         sheet.write_row("A9", [1.5, -0.125], book.add_format({"num_format": "[h]:mm"}))
         other = book.add_worksheet("Private")
@@ -221,12 +222,13 @@ def test_what_a_sheet_has_besides_values(resaved, kind):
     data, private = tabs_of(resaved[kind])
     assert (data.visible, private.name, private.visible) == (True, "Private", False)
     sheet, text = data.read(), text_of(resaved[kind])
-    assert text[1] == ["Café <0>", "2024-01-10", "0", "0", "", "two  words"]
+    assert text[1] == ["Café <0>", "2024-01-10", "0", "0", "45000", "two  words"]
     assert (text[2][3], text[8][:2]) == ("#DIV/0!", ["36:00:00", "-03:00:00"])
     assert sheet.merged == [Area.parse("F2:G3")]
     assert sheet.hidden_columns.tolist() == [2]
     if kind != "xls":
-        flags = sheet.cells(np.arange(3), np.arange(4)).flags
+        flags = sheet.cells(np.arange(3), np.arange(5)).flags
+        assert flags[1].tolist() == [0, 0, 0, 0, Format.NUMBER]
         assert (flags[0, 0], flags[2, 3]) == (Format.BOLD | Format.LINE_BELOW, Format.FORMULA)
         assert private.read().tables == [Area.parse("B2:C4")]
 

@@ -29,6 +29,8 @@ class Format(enum.IntFlag):
     LINE_ABOVE = 8
     LINE_BELOW = 16
     FORMULA = 32
+    NUMBER = 64
+    """It has a number format such as 0.00, so its author meant no date."""
 
 
 @dataclass

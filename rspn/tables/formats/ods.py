@@ -16,6 +16,8 @@ from rspn.tables.formats.iso_times import iso_cell_text
 _MAX_ROWS = 2**24
 _BYTES_A_CELL = 50
 """What a repeated cell counts as towards the workbook's size, besides its text."""
+_GENERAL = "N0"
+"""What LibreOffice calls the number format General."""
 _BREAKS = {"tab": "\t", "line-break": "\n"}
 _LOOKS = {
     "fo:font-weight": Format.BOLD,
@@ -38,6 +40,8 @@ class _Draft:
     written: list[str] = field(default_factory=list)
     stored: list[float] = field(default_factory=list)
     hidden: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(MAX_COLUMNS, bool))
+    column_styles: NDArray[np.object_] = field(default_factory=lambda: np.full(MAX_COLUMNS, None))
+    """The style of each column's cells that name none."""
 
     def finished(self) -> Sheet:
         rows, columns, heights, widths, flags = np.array(self.blocks, np.intp).reshape(-1, 5).T
@@ -97,6 +101,8 @@ class _Content:
             first, self.column = self.column, self.column + _count(tag, "columns-repeated")
             shown = tag.get("table:visibility", "visible") == "visible"
             self.drafts[-1].hidden[first : self.column] = not shown
+            style = tag.get("table:default-cell-style-name")
+            self.drafts[-1].column_styles[first : self.column] = style
         elif name == "table:table":
             shown = self.styles.get(tag.get("table:style-name"), {}).get("table:display") != "false"
             self.drafts.append(_Draft(Sheet(tag["table:name"], []), shown))
@@ -106,7 +112,7 @@ class _Content:
         ):
             self._define(tag["table:target-range-address"])
         elif name == "style:style":
-            self.style = self.styles[tag["style:name"]] = {}
+            self.style = self.styles[tag["style:name"]] = dict(tag)
         elif name.endswith("-properties"):
             self.style |= tag
 
@@ -137,7 +143,11 @@ class _Content:
         self.size += (self.height * width - 1) * (_BYTES_A_CELL + len(text))
         self.archive.check_size(self.size)
         flags = Format.FORMULA.value * ("table:formula" in tag)
-        for key, setting in self.styles.get(tag.get("table:style-name"), {}).items():
+        usual = draft.column_styles[min(column, MAX_COLUMNS - 1)]
+        style = self.styles.get(tag.get("table:style-name", usual), {})
+        if not text and style.get("style:data-style-name", _GENERAL) != _GENERAL:
+            flags |= Format.NUMBER.value
+        for key, setting in style.items():
             if key in _LOOKS and setting not in ("none", "normal", "transparent"):
                 flags |= _LOOKS[key].value
         draft.blocks.append((row, column, self.height, width, flags))

@@ -22,6 +22,8 @@ from rspn.tables.formats.xlsx_cells import (
 _TRUE = ("1", "true")
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59), *range(71, 82)}
 _BUILT_IN_DURATIONS = {46, 79}
+_NO_NUMBER_FORMAT = {-1, 0, 49}
+"""Not built in, General, and text."""
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hmsชนท]+\])[^\]]*\]|general')
 _LOCAL_DATE = re.compile(r"[^#0?@]*(?:[วดปชนท]|bb|aaa|ge)[^#0?@]*(?:\.0+)?")
 """Thai letters, a Buddhist year, a Japanese weekday or era, and no digit but a second's."""
@@ -112,5 +114,7 @@ def _styles(sheet: ElementTree.Element) -> list[Style]:
         lettered = re.search("[dmyhs]", code) or _LOCAL_DATE.fullmatch(code)
         dated = lettered or built_in in _BUILT_IN_DATES
         look = sum(known.get(entry.get(key, "0"), 0) for key, known in looks.items())
+        numbered = re.search("[0#?]", code) or built_in not in _NO_NUMBER_FORMAT
+        look |= Format.NUMBER.value if numbered and not (dated or duration) else 0
         styles.append(Style(look, "duration" if duration else "date" if dated else "n"))
     return styles
