@@ -19,7 +19,7 @@ from rspn.tables.columns.encodings import Amount
 from rspn.tables.table import Table
 from rspn.training.config import build_task
 from rspn.training.evaluation import evaluate
-from rspn.training.monitoring.picture import encoded
+from rspn.training.monitoring.drawing import encoded
 from rspn.training.task import Stream
 
 REMOVED = (0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)

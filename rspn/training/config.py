@@ -77,7 +77,8 @@ def defaults() -> Config:
     import yaml
 
     def read(name: str) -> Config:
-        return yaml.safe_load(resources.files(SHIPPED).joinpath(f"{name}.yaml").read_text("utf-8"))
+        text = resources.files(SHIPPED).joinpath(f"{name}.yaml").read_text("utf-8")
+        return yaml.load(text, yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader)
 
     root = {key: value for key, value in read("rspn").items() if key != "defaults"}
     groups = {"trainer": "default", "grow": "cascade", "prune": "skeleton"}

@@ -2,25 +2,12 @@ import io
 
 import pytest
 import torch
-from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 import rspn
 from rspn.nodes import Dense, Memory, Stack
-from rspn.training.monitoring.memory_picture import draw_memories
+from rspn.training.monitoring.memory_picture import panels_of
 from tests.nodes.catalogue import CATALOGUE, inputs_for
-
-
-@pytest.fixture
-def panels(monkeypatch):
-    """What each panel of the next picture shows, by its label. Nothing is rendered."""
-    shown = {}
-
-    def keep(figure, file, **options):
-        shown.update({axes.get_ylabel(): axes.images[0].get_array() for axes in figure.axes})
-
-    monkeypatch.setattr(Figure, "savefig", keep)
-    return shown
 
 
 def stack_net():
@@ -30,7 +17,7 @@ def stack_net():
     return graph.build()
 
 
-def test_it_shows_each_item_of_a_stack_at_each_step(panels):
+def test_it_shows_each_item_of_a_stack_at_each_step():
     net = stack_net()
     with torch.no_grad():
         for weight in net["stack"].parameters():
@@ -38,18 +25,17 @@ def test_it_shows_each_item_of_a_stack_at_each_step(panels):
         net["stack"].action.weight[:2, 0] = torch.tensor([1.0, -1.0])  # push above 0, pop below
         net["stack"].value.weight[1, 0] = 1
     x = torch.tensor([0.5, 1.0, -1.0, -1.0, 9.0]).view(1, 5, 1)
-    draw_memories(net, rspn.Batch({"x": x}, None, lengths=torch.tensor([4])))
+    panels = dict(panels_of(net, rspn.Batch({"x": x}, None, lengths=torch.tensor([4]))))
     expected = torch.tensor([[0.5, 1.0, 0.5, 0.0], [0.0, 0.5, 0.0, 0.0]]).tanh()
     assert list(panels) == ["x", "stack\nStack", "y"]
-    assert panels["stack\nStack"].data == pytest.approx(expected.numpy())
+    assert panels["stack\nStack"].T.numpy() == pytest.approx(expected.numpy())
 
 
-def test_every_kind_of_memory_has_a_panel_and_other_nodes_no_picture(panels):
+def test_every_kind_of_memory_has_a_panel_and_other_nodes_no_picture():
     for example in CATALOGUE:
         net = example.build()
         memories = [name for name in net.wiring.feeds if isinstance(net[name], Memory)]
-        panels.clear()
-        draw_memories(net, rspn.Batch(inputs_for(net), None))
+        panels = dict(panels_of(net, rspn.Batch(inputs_for(net), None)))
         assert [label.split()[0] for label in panels if "\n" in label] == memories, example.name
 
 

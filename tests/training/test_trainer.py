@@ -1,12 +1,16 @@
 import contextlib
 import copy
 import itertools
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -90,6 +94,37 @@ def test_a_resumed_run_ends_like_an_unbroken_one(data, wrap, stop_at):
     assert whole.metrics == resumed.metrics
     checkpoints = [Path(run, "history/checkpoint.safetensors") for run in ("whole", "broken")]
     torch.testing.assert_close(*map(load_file, checkpoints), rtol=0, atol=0)
+
+
+def test_tensorboards_steps_run_forwards_after_a_resume(data):
+    start, options = stack_net(), QUICK | {"checkpoint_seconds": 1000}
+
+    def logged(out):
+        events = EventAccumulator(f"{out}/history", purge_orphaned_data=False).Reload()
+        return {t: [(e.step, e.value) for e in events.Scalars(t)] for t in events.Tags()["scalars"]}
+
+    rspn.train(copy.deepcopy(start), data, loss=noisy_loss(), out="whole", **options)
+    with pytest.raises(KeyboardInterrupt):  # two validations after its only checkpoint
+        rspn.train(copy.deepcopy(start), data, loss=noisy_loss(11), out="broken", **options)
+    (events,) = Path("broken").rglob("events.*")
+    events.write_bytes(events.read_bytes()[:-3])  # as a kill may leave it
+    rspn.train(start, data, loss=noisy_loss(), out="broken", resume=True, **options)
+    assert [step for step, _ in logged("broken")["validation/loss"]] == [0, 3, 6, 9, 12]
+    assert logged("broken") == logged("whole")
+
+
+def test_training_imports_neither_hydra_nor_matplotlib_nor_pytorchs_compiler():
+    script = """if True:
+        import sys, torch, rspn
+        from tests.runs.nets import stack_net
+        x, scheduler = torch.ones(4, 3, 3), {"type": "StepLR", "step_size": 1}
+        rspn.train(stack_net(), (x, x[..., :2]), steps=2, scheduler=scheduler, out="run")
+        print(*sys.modules.keys() & {"hydra", "matplotlib", "torch._dynamo", "pandas"})
+    """
+    root = {"PYTHONPATH": str(Path(__file__).parents[2])}
+    assert not subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | root
+    ).strip()
 
 
 def test_a_resumed_run_turns_to_kernels_at_the_same_step(data, uncompiled):

@@ -10,14 +10,15 @@ from rspn.nodes import Dense
 from rspn.runs import Run
 from rspn.training.growth.units import layers_of, names_on
 from rspn.training.monitoring import picture
-from rspn.training.monitoring.picture import INK, Arrow, Box, colour_of, draw_box
+from rspn.training.monitoring.drawing import INK, Drawing, encoded
+from rspn.training.monitoring.picture import Arrow, Box, colour_of
 
 POSITIVE, NEGATIVE, SEVERAL = "#2166ac", "#b2182b", "#8a929c"
 WIDEST = 12
 """A wider signal is drawn as one line."""
 MOST_NEURONS, MOST_MATRICES = 40, 36
 _ACROSS, _UP, _LETTER = 0.8, 0.42, 0.075  # inches
-_KEY = "Blue weights are positive and red negative; size shows strength."
+_KEY = "Blue weights are positive and red negative; size shows strength. Grey stands for several."
 
 
 class Line(NamedTuple):
@@ -30,9 +31,10 @@ class Line(NamedTuple):
 def draw_run(run: Run, file_format: str) -> bytes:
     """A cascade if the network was grown, a skeleton if pruned, and otherwise its graph."""
     if "grow" in run.config:
-        return picture.encoded(_cascade(run.net, run.gates), file_format)
+        return encoded(_cascade(run.net, run.gates), file_format)
     if "prune" in run.config:
-        return picture.encoded(_skeleton(run.net, run.gates) or _masks(run.net), file_format)
+        skeleton = _skeleton(run.net, run.gates)
+        return skeleton.encoded(file_format) if skeleton else encoded(_masks(run.net), file_format)
     return picture.draw(run.net, file_format)
 
 
@@ -59,14 +61,15 @@ def _cascade(net: Network, gates: dict[str, str]) -> Any:
         x = columns.get(name, 0)
         axes.plot([x, ends.get(name, x)], [y, y], color=SEVERAL, linewidth=0.7)
         colour = colour_of(net, lines[name].node) if name in lines else picture.INPUT
-        draw_box(axes, Box(labels[name], colour), (x, y), pad=0.25)
+        box = {"boxstyle": "round,pad=0.25", "facecolor": colour, "edgecolor": INK}
+        axes.text(x, y, labels[name], ha="center", va="center", size=9, bbox=box)
     for name, line in lines.items():
         heights, weights = [rows[read] for read in line.reads], list(line.reads.values())
         x, largest = columns[name], max((abs(w) for w in weights if w), default=1)
         axes.plot([x, x], [min(heights, default=rows[name]), rows[name]], color=INK, linewidth=0.9)
         sizes = [40 if w is None else 12 + 110 * abs(w) / largest for w in weights]
         axes.scatter([x] * len(heights), heights, sizes, list(map(_colour, weights)), zorder=3)
-    _caption(figure, f"{_KEY} Grey stands for several.")
+    figure.text(0.5, 0.08 / figure.get_figheight(), _KEY, ha="center", size=8, color=INK)
     return figure
 
 
@@ -94,7 +97,7 @@ def _lines(net: Network) -> dict[str, Line]:
     return lines
 
 
-def _skeleton(net: Network, gates: dict[str, str]) -> Any:
+def _skeleton(net: Network, gates: dict[str, str]) -> Drawing | None:
     """The neurons and weights that are left, if they are few and are all there is."""
     layers = list(layers_of(net))
     if {layer.node for layer in layers} != net.wiring.feeds.keys():
@@ -118,9 +121,7 @@ def _skeleton(net: Network, gates: dict[str, str]) -> Any:
         for name, row in weights.items()
         for source, w in row.items()
     ]
-    figure = picture.diagram(boxes, arrows)
-    _caption(figure, "Blue is positive, and red negative.")
-    return figure
+    return picture.diagram(boxes, arrows, "Blue is positive, and red negative.")
 
 
 def _masks(net: Network) -> Any:
@@ -156,7 +157,3 @@ def _gate(gates: dict[str, str], name: str) -> str:
 
 def _colour(weight: float | None) -> str:
     return SEVERAL if weight is None else POSITIVE if weight > 0 else NEGATIVE
-
-
-def _caption(figure: Any, text: str) -> None:
-    figure.text(0.5, 0.08 / figure.get_figheight(), text, ha="center", size=8, color=INK)

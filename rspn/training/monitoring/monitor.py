@@ -1,73 +1,82 @@
 """Showing a run as it goes: a progress bar on stderr, and TensorBoard events."""
 
-import io
+import math
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import rich.progress
-from rich.console import Console
+BAR_AFTER = 0.5
+"""Seconds. A shorter run needs no bar, and would spend a tenth of its time loading one."""
 
 
 class Monitor:
-    """Writes the event file itself: TensorBoard's own writer puts the host in the file's name."""
+    """TensorBoard and the bar are imported only if they are used. `exits` closes them."""
 
-    def __init__(self, events: BinaryIO, bar: rich.progress.Progress, steps: int) -> None:
-        # Late, so that using a Task or choosing a device does not import TensorBoard.
-        from tensorboard.compat.proto import event_pb2
-        from tensorboard.summary.writer.record_writer import RecordWriter
+    def __init__(self, history: Path | None, bar_steps: int, exits: ExitStack) -> None:
+        self._events, self._exits = None, exits
+        if history:
+            from rspn.training.monitoring.events import Events
 
-        self._event: Any = event_pb2.Event
-        self._records, self._bar = RecordWriter(events), bar
-        self._line = bar.add_task("", total=steps)
-        self._write(file_version="brain.Event:2")
+            self._events = Events(history)
+            exits.enter_context(self._events.file)
+        self._bar: Any = None
+        self._fields: dict[str, Any] = {"total": bar_steps, "description": ""}
+        self._bar_is_due = time.monotonic() + BAR_AFTER if bar_steps else math.inf
 
     def scalars(self, group: str, values: dict[str, float], step: int) -> None:
-        entries = [{"tag": f"{group}/{name}", "simple_value": v} for name, v in values.items()]
-        self._write(step=step, summary={"value": entries})
+        self._add(step, [{"tag": f"{group}/{n}", "simple_value": v} for n, v in values.items()])
 
     def picture(self, name: str, png: bytes, step: int) -> None:
         width, height = struct.unpack(">II", png[16:24])
         image = {"width": width, "height": height, "colorspace": 4, "encoded_image_string": png}
-        self._write(step=step, summary={"value": [{"tag": name, "image": image}]})
+        self._add(step, [{"tag": name, "image": image}])
 
     def text(self, name: str, text: str, step: int) -> None:
         tensor = {"dtype": "DT_STRING", "string_val": [text.encode()]}
-        entry = {
-            "tag": name,
-            "metadata": {"plugin_data": {"plugin_name": "text"}},
-            "tensor": tensor,
-        }
-        self._write(step=step, summary={"value": [entry]})
+        metadata = {"plugin_data": {"plugin_name": "text"}}
+        self._add(step, [{"tag": name, "metadata": metadata, "tensor": tensor}])
 
     def advance(self, step: int) -> None:
-        self._bar.update(self._line, completed=step)
+        self._show(completed=step)
 
     def show_best(self, scores: dict[str, float]) -> None:
         text = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-        self._bar.update(self._line, description=f"best {text}")
+        self._show(description=f"best {text}")
 
-    def _write(self, **fields: Any) -> None:
-        self._records.write(self._event(wall_time=time.time(), **fields).SerializeToString())
-        self._records.flush()
+    def _add(self, step: int, values: list[dict[str, Any]]) -> None:
+        if self._events:
+            self._events.add(step, values)
+
+    def _show(self, **fields: Any) -> None:
+        self._fields |= fields
+        if self._bar:
+            self._bar.update(self._line, **fields)
+        elif time.monotonic() >= self._bar_is_due:
+            self._bar = self._exits.enter_context(_new_bar())
+            self._line = self._bar.add_task(**self._fields)
+            self._bar.tasks[0].start_time = self._bar_is_due - BAR_AFTER
 
 
 @contextmanager
 def monitoring(history: Path | None, steps: int, show: bool = False) -> Iterator[Monitor]:
-    """With no `steps` to show, there is no bar. With no `history`, it takes `show`."""
-    bar = rich.progress.Progress(
-        rich.progress.BarColumn(20),
-        rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
-        rich.progress.TextColumn("{task.description}", markup=False),
+    """With no `steps` to show, there is no bar. With no `history` to keep, a bar takes `show`."""
+    with ExitStack() as exits:
+        yield Monitor(history, steps if history or show else 0, exits)
+
+
+def _new_bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.BarColumn(20),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
         refresh_per_second=4,
         redirect_stdout=False,
-        disable=not (steps and (history or show)),
     )
-    name = f"events.out.tfevents.{time.time_ns()}.rspn"
-    with (history / name).open("xb") if history else io.BytesIO() as events, bar:
-        yield Monitor(events, bar, steps)

@@ -1,17 +1,19 @@
 """A picture of a network's graph."""
 
-import io
+import cmath
+import math
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rspn.graph.wiring import origin_of, same_step_order
 from rspn.network import Network
+from rspn.training.monitoring.drawing import INK, Drawing, Label, Shape, extent
 
-INPUT, INNER, OUTPUT, INK = "#e4e7eb", "#d7e7f7", "#d9f0da", "#39424e"
+INPUT, INNER, OUTPUT = "#e4e7eb", "#d7e7f7", "#d9f0da"
 _DELAYED = "#c2571a"
-_ROW, _MARGIN, _LETTER = 1.2, 0.9, 0.075  # inches
-_MAX_PIXELS = 4000
+_ROW, _GAP, _MARGIN, _PADDING, _HEAD, _DASH = 1.2, 0.8, 0.9, 0.07, 0.09, 0.05  # inches
+_LETTERS = 9  # points
 
 
 class Box(NamedTuple):
@@ -37,32 +39,30 @@ def draw(net: Network, file_format: str) -> bytes:
         for name in wiring.feeds
         for edge in wiring.edges_into(name)
     )
-    return encoded(diagram(boxes, list(arrows)), file_format)
+    return diagram(boxes, list(arrows)).encoded(file_format)
 
 
-def diagram(boxes: dict[str, Box], arrows: list[Arrow]) -> Any:
-    """A figure of `boxes`, each of which comes after those that it reads in the same step."""
-    from matplotlib.figure import Figure
-
-    lines = [line for box in boxes.values() for line in box.label.split("\n")]
-    column = 0.8 + _LETTER * max(map(len, lines))
-    places = {name: (x * column, y * _ROW) for name, (x, y) in _places(boxes, arrows).items()}
-    right, top = (max(place[axis] for place in places.values()) for axis in (0, 1))
-    top += _MARGIN + 0.06 * right  # room for the arcs
-    figure = Figure(figsize=(right + column, 2 * top))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-column / 2, right + column / 2), ylim=(-top, top))
-    axes.set_axis_off()
-    drawn = {name: draw_box(axes, boxes[name], place) for name, place in places.items()}
+def diagram(boxes: dict[str, Box], arrows: list[Arrow], caption: str = "") -> Drawing:
+    """Each of `boxes` comes after those that it reads in the same step."""
+    sizes = {name: extent(box.label, _LETTERS) for name, box in boxes.items()}
+    column = _GAP + max(size.real for size in sizes.values())
+    grid = _places(boxes, arrows)
+    right, top = (max(place[axis] for place in grid.values()) for axis in (0, 1))
+    top = top * _ROW + _MARGIN + 0.06 * right * column  # room for the arcs
+    width = max((right + 1) * column, extent(caption, _LETTERS).real)
+    left = (width - right * column) / 2
+    frames = {
+        name: _Frame(complex(left + x * column, top - y * _ROW), sizes[name] / 2)
+        for name, (x, y) in grid.items()
+    }
+    drawing = Drawing(complex(width, 2 * top))
+    for name, (label, colour) in boxes.items():
+        drawing.shapes.append(Shape(frames[name].outline(), fill=colour))
+        drawing.labels.append(Label(label, frames[name].middle, _LETTERS, "black"))
     for arrow in arrows:
-        _arrow(axes, drawn[arrow.source], drawn[arrow.target], arrow, column)
-    return figure
-
-
-def encoded(figure: Any, file_format: str) -> bytes:
-    picture = io.BytesIO()
-    dots = min(110, _MAX_PIXELS / max(figure.get_size_inches()))
-    figure.savefig(picture, format=file_format, dpi=max(dots, 10))
-    return picture.getvalue()
+        _add_arrow(drawing, frames[arrow.source], frames[arrow.target], arrow, column)
+    drawing.labels.append(Label(caption, complex(width / 2, 2 * top - 0.15), _LETTERS - 1))
+    return drawing
 
 
 def signals_of(net: Network, name: str) -> str:
@@ -76,9 +76,24 @@ def colour_of(net: Network, name: str) -> str:
     return OUTPUT if name in map(origin_of, net.wiring.outputs) else INNER
 
 
-def draw_box(axes: Any, box: Box, place: tuple[float, float], pad: float = 0.5) -> Any:
-    style = {"boxstyle": f"round,pad={pad}", "facecolor": box.colour, "edgecolor": INK}
-    return axes.text(*place, box.label, ha="center", va="center", size=9, bbox=style)
+class _Frame(NamedTuple):
+    """A box with round corners, around text that reaches `corner` from its `middle`."""
+
+    middle: complex
+    corner: complex
+
+    def outline(self) -> list[complex]:
+        x, y = self.corner.real, self.corner.imag
+        corners = [complex(x, y), complex(-x, y), complex(-x, -y), complex(x, -y)]
+        return [
+            self.middle + corner + cmath.rect(_PADDING, (quarter + part / 4) * math.pi / 2)
+            for quarter, corner in enumerate(corners)
+            for part in range(5)
+        ]
+
+    def is_near(self, point: complex) -> bool:
+        away = point - self.middle
+        return max(abs(away.real) - self.corner.real, abs(away.imag) - self.corner.imag) < 0.1
 
 
 def _places(names: Collection[str], arrows: list[Arrow]) -> dict[str, tuple[float, float]]:
@@ -107,29 +122,34 @@ def _label(net: Network, name: str) -> str:
     return f"{name}\n{kind}\n{signals_of(net, name)}"
 
 
-def _arrow(axes: Any, source: Any, target: Any, arrow: Arrow, column: float) -> None:
-    (x0, y0), (x1, y1) = source.get_position(), target.get_position()
-    delay, colour = arrow.delay, arrow.colour
-    style: dict[str, Any] = {
-        "arrowstyle": "-|>",
-        "color": colour,
-        "linestyle": "--" if delay else "-",
-        "linewidth": arrow.width,
-        "mutation_scale": 14,
-    }
+def _add_arrow(
+    drawing: Drawing, source: _Frame, target: _Frame, arrow: Arrow, column: float
+) -> None:
+    start, end = source.middle, target.middle
     if source is target:
-        x0, x1, y0, y1, bend = x0 - 0.15, x1 + 0.15, y0 + 0.28, y1 + 0.28, -1.5
+        above = start - 1j * (source.corner.imag + _PADDING)
+        start, end, bend = above - 0.15, above + 0.15, -1.7
     else:
-        style |= {"patchA": source.get_bbox_patch(), "patchB": target.get_bbox_patch()}
         # An arc goes round the nodes between its ends, and keeps clear of the edge that returns.
-        span = abs(complex(x1 - x0, y1 - y0))
-        bend = 0.12 + 0.9 / span if delay or abs(x1 - x0) > 1.5 * column else 0.0
-        bend *= -1 if x1 > x0 and y0 + y1 > 0 else 1  # away from the middle row
-    style["connectionstyle"] = f"arc3,rad={bend}"
-    # Above the boxes, as their outlines are not known until they are drawn.
-    axes.annotate("", (x1, y1), (x0, y0), arrowprops=style, zorder=4)
-    if delay:
-        middle = (x0 + x1 + bend * (y1 - y0)) / 2, (y0 + y1 - bend * (x1 - x0)) / 2
-        backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-        text = f"t−{delay}"
-        axes.text(*middle, text, ha="center", va="center", size=8, c=colour, bbox=backing, zorder=5)
+        is_far = abs((end - start).real) > 1.5 * column
+        bend = 0.12 + 0.9 / abs(end - start) if arrow.delay or is_far else 0.0
+        is_high = (start + end).imag < drawing.size.imag - 1e-9
+        bend *= -1 if end.real > start.real and is_high else 1  # away from the middle row
+    control = (start + end) / 2 + 1j * bend * (end - start)
+    count = min(math.ceil((abs(control - start) + abs(end - control)) / _DASH * 2), 400)
+    curve = [
+        (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
+        for t in (index / count for index in range(count + 1))
+    ]
+    middle, colour = curve[count // 2] - 0.13j * (source is target), arrow.colour
+    points = [p for p in curve if not (source.is_near(p) or target.is_near(p))]
+    if arrow.delay:
+        drawing.labels.append(Label(f"t−{arrow.delay}", middle, _LETTERS - 1, colour))
+        dashes = (points[first : first + 4] for first in range(0, len(points) - 1, 5))
+        shaft = [dash for dash in dashes if min(abs(p - middle) for p in dash) > 0.12]
+    else:
+        shaft = [points[:-1] if bend else [points[0], points[-2]]]
+    drawing.shapes += [Shape(part, colour, arrow.width) for part in shaft]
+    tip, back = points[-1], cmath.rect(_HEAD, cmath.phase(points[-3] - points[-1]))
+    head = [tip, tip + back * (1 + 0.4j), tip + back * (1 - 0.4j)]
+    drawing.shapes.append(Shape(head, colour, arrow.width, colour))
