@@ -15,6 +15,7 @@ from databots.perception.view import View, view_of
 from databots.world import Area, Page
 from rspn import Network
 from rspn.tables.formats.grid import shared_places
+from rspn.tables.layout.header import is_markup
 from rspn.tables.layout.roles import Layout, Role
 
 _SURE = 0.9
@@ -127,4 +128,9 @@ def _layout(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) ->
         return None
     doubtful = seen[chances[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
     roles[doubtful[(doubtful > body.argmax()) & ~body[doubtful]]] = Role.DATA
+    # The nets never learned these, which can only begin or end a body.
+    for end in np.flatnonzero(body)[[0, -1]]:
+        text = page.cells(rows[[end]], columns).text[0].tolist()
+        if body.sum() > 2 and len(columns) > 1 and is_markup(text):
+            roles[end] = Role.NOTE
     return Layout(rows, columns, roles)

@@ -51,7 +51,7 @@ def _file_table(path: Path, wanted: list[str], options: ReadOptions) -> Table:
     tables, faults = [], []
     for tab in chosen(path, tabs_of(path), options.sheet):
         sheet = tab.read()
-        if (layout := find_layout(sheet, area)) is None:
+        if (layout := find_layout(sheet, area, wanted)) is None:
             continue
         if cell := _uncomputed_name(sheet, layout):  # which matters only if no other sheet will do
             faults.append(f"Cell {cell} of the sheet {sheet.name!r} {NO_STORED_VALUE}")

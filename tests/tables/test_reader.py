@@ -100,6 +100,8 @@ LAYOUTS = {
     ],
     "groups": [["Where", "", "Figures", ""], HEADER, *ROWS],
     "units": [HEADER, ["", "", "(EUR)", "%"], *ROWS],
+    "no units": [HEADER, ["", "", "-", "-"], *ROWS],
+    "code fence": [["```csv"], HEADER, *ROWS, ["```"]],
     "header again": [HEADER, *ROWS[:5], HEADER, *ROWS[5:]],
     "offset": [[], *(["", *row] for row in [HEADER, *ROWS])],
 }
@@ -127,6 +129,12 @@ def test_older_and_open_formats(tmp_path, kind):
     assert_is_the_table(read_table(tmp_path / f"t.{kind}"))
     merged = read_table(tmp_path / f"t.{kind}", sheet="Merged")
     assert merged.labels("shop").tolist() == ["north", "north", "south", ""]
+
+
+def test_a_row_with_the_wanted_names_is_the_header(tmp_path):
+    rows = [["shop", "sales"], ["Ely", 4], ["Hull", "pending"], *[["York", n] for n in range(6)]]
+    table = read_table(save(tmp_path / "t.csv", rows), wanted=["Sales"])
+    assert (table.names, len(table)) == (["shop", "sales"], 8)
 
 
 def test_data_below_a_ruled_line_stays(tmp_path):

@@ -1,5 +1,7 @@
 """The plain finder: the layout of a sheet or a range that holds one table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rspn.tables.cell_names import Area
@@ -12,14 +14,14 @@ from rspn.tables.layout.roles import Layout, Role
 from rspn.tables.layout.totals import is_total, subtotals
 
 
-def find_layout(sheet: Sheet, area: Area) -> Layout | None:
-    """None if fewer than two rows are filled. A row in doubt is data."""
+def find_layout(sheet: Sheet, area: Area, wanted: Sequence[str] = ()) -> Layout | None:
+    """None if under two rows are filled. `wanted` are known names. A row in doubt is data."""
     rows, columns = sheet.used(area)
     if len(rows) < 2:
         return None
     cells = unmerged(sheet, rows, columns)
     touching = np.diff(rows, prepend=-2) == 1
-    header = find_header(cells[:HEAD_ROWS].text.tolist(), touching[:HEAD_ROWS].tolist())
+    header = find_header(cells[:HEAD_ROWS].text.tolist(), touching[:HEAD_ROWS].tolist(), wanted)
     layout = Layout(rows, columns, np.full(len(rows), Role.DATA))
     layout.roles[: header.body] = Role.TITLE
     layout.roles[header.rows] = Role.HEADER

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rspn.tables.columns.column import NO_NUMBER, UNCOMPUTED, tidy
@@ -19,6 +19,7 @@ _MOST_DETAILS = 3
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{1,3}|\S*[/%°$€£²³]\S*|[-–—]+|units?|days|years")
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_MARKUP = re.compile(r"```\w*|[-–— ]+")
 _DIGIT = re.compile(r"\d")
 
 Row = list[str]
@@ -48,13 +49,21 @@ def is_value(cell: str) -> bool:
     return not all(map(math.isnan, readings))
 
 
+def is_markup(row: Row) -> bool:
+    """Whether a row is a code fence, or only dashes, as a rule or a row of no units is."""
+    return bool(_MARKUP.fullmatch("".join(row).strip()))
+
+
 def is_word(cell: str) -> bool:
     """Whether a cell is neither a number, a date nor a blank."""
     return cell.strip().lower() not in NO_NUMBER and not is_value(cell)
 
 
-def find_header(cells: list[Row], touching: list[bool]) -> Header:
-    """`cells` has the first filled rows. `touching` says which lie right below the one before."""
+def find_header(cells: list[Row], touching: list[bool], wanted: Sequence[str] = ()) -> Header:
+    """`cells` has the first filled rows. `touching` says which lie right below the one before.
+
+    A row that holds every name in `wanted` is preferred, since a case may look like a header.
+    """
     rows = [[tidy(cell) for cell in row] for row in cells]
     values = [[bool(cell) and is_value(cell) for cell in row] for row in rows]
     words = [
@@ -74,7 +83,11 @@ def find_header(cells: list[Row], touching: list[bool]) -> Header:
     row = next(headers, wide[0])
     if sum(any(values[above]) for above in wide if above < row) > _MOST_DETAILS:
         row = wide[0]
-    if typed and not any(words[row][c] for c in typed):
+    names = {tidy(name).casefold() for name in wanted}
+    naming = [r for r in wide if names and names <= {cell.casefold() for cell in rows[r]}]
+    if naming:
+        row = row if row in naming else naming[0]
+    elif typed and not any(words[row][c] for c in typed):
         numbered = [rows[row][c] for c in typed if values[row][c]]
         later = [rows[r][c] for r in late for c in typed if r > row]
         as_names = _counts_up(numbered) or _are_years(numbered, later)
@@ -82,9 +95,9 @@ def find_header(cells: list[Row], touching: list[bool]) -> Header:
             return Header([], row)
     if row and touching[row] and row - 1 in wide and _holds_units(rows[row], rows[row - 1]):
         row -= 1
-    # A first case whose numbers are missing has no word above them, as a row of units does.
     below = row + 2 < len(rows) and not any(values[row + 1])
-    below = below and any(words[row + 1][column] for column in typed)
+    # A first case whose numbers are missing has labels, but no word where the numbers belong.
+    below = below and (any(words[row + 1][c] for c in typed) or is_markup(rows[row + 1]))
     body = row + 1 + (below and _holds_units(rows[row + 1], rows[row]))
     return Header([row - 1, row] if row and touching[row] else [row], body)
 

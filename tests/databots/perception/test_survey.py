@@ -94,6 +94,11 @@ def test_layouts(layout):
     assert [table.range for table in surveyed(rows).tables] == ranges
 
 
+def test_a_row_of_dashes_and_a_code_fence_are_no_data():
+    (found,) = surveyed([["```csv"], HEADER, [None, None, "-", "-"], *ROWS * 3, ["```"]]).tables
+    assert (found.table.names, len(found.table)) == (HEADER, 24)
+
+
 @pytest.mark.parametrize("form", ["xlsx", "comma", "semicolon"])
 def test_a_report_in_any_form(tmp_path, form):
     path = tmp_path / "report"
