@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.timing import print_table
 from databots.novelty import Detector
-from databots.novelty.columns import Quantity
+from rspn.tables.columns.encodings import Quantity
 
 DEVELOPMENT = ("bike_day", "penguins")
 HELD_OUT = ("concrete", "penguins_raw", "winequality-red")

@@ -52,7 +52,7 @@ def errors(job: Job, trial: Trial) -> tuple[float, float]:
     x = pd.DataFrame({n: readers.get(table[n].kind, table.labels)(n) for n in job.names})
     x = x.astype({name: "category" for name in x if table[name].kind not in readers})
     if isinstance(target, Choice):
-        y = table.places(target.name, target.labels)
+        y = table.indices(target.name, target.labels)
         peer = HistGradientBoostingClassifier(random_state=0).fit(x[~held], y[~held])
         truth, answers = np.eye(target.width)[y[held]], (trial.answers, peer.predict_proba(x[held]))
     else:

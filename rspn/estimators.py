@@ -63,12 +63,12 @@ class _Estimator(BaseEstimator):
         config = table_config([f"model={self.model}", f"seed={seed}", *self.overrides])
         table, request = Table.from_frame(frame.assign(**targets)), Request([*targets], task)
         job = Rows(table, request, Teacher(config))
-        model = job.learn(np.ones(len(job.table), bool), "all")
+        model = job.learn_all("all")
         self.net_, self.schema_ = model.net, model.schema
 
     def _answers(self, X: Any, prefix: str) -> NDArray[np.float64]:
         check_is_fitted(self)
-        found = answers(self.net_, self.schema_, Table.from_frame(self._inputs(X, reset=False)))
+        found = answers(self.net_, self.schema_, self.schema_.read(self._inputs(X, reset=False)))
         return found.filter(regex=f"^{prefix}_").to_numpy(np.float64)
 
 

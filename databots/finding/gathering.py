@@ -11,8 +11,8 @@ import pandas as pd
 
 from databots.finding.blocks import Block
 from databots.perception import FoundTable
-from databots.scanning.values import frame_of
 from databots.world import Area, Kind
+from rspn.tables.columns.values import frame_of
 from rspn.tables.table import unique_names
 from rspn.tables.workbook import new_workbook
 

@@ -3,18 +3,19 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from databots.finding.memory import distances, recaller
-from databots.scanning.values import quantities
 from rspn.tables import Table
-from rspn.tables.columns.column import Array, Column, fold
+from rspn.tables.columns.cells import Array, fold
+from rspn.tables.columns.encodings import Category, Quantity
+from rspn.tables.columns.learning import CONSTANT, EMPTY, learn_robust, why_unusable
 
-_GRAM_PLACES = 64
-_FEW_LABELS = 12
+_BUCKETS = 64
 _MOST_LABELS = 30
 _SAMPLE = 5000
 _LEAST_SPREAD = 0.1
@@ -23,8 +24,7 @@ _NEIGHBOURS, _MOST_CUES, _MOST_UNUSUAL = 8, 10, 6
 _DATE_ATTENTION = 0.25
 _LEAST_SHARED = 0.5
 
-Rows = NDArray[np.intp]
-Encoder = Callable[[Column, Rows], Array]
+Encoder = Callable[[Table], Array]
 
 
 @dataclass
@@ -55,7 +55,9 @@ def row_distances(
     """
     names = [name for name in examples[0].names if all(e.find(name) for e in examples)]
     telling = [name for name in names if not _identifies(home, name)]
-    traits = [_trait(name, examples, home) for name in telling or names]
+    profiles = {name: home.profile(name) for name in telling or names}
+    examples = [example.read_as(profiles) for example in examples]
+    traits = [_trait(name, examples, home) for name in profiles]
     if not traits:
         return [None] * len(tables)
     net = recaller(np.hstack([trait.shown for trait in traits], dtype=np.float32), "eager")
@@ -67,33 +69,35 @@ def row_distances(
             found.append(None)
             continue
         attention = np.repeat(shares / shares.sum() / spreads, [trait.width for trait in traits])
-        found.append(distances(net, _features(traits, table), attention))
+        found.append(distances(net, _features(traits, table.read_as(profiles)), attention))
     return found
 
 
 def _features(traits: list[Trait], table: Table) -> NDArray[np.float32]:
     parts = [
-        trait.encode(column, table.rows) if column else np.zeros((len(table), trait.width))
+        trait.encode(table) if table.find(trait.name) else np.zeros((len(table), trait.width))
         for trait in traits
-        for column in [table.find(trait.name)]
     ]
     return np.hstack(parts, dtype=np.float32)
 
 
 def _trait(name: str, examples: Sequence[Table], home: Table) -> Trait:
-    column, rows = home[name], home.rows[:: 1 + len(home) // _SAMPLE]
-    amounts, spread = quantities(column), 0.0
-    if amounts is not None and np.isfinite(amounts[rows]).any():
-        encode = _amount_encoder(amounts[rows], column.kind)
+    column, some = home[name], home.take(slice(None, None, 1 + len(home) // _SAMPLE))
+    spread = 0.0
+    encode: Encoder
+    if column.amounts is not None and np.isfinite(column.amounts[some.rows]).any():
+        encode = partial(_amount_features, learn_robust(some, name))
     elif _identifies(home, name):
-        encode = _spelling
+        encode = partial(_trigrams, name)
     else:
         labels = (fold(label) for e in examples for label in e[name].labels[e.rows])
-        encode = _label_encoder(pd.Series(labels).value_counts().index[:_MOST_LABELS].tolist())
-        spread = 2 * (1 - (pd.Series(column.labels[rows]).value_counts(normalize=True) ** 2).sum())
-    sample = encode(column, rows)
+        shown_labels = pd.Series(labels).value_counts().index[:_MOST_LABELS].tolist()
+        encode = partial(_one_hot, Category(name, shown_labels))
+        shares = pd.Series(column.labels[some.rows]).value_counts(normalize=True)
+        spread = 2 * (1 - (shares**2).sum())
+    sample = encode(some)
     spread = max(spread, 2 * sample.var(0).sum(), 0.5)
-    shown = np.vstack([encode(example[name], example.rows) for example in examples])
+    shown = np.vstack([encode(example) for example in examples])
     weight = _DATE_ATTENTION if column.kind == "date" else 1
     return Trait(name, encode, shown, sample, spread, weight)
 
@@ -128,48 +132,29 @@ def _among_neighbours(apart: Array) -> Array:
     return ((near + 1e-9) / (apart.mean(0) + 1e-9)).clip(max=1)
 
 
-def _amount_encoder(sample: Array, kind: str) -> Encoder:
-    center = np.nanmedian(sample)
-    away = np.abs(sample - center)
-    scale = 1.3 * np.nanmean(np.minimum(away, np.nanquantile(away, 0.95)))
-    scale = scale or np.nanmean(away) or abs(center) or 1.0
-
-    def encode(column: Column, rows: Rows) -> Array:
-        """Far from the centre it goes by ratios. A blank is as unlike a value as two strangers."""
-        amounts = (column.days if kind == "date" else column.numbers)[rows]
-        place = 2 * np.arcsinh((amounts - center) / scale / 2)
-        return np.stack([np.nan_to_num(place), 1.5 * np.isnan(amounts)], 1)
-
-    return encode
+def _amount_features(quantity: Quantity, table: Table) -> Array:
+    """Far from the centre it goes by ratios. A blank is as unlike a value as two strangers."""
+    x = quantity.read(table)
+    return np.stack([np.nan_to_num(2 * np.arcsinh(x / 2)), 1.5 * np.isnan(x)], 1)
 
 
-def _label_encoder(labels: list[str]) -> Encoder:
-    def encode(column: Column, rows: Rows) -> Array:
-        """A place for each label that the examples have, and one for all the rest."""
-        cells, texts = pd.factorize(column.labels[rows])
-        places = pd.Index(labels).get_indexer([fold(text) for text in texts])
-        return np.eye(len(labels) + 1)[places[cells]]
-
-    return encode
+def _one_hot(category: Category, table: Table) -> Array:
+    """A feature for each label that the examples have, and one for all the rest."""
+    return np.eye(category.width + 1)[category.read(table)]
 
 
-def _spelling(column: Column, rows: Rows) -> Array:
+def _trigrams(name: str, table: Table) -> Array:
     """Hashed triples of letters, so that names that are spelled alike lie close."""
-    cells, texts = pd.factorize(column.labels[rows])
-    grams = np.zeros((len(texts), _GRAM_PLACES))
+    cells, texts = pd.factorize(table[name].labels[table.rows])
+    grams = np.zeros((len(texts), _BUCKETS))
     for counts, text in zip(grams, texts, strict=True):
         padded = f" {fold(text)[:200]} "
         for start in range(len(padded) - 2):
             code = zlib.crc32(padded[start : start + 3].encode())
-            counts[code % _GRAM_PLACES] += 1 if code & _GRAM_PLACES else -1
+            counts[code % _BUCKETS] += 1 if code & _BUCKETS else -1
     return (grams / np.linalg.norm(grams, axis=1, keepdims=True).clip(1e-9))[cells]
 
 
 def _identifies(table: Table, name: str) -> bool:
     """Whether a column is an ID, a name or a note, in which rows say nothing of their likeness."""
-    column = table[name]
-    if column.kind == "number":
-        numbers = np.unique(column.numbers[table.rows])
-        return len(numbers) > max(4, 0.9 * len(table)) and np.mean(np.diff(numbers) == 1) > 0.9
-    distinct = len(set(column.labels[table.rows])) if column.kind == "text" else 0
-    return distinct == len(table) or distinct > max(_FEW_LABELS, len(table) / 2)
+    return why_unusable(table, name) not in (None, CONSTANT, EMPTY)

@@ -19,12 +19,12 @@ from databots.finding.gathering import (
 from databots.finding.rows import row_distances
 from databots.perception import FoundTable, survey
 from databots.scanning.sources import frame_table
-from databots.scanning.values import settle
 from databots.world import Area, open_book
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
 from rspn.tables import ReadOptions, Table, check_outputs
 from rspn.tables.cell_names import MAX_COLUMNS, NO_END
+from rspn.tables.columns.values import settle
 from rspn.tables.sources import check_choice, is_database
 from rspn.tables.table import unique_names
 

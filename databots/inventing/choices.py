@@ -10,13 +10,13 @@ import pandas as pd
 from databots.inventing.request import Request, number_in
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import Array, fold
+from rspn.tables.columns.cells import Array, label_indices
+from rspn.tables.columns.encodings import label_array
 from rspn.tables.columns.learning import learn_input
 from rspn.tables.columns.numerals import number_text
+from rspn.tables.columns.profile import precision_of
 
 MAX_SIZES = 40
-_FINEST = 1e-7
-"""Of a column's range: the step of one whose numbers are not rounded."""
 
 
 @dataclass
@@ -69,7 +69,7 @@ def read_choices(table: Table, names: list[str], request: Request) -> tuple[list
             columns.append(values[:, None])
         else:
             choices.append(_category(table, name, place, request))
-            found = table.places(name, choices[-1].labels)[:, None]
+            found = table.indices(name, choices[-1].labels)[:, None]
             columns.append(np.where(found < 0, np.nan, found == range(len(choices[-1].labels))))
     return choices, np.hstack(columns)
 
@@ -79,32 +79,17 @@ def as_frame(choices: list[Choice], designs: Array) -> pd.DataFrame:
     for choice in choices:
         part = designs[:, choice.places]
         if choice.labels:
-            columns[choice.name] = typed(np.array(choice.labels)[part.argmax(1)], choice.holds)
+            columns[choice.name] = label_array(choice.labels, choice.holds)[part.argmax(1)]
         else:
             columns[choice.name] = _cleaned(part[:, 0], choice)
     return pd.DataFrame(columns)
 
 
-def typed(labels: np.ndarray, holds: str) -> Any:
-    if holds == "number":
-        return pd.to_numeric(labels)
-    return labels == "TRUE" if holds == "boolean" else labels.astype(object)
-
-
 def label_among(labels: list[str], text: str, place: str) -> str:
-    alike = [label for label in labels if label == text or fold(label) == fold(text)]
-    if not alike:
+    (index,) = label_indices([text], labels)
+    if index < 0:
         raise InputError(f"{place}: the table has no {text!r} there, only {', '.join(labels)}.")
-    return text if text in alike else alike[0]
-
-
-def rounding_of(values: Array) -> float:
-    """The largest power of ten, up to 1, of which nine values in ten are multiples."""
-    finest = 10.0 ** math.floor(math.log10(_FINEST * (np.ptp(values) or 1)))
-    unit = 1.0
-    while unit > finest and np.mean(_off_grid(values, unit)) > 0.1:
-        unit /= 10
-    return unit
+    return labels[index]
 
 
 def _off_grid(values: Array, unit: float) -> np.ndarray:
@@ -136,7 +121,7 @@ def _number(name: str, place: int, values: Array, request: Request) -> Choice:
     if np.abs(values).max() > 1e30:
         raise InputError(f"{name!r} holds numbers past 1e30, which are too large to learn from.")
     distinct, counts = np.unique(values, return_counts=True)
-    unit = rounding_of(values)
+    unit = precision_of(values)
     on_grid = distinct[~_off_grid(distinct, unit)]
     units = np.diff(on_grid / unit).round().astype(np.int64)
     # A few values can share a factor by chance, unless they repeat.

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.numerals import Ambiguous, parse_numbers
+from rspn.tables.columns.numerals import Ambiguous, parse_numbers, read_numerals
 from rspn.tables.options import listed
 
 Texts = str | Iterable[str]
@@ -71,6 +73,11 @@ def read_request(
         raise InputError(f"{min(both)!r} has both --fix and --bound. Give one of them.")
     results = [*goals, *(name for name in table.names if name in named and name not in goals)]
     bounds = {name: _span(name, span) for name, span in spans.items()}
+    for name, value in [*fixed.items(), *((r.column, r.value) for r in requirements)]:
+        _check_unit(table, name, value)
+    for name, span in spans.items():
+        for end in span.split(":") if isinstance(span, str) else span:
+            _check_unit(table, name, str(end))
     return Request(goals, requirements, results, fixed, bounds)
 
 
@@ -86,6 +93,15 @@ def number_in(text: Any, place: str) -> float:
     if not math.isfinite(number):
         raise InputError(f"{place} needs a number such as 1200.5, got {text!r}.")
     return number
+
+
+def _check_unit(table: Table, name: str, text: str) -> None:
+    """5 kg is not 5 in a column of grams."""
+    if table[name].kind == "number":
+        numerals, (unit, fractions) = read_numerals([text], None, "."), table[name].unit
+        if np.isnan(numerals.in_unit(unit, fractions)) > np.isnan(numerals.values):
+            usual = f"are in {unit!r}" if unit else "have no unit"
+            raise InputError(f"The numbers of {name!r} {usual}, and {text!r} is not written so.")
 
 
 def _requirement(table: Table, text: str) -> Requirement:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from databots.inventing.choices import label_among, typed
+from databots.inventing.choices import label_among
 from databots.inventing.critic import VIEWS
 from databots.inventing.request import COMPARISONS, Request, Requirement, number_in
 from databots.inventing.verdict import Aim
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import Array, fold
+from rspn.tables.columns.cells import Array, fold
+from rspn.tables.columns.encodings import label_array
 from rspn.tables.columns.learning import learn_choice
 
 MAX_CLASSES = 8
@@ -47,7 +48,7 @@ class Result:
         if len(self.labels) == 2:
             chances = np.hstack([1 - chances, chances])
         chances = (chances + 1e-12) / (chances + 1e-12).sum(1, keepdims=True)
-        likeliest = typed(np.array(self.labels)[chances.argmax(1)], self.holds)
+        likeliest = label_array(self.labels, self.holds)[chances.argmax(1)]
         named = (f"probability_{self.name}_{label}" for label in self.labels)
         return {f"predicted_{self.name}": likeliest} | dict(zip(named, chances.T, strict=True))
 
@@ -62,7 +63,7 @@ def read_results(table: Table, request: Request) -> tuple[list[Result], Array]:
             raise InputError(
                 f"{name!r} cannot be a result: it is {'empty' if kind == 'empty' else 'a date'}."
             )
-        if kind == "number" and set(table.labels(name)) - {""} != {"0", "1"}:
+        if kind == "number" and set(table.numbers(name)[~table.blanks(name)]) != {0, 1}:
             results.append(Result(name, first, []))
             columns.append(table.numbers(name))
             continue
@@ -72,7 +73,7 @@ def read_results(table: Table, request: Request) -> tuple[list[Result], Array]:
                 table.numbers(name)  # raises, naming a cell that is no number
             raise InputError(f"{name!r} has over {MAX_CLASSES} labels, too many for a result.")
         results.append(Result(name, first, classes.labels, classes.holds))
-        found = table.places(name, classes.labels)
+        found = table.indices(name, classes.labels)
         places = map(classes.labels.index, results[-1].guessed)
         columns += [np.where(found < 0, np.nan, found == place) for place in places]
     targets = np.column_stack(columns)

@@ -8,19 +8,13 @@ import numpy as np
 from databots.inventing.request import Request
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.learning import AN_ID, why_unusable
+from rspn.tables.columns.learning import CONSTANT, EMPTY, why_unusable
+from rspn.tables.columns.names import is_called
 
 MAX_CHOICES = 60
 MAX_RESULTS = 24
 MAX_LABELS = 50
 _OWN = re.compile(r"(predicted|lower|upper|probability)_(.+)")
-_LAST_WORD = r"(^|[\W_])({})$"
-_ID = re.compile(_LAST_WORD.format("id|uuid|serial|#") + "|^unnamed", re.IGNORECASE)
-_COUNTER = re.compile(
-    _LAST_WORD.format("run|trial|batch|lot|sample|design|experiment|test|case|ref|number|no|nr"),
-    re.IGNORECASE,
-)
-_NOTE = re.compile(_LAST_WORD.format("notes?|comments?|remarks?|description|memo"), re.IGNORECASE)
 
 
 @dataclass
@@ -62,13 +56,17 @@ def _why_no_choice(table: Table, name: str, measured: np.ndarray) -> str | None:
         return "an earlier run wrote it"
     if kind == "date":
         return "it is a date"
-    if kind != "number" and _NOTE.search(name):
+    if kind != "number" and is_called(name, "note"):
         return "it is a note"
     reason = why_unusable(table, name)
-    if reason == "it never changes":
+    if reason in (EMPTY, CONSTANT):
+        table.values(name)  # names a cell that could not be read
+    if reason == CONSTANT:
         return None  # the ideas repeat it, so that they are whole rows
-    if reason or _ID.search(name) or (kind == "number" and _counts_rows(table, name)):
-        return reason or AN_ID
+    if reason:
+        return reason
+    if is_called(name, "id") and not table.profile(name).overruled:
+        return "it names a group of rows"
     if table.blanks(name)[measured].sum() > measured.sum() / 2:
         return "it is mostly blank"
     if kind != "number" and len(set(table.labels(name))) > MAX_LABELS:
@@ -83,12 +81,3 @@ def _is_own(table: Table, name: str) -> bool:
     starts = [own.removeprefix("predicted_") for own in table.names if "predicted_" in own]
     found = _OWN.fullmatch(name)
     return any(found and f"{found[2]}_".startswith(f"{start}_") for start in starts)
-
-
-def _counts_rows(table: Table, name: str) -> bool:
-    """Whole numbers that never repeat, and leave few gaps or have a counter's name."""
-    values = table.numbers(name)[~table.blanks(name)]
-    if len(values) < 8 or (values % 1).any() or len(np.unique(values)) < len(values):
-        return False
-    rising = len(values) >= 50 and (np.diff(values) > 0).all()
-    return bool(np.ptp(values) < 1.5 * len(values) or rising or _COUNTER.search(name))

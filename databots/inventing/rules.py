@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from databots.inventing.choices import Choice, rounding_of
+from databots.inventing.choices import Choice
 from databots.inventing.products import Term, as_terms, factors_of, find_products, products
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.profile import precision_of
 
 MAX_TERMS = 12
 LOOSEST = 0.15
@@ -75,7 +76,7 @@ def _readers(place: int, rules: dict[int, Rule]) -> set[int]:
 def _blur(values: Array) -> Array:
     """The unit to which each value may have been rounded, in decimals or in significant digits."""
     sizes = 10.0 ** np.floor(np.log10(np.abs(values).clip(1e-300)))
-    return np.maximum(rounding_of(values), sizes * max(1e-6, rounding_of(values / sizes) % 1))
+    return np.maximum(precision_of(values), sizes * max(1e-6, precision_of(values / sizes) % 1))
 
 
 class _Fit:

@@ -14,8 +14,8 @@ from rspn.cells.fields import Answer, Fields, place_of_highest
 from rspn.cells.model import Signals
 from rspn.cells.scalars import array_of
 from rspn.cells.signal_columns import SignalColumns, contents
-from rspn.cells.table_columns import typed_labels
 from rspn.runs import Run
+from rspn.tables.columns.encodings import typed_labels
 
 SETTINGS = {"noise": 0.2, "seed": 1}
 _KEPT, _PASSED = "best so far", "meets the requirements"

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.novelty.columns import Array, Quantity
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.encodings import Quantity
 
 STRAIGHT, LOGARITHM, BELL = "straight", "logarithm", "bell"
 SELDOM = 0.1

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from databots.novelty.columns import Quantity
 from databots.novelty.inputs import Rows
 from rspn.graph import Node, Vector, register
+from rspn.tables.columns.encodings import Quantity
 
 _DECADE = math.log(10)
 _SHIFTED = 0.3

@@ -1,7 +1,6 @@
-"""How a learned column's cells become numbers and come back."""
+"""Which of a table's columns the detector learns, and how it reads them."""
 
-import datetime
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,86 +9,18 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import UNCOMPUTED, Array, Column, fold, loose_places
-from rspn.tables.columns.dates import EPOCH
-from rspn.tables.columns.numerals import number_text
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.dates import CYCLES, index_in
+from rspn.tables.columns.encodings import Category, Date, Number, Quantity, from_json, to_json
+from rspn.tables.columns.learning import CONSTANT, learn_common_labels, learn_robust, why_unusable
+from rspn.tables.columns.profile import FEW_VALUES, FORMAT_1_DATES, Profile
 
-FARTHEST = 1e9
-"""In spreads from the centre. A number further out is read as being this far."""
-_LAST_DAY = 2_958_465
+MAX_LABELS = 256
+"""In all the columns together. Past that, the rarest count as one "other" label."""
+_SAMPLE = 50_000
 
-
-@dataclass
-class Quantity:
-    """A number or a date, read as (x − center) / scale. `step` is its precision as written.
-
-    `cycles` are the parts of a date, such as its weekday, that some category follows.
-    """
-
-    name: str
-    holds: str
-    center: float
-    scale: float
-    step: float
-    has_blanks: bool
-    cycles: list[str] = field(default_factory=list)
-
-    def values(self, table: Table) -> Array:
-        """NaN for a blank or a stray cell."""
-        return values_of(table[self.name], self.holds)[table.rows]
-
-    def read(self, table: Table) -> Array:
-        with np.errstate(over="ignore"):
-            return ((self.values(table) - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
-
-    @property
-    def origin(self) -> float:
-        """What 0 is read as."""
-        return -self.center / self.scale
-
-    @property
-    def decimals(self) -> int:
-        return int(np.ceil(-np.log10(self.step) - 1e-6))
-
-    def decode(self, output: float) -> Any:
-        value = self.center + self.scale * output
-        if self.holds == "number":
-            return round(value, self.decimals) + 0.0
-        seconds = 86_400 * round(value) if self.step >= 1 else round(86_400 * value)
-        moment = EPOCH + datetime.timedelta(seconds=min(max(seconds, 0), 86_400 * _LAST_DAY))
-        return moment.date() if self.step >= 1 else moment
-
-
-@dataclass
-class Label:
-    """A category, read as its place among `labels`. Any other label takes the place after them.
-
-    "" is among the labels if blanks are usual. `holds` is "text", "number" or "boolean".
-    """
-
-    name: str
-    holds: str
-    labels: list[str]
-
-    def texts(self, table: Table) -> tuple[NDArray[np.intp], list[str]]:
-        """Each cell's place in a list of the distinct texts, where a stray cell is blank."""
-        column = table[self.name]
-        if self.holds == "number":
-            cells, numbers = pd.factorize(column.numbers[table.rows], use_na_sentinel=False)
-            return cells, [number_text(number) for number in numbers]
-        cells, texts = pd.factorize(column.labels[table.rows])
-        return cells, ["" if text == UNCOMPUTED else text for text in texts]
-
-    def read(self, table: Table) -> NDArray[np.intp]:
-        cells, texts = self.texts(table)
-        places = loose_places(self.labels)
-        return np.array([places.get(fold(x), len(self.labels)) for x in texts], np.intp)[cells]
-
-    def decode(self, output: float) -> Any:
-        label = self.labels[int(output)]
-        if not label or self.holds == "text":
-            return label or None
-        return float(label) if self.holds == "number" else label == "TRUE"
+Learned = Quantity | Category
+Profiles = dict[str, Profile]
 
 
 def as_table(rows: Any, names: list[str] | None = None) -> Table:
@@ -105,9 +36,88 @@ def as_table(rows: Any, names: list[str] | None = None) -> Table:
             raise InputError("Expected a DataFrame, or an array of [rows, columns].")
         if names and rows.shape[1] != len(names):
             raise InputError(f"Expected {len(names)} columns, got {rows.shape[1]}.")
-        rows.columns = names or [f"x{place}" for place in range(rows.shape[1])]
+        rows.columns = names or [f"x{index}" for index in range(rows.shape[1])]
     return Table.from_frame(rows)
 
 
-def values_of(column: Column, holds: str) -> Array:
-    return column.days if holds == "date" else column.numbers
+def learn_columns(table: Table) -> tuple[list[Learned], dict[str, str]]:
+    """The columns to learn, and why each of the others is left out."""
+    columns: list[Learned] = []
+    left_out = {}
+    share = MAX_LABELS // max(1, sum(c.kind == "text" for c in table.columns.values()))
+    for name, column in table.columns.items():
+        if (why := why_unusable(table, name)) not in (None, CONSTANT):
+            left_out[name] = str(why)
+        elif column.amounts is None:
+            columns.append(learn_common_labels(table, name, max(share, 4)))
+        elif levels := _count_levels(table, name):
+            columns.append(learn_common_labels(table, name, levels))
+        else:
+            columns.append(learn_robust(table, name))
+    if dates := [column for column in columns if isinstance(column, Date)]:
+        sample = table.take(slice(None, None, 1 + len(table) // _SAMPLE))
+        labels = [column.read(sample) for column in columns if isinstance(column, Category)]
+        for date in dates:
+            date.cycles = _followed_cycles(date.values(sample), labels)
+    return columns, left_out
+
+
+def columns_to_json(columns: list[Learned], profiles: Profiles) -> dict[str, Any]:
+    return {
+        "columns": list(map(to_json, columns)),
+        "profiles": {name: asdict(profile) for name, profile in profiles.items()},
+    }
+
+
+def columns_from_json(saved: dict[str, Any]) -> tuple[list[Learned], Profiles]:
+    if "profiles" in saved:
+        profiles = {name: Profile(**profile) for name, profile in saved["profiles"].items()}
+        return list(map(from_json, saved["columns"])), profiles
+    columns = [_of_format_1(**column) for column in saved["columns"]]
+    return columns, {
+        c.name: FORMAT_1_DATES if c.holds == "date" else Profile(c.holds) for c in columns
+    }
+
+
+def _of_format_1(holds: str, has_blanks: bool = False, **own: Any) -> Learned:
+    if "labels" in own:
+        return Category(holds=holds, **own)
+    return (Date if holds == "date" else Number)(marks_blank=has_blanks, **own)
+
+
+def _count_levels(table: Table, name: str) -> int:
+    """How many values a number takes, a few slips aside, if they are too few for a density.
+
+    Levels are two values, or a few that are all common. Counts trail off into rare values.
+    """
+    profile = table.profile(name)
+    most = min(FEW_VALUES, MAX_LABELS // len(table.columns) - 1)
+    if profile.kind != "number" or profile.overruled or most < 1:
+        return 0
+    numbers = table[name].numbers[table.rows]
+    values, counts = np.unique_counts(numbers[~np.isnan(numbers)])
+    common = counts >= max(5, counts.sum() / 30)
+    if len(values) == 1 or (len(values) == 2 and counts.min() > 1):
+        common[:] = True
+    if not 0 < common.sum() <= most:
+        return 0
+    low, high, rare = values[common][0], values[common][-1], values[~common]
+    trails_off = ((rare >= low - 1) & (rare <= high + 1) & (rare % 1 == 0)).any()
+    is_coded = not trails_off and 4 * counts[~common].sum() <= counts[common].min()
+    return int(common.sum()) if is_coded and (common.sum() > 1 or not len(rare)) else 0
+
+
+def _followed_cycles(days: Array, labels: list[NDArray[np.intp]]) -> list[str]:
+    """The parts of a date, such as its weekday, that decide some category."""
+    filled = ~np.isnan(days)
+    parts = {cycle: index_in(cycle, days[filled], np.floor) for cycle in CYCLES if labels}
+    return [c for c, part in parts.items() if any(_decides(part, own[filled]) for own in labels)]
+
+
+def _decides(causes: Array, effects: NDArray[np.intp]) -> bool:
+    """Whether knowing the cause spares most of the mistakes in guessing the effect."""
+    kinds, indices = np.unique_inverse(causes)
+    counts = np.zeros((len(kinds), effects.max(initial=0) + 1))
+    np.add.at(counts, (indices, effects), 1)
+    blind = len(effects) - counts.sum(0).max()
+    return bool(len(effects) - counts.max(1).sum() + len(kinds) < 0.5 * blind)

@@ -1,18 +1,16 @@
 """The detector, with PyOD's methods."""
 
 import numbers
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import rspn
-from databots.novelty.columns import Array, Label, Quantity, as_table
+from databots.novelty.columns import as_table, columns_from_json, columns_to_json, learn_columns
 from databots.novelty.examination import Examination
 from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
-from databots.novelty.kinds import learn_columns
 from databots.novelty.network import MIN_ROWS
 from databots.novelty.placement import check_device, on_device
 from databots.novelty.training import train
@@ -20,6 +18,10 @@ from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.runs.seeding import seeded
+from rspn.tables import Table
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.encodings import Category, Quantity
+from rspn.tables.columns.profile import Profile
 
 TASK = "databots.novelty"
 MAX_COLUMNS = 2000
@@ -36,7 +38,8 @@ class Detector:
     threshold_ = THRESHOLD
     net_: rspn.Network | None
     names_: list[str]
-    columns_: list[Quantity | Label]
+    columns_: list[Quantity | Category]
+    profiles_: dict[str, Profile]
     left_out_: dict[str, str]
     too_small_: bool
     examination_: Examination
@@ -58,6 +61,7 @@ class Detector:
             )
         self.names_ = table.names
         self.columns_, self.left_out_ = learn_columns(table)
+        self.profiles_ = {column.name: table.profile(column.name) for column in self.columns_}
         self.too_small_ = len(table) < MIN_ROWS or not self.columns_
         inputs = Inputs(self.columns_)
         cells = inputs.read(table)
@@ -72,7 +76,10 @@ class Detector:
         """Each row is judged on its own, so a large table may come in chunks."""
         self._check_fitted()
         inputs = Inputs(self.columns_)
-        return self._examine(inputs, inputs.read(as_table(X, self.names_)))
+        table = as_table(X, self.names_).read_as(self.profiles_)
+        if not isinstance(X, Table):  # a scan or a watch reports such a cell itself
+            table.check_units()
+        return self._examine(inputs, inputs.read(table))
 
     def decision_function(self, X: Any) -> Array:
         """Higher is odder, and a row is flagged above `threshold_`."""
@@ -107,7 +114,7 @@ class Detector:
             "own_columns": True,
             "names": self.names_,
             "left_out": self.left_out_,
-            "columns": list(map(asdict, self.columns_)),
+            **columns_to_json(self.columns_, self.profiles_),
         }
         config = {"task": {"type": TASK}, "seed": int(self.seed)}
         return rspn.save(self.net_, path, overwrite=overwrite, config=config, encodings=encodings)
@@ -120,9 +127,7 @@ class Detector:
         detector, encodings = cls(saved.config["seed"]), saved.encodings
         detector.net_, detector.too_small_ = saved.net, False
         detector.names_, detector.left_out_ = encodings["names"], encodings["left_out"]
-        detector.columns_ = [
-            (Label if "labels" in column else Quantity)(**column) for column in encodings["columns"]
-        ]
+        detector.columns_, detector.profiles_ = columns_from_json(encodings)
         return detector
 
     def _examine(self, inputs: Inputs, cells: Array) -> Examination:

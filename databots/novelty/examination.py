@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from databots.novelty.columns import Label, Quantity
+from rspn.tables.columns.encodings import Category, Quantity
 
 Causes = dict[int, list[tuple[int, float, float]]]
 """By row, some cells: each one's column, oddness and output."""
@@ -28,7 +28,7 @@ class Examination:
     `several` has the rows with more than one odd cell.
     """
 
-    columns: list[Quantity | Label]
+    columns: list[Quantity | Category]
     score: NDArray[np.float64]
     flagged: NDArray[np.bool_]
     oddness: NDArray[np.float64]

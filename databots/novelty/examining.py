@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from databots.novelty.columns import Array
 from databots.novelty.examination import Causes, Examination
 from databots.novelty.inputs import Inputs
 from databots.novelty.network import chunks, run
 from databots.novelty.verdict import THRESHOLD
 from rspn import Network
+from rspn.tables.columns.cells import Array
 
 _MOST_CAUSES = 3
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.novelty.columns import Array, Label, Quantity
-from databots.novelty.cycles import CYCLES, place_in
 from rspn.tables import Table
-from rspn.tables.columns.column import fold
+from rspn.tables.columns.cells import Array, fold
+from rspn.tables.columns.dates import CYCLES, index_in
+from rspn.tables.columns.encodings import Category, Quantity
 
 
 class Rows(NamedTuple):
@@ -30,14 +30,14 @@ class Rows(NamedTuple):
 class Inputs:
     """The network reads `quantities` and then `categories`, by name whatever the table's order."""
 
-    def __init__(self, columns: list[Quantity | Label]) -> None:
+    def __init__(self, columns: list[Quantity | Category]) -> None:
         by_name = sorted(columns, key=lambda column: fold(column.name))
         self.quantities = [column for column in by_name if isinstance(column, Quantity)]
-        self.categories = [column for column in by_name if isinstance(column, Label)]
-        self.columns: list[Quantity | Label] = [*self.quantities, *self.categories]
+        self.categories = [column for column in by_name if isinstance(column, Category)]
+        self.columns: list[Quantity | Category] = [*self.quantities, *self.categories]
         places = {column.name: place for place, column in enumerate(self.columns)}
         self.table_order = [places[column.name] for column in columns]
-        self.marked = [place for place, column in enumerate(self.quantities) if column.has_blanks]
+        self.marked = [place for place, column in enumerate(self.quantities) if column.marks_blank]
         self.sizes = [len(column.labels) + 1 for column in self.categories]
         self.sizes += [2] * len(self.marked)  # filled or blank
         self.cycles = [(at, part) for at, c in enumerate(self.quantities) for part in c.cycles]
@@ -59,6 +59,6 @@ class Inputs:
         cycles = [np.zeros((len(cells), 0))]
         for at, part in self.cycles:
             days = self.quantities[at].center + self.quantities[at].scale * x[:, [at]]
-            cycles.append(place_in(part, days, np.floor) == np.arange(CYCLES[part]))
+            cycles.append(index_in(part, days, np.floor) == np.arange(CYCLES[part]))
         signals = np.where(blank, 0, x), 1.0 - blank, labels, np.hstack(cycles)
         return Rows(*map(torch.from_numpy, signals))

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from databots.novelty.columns import Array
 from databots.novelty.mixture import FREEDOM
+from rspn.tables.columns.cells import Array
 
 _ROWS_PER_FLAG = 300
 _LEAST, _FEW_ROWS = 2.3, 60

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from databots.novelty.columns import FARTHEST, Label, Quantity
-from databots.novelty.cycles import CYCLES, place_in
 from databots.novelty.detector import Detector
 from databots.novelty.inputs import Inputs
 from databots.novelty.verdict import THRESHOLD
@@ -13,8 +11,10 @@ from rspn.cells.expressions import Expr, apply, literal, where
 from rspn.cells.fields import Answer, Field, Fields, Typed, named, place_of_highest
 from rspn.cells.model import Signals, kept
 from rspn.cells.signal_columns import contents
-from rspn.cells.table_columns import TableColumns, place_among, typed_labels
+from rspn.cells.table_columns import TableColumns, add_field, place_among
 from rspn.tables import Schema, Table
+from rspn.tables.columns.dates import CYCLES, index_in
+from rspn.tables.columns.encodings import FARTHEST, Category, Quantity, typed_labels
 
 Named = list[tuple[str, Expr]]
 
@@ -33,25 +33,27 @@ class BotColumns(TableColumns):
     )
 
     def __init__(self, detector: Detector) -> None:
-        super().__init__(Schema("rows", [], [], file_order=detector.names_))
+        super().__init__(
+            Schema("rows", [], [], file_order=detector.names_, profiles=detector.profiles_)
+        )
         self.columns, self.inputs = detector.columns_, Inputs(detector.columns_)
 
     def read(self, fields: Fields) -> Signals:
         x, given, labels, marks, cycles = [], [], [], [], []
         for column in self.inputs.quantities:
-            typed, name = fields.add(column.name, _kind(column)), column.name
+            typed, name = add_field(fields, column), column.name
             scaled = (typed.number - column.center) / column.scale
             near = apply("max", -FARTHEST, apply("min", scaled, FARTHEST))
             x.append((f"{name} in", where(typed.given, near, 0)))
             given.append((f"{name} given", typed.given))
-            if column.has_blanks:
+            if column.marks_blank:
                 marks += [(f"{name}: filled", typed.given), (f"{name}: blank", 1 - typed.given)]
             for part in column.cycles:
-                place = named(place_in(part, typed.number, _floor), f"{name}: {part}")
+                place = named(index_in(part, typed.number, _floor), f"{name}: {part}")
                 hot = (where(typed.given, place.equals(at), 0) for at in range(CYCLES[part]))
                 cycles += [(f"{name}: {part} {at}", is_so) for at, is_so in enumerate(hot)]
         for category in self.inputs.categories:
-            labels += _one_hot(fields, fields.add(category.name, _kind(category)), category)
+            labels += _one_hot(fields, add_field(fields, category), category)
         for name in self.headings:
             fields.add(name, "label")
         signals = {"x": x, "given": given, "labels": labels + marks, "cycles": cycles}
@@ -77,6 +79,7 @@ class BotColumns(TableColumns):
         ]
 
     def from_table(self, table: Table, with_targets: bool) -> Typed:
+        table.check_units()
         return {column.name: _typed(column, table) for column in self.columns}
 
 
@@ -84,13 +87,7 @@ def _floor(x: Expr) -> Expr:
     return apply("floor", x)
 
 
-def _kind(column: Quantity | Label) -> str:
-    if isinstance(column, Label):
-        return "text" if column.holds == "text" else "label"
-    return "moment" if column.holds == "date" and column.step < 1 else column.holds
-
-
-def _one_hot(fields: Fields, typed: Field, column: Label) -> Named:
+def _one_hot(fields: Fields, typed: Field, column: Category) -> Named:
     filled = [label for label in column.labels if label]
     place = place_among(fields, typed, filled, column.holds) if filled else literal(0)
     hot = [place.equals(filled.index(x) + 1) if x else typed.blank for x in column.labels]
@@ -99,21 +96,21 @@ def _one_hot(fields: Fields, typed: Field, column: Label) -> Named:
     return list(zip(names, [*hot, is_other], strict=True))
 
 
-def _expected(fields: Fields, column: Quantity | Label, output: Expr) -> Answer:
+def _expected(fields: Fields, column: Quantity | Category, output: Expr) -> Answer:
     name = f"expected_{column.name}"
-    if isinstance(column, Label):
+    if isinstance(column, Category):
         shown = [typed_labels([x], column.holds)[0] if x else "(blank)" for x in column.labels]
         return Answer(
             name, apply("item", fields.listed(name, shown), output + 1), "answer", column.labels
         )
-    units = 10.0**column.decimals
-    formats = {"date": "yyyy-mm-dd", "moment": "yyyy-mm-dd hh:mm", "number": "General"}
-    units = 86_400 if _kind(column) == "moment" else units
+    kind = add_field(fields, column).kind
+    units = 86_400 if kind == "moment" else 10.0**column.decimals
+    style = {"date": "yyyy-mm-dd", "moment": "yyyy-mm-dd hh:mm", "number": "General"}[kind]
     rounded = _floor((column.center + column.scale * output) * units + 0.5) / units
-    return Answer(name, rounded, f"answer:{formats[_kind(column)]}", [formats[_kind(column)]])
+    return Answer(name, rounded, f"answer:{style}", [style])
 
 
-def _typed(column: Quantity | Label, table: Table) -> list[Any]:
+def _typed(column: Quantity | Category, table: Table) -> list[Any]:
     """The cells as the detector reads them, so a stray one is blank."""
     if isinstance(column, Quantity):
         return contents(column.values(table))

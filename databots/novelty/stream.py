@@ -9,6 +9,7 @@ from databots.novelty.columns import as_table
 from databots.novelty.detector import Detector
 from databots.novelty.examination import Examination
 from rspn.tables import Table
+from rspn.tables.columns.profile import Profile
 
 BLOCK = 100
 """Rows that pass the gate, or are skipped, together."""
@@ -28,6 +29,7 @@ class StreamDetector:
         self.seed, self.gated = seed, gated
         self.seen = self.learned = 0
         self._names: list[str] = []
+        self._kinds: dict[str, tuple[str, bool]] = {}  # of the columns that came with a profile
         self._memory: list[list[str]] = []
         self._lesson: list[list[str]] = []  # the memory as it was at the last training
         self._block: list[list[str]] = []
@@ -40,6 +42,9 @@ class StreamDetector:
         """Examine `rows` and learn. They come back in order, cut wherever it trained."""
         table, pieces = as_table(rows), []
         self._names = self._names or table.names
+        for name, column in table.columns.items():
+            if column.known:
+                self._kinds[name] = column.known.kind, column.known.overruled
         while len(table):
             found = self._examine(table.take(slice(4 * MEMORY)))
             count = self._take_in(table, found)
@@ -104,4 +109,6 @@ class StreamDetector:
         return list(map(list, zip(*columns, strict=True)))
 
     def _train(self) -> None:
-        self._detector = Detector(self.seed).fit(pd.DataFrame(self._lesson, columns=self._names))
+        table = Table.from_frame(pd.DataFrame(self._lesson, columns=self._names))
+        profiles = {name: Profile(*kind) for name, kind in self._kinds.items()}
+        self._detector = Detector(self.seed).fit(table.read_as(profiles))

@@ -10,7 +10,6 @@ from databots.novelty.autoencoders import fit_autoencoders
 from databots.novelty.bends import SELDOM, STRAIGHT, learn_bends
 from databots.novelty.blocks import Blocks
 from databots.novelty.clues import fit_clues
-from databots.novelty.columns import Array
 from databots.novelty.fitting import fit_mixture
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import fit_labels, is_sound, support
@@ -19,6 +18,7 @@ from databots.novelty.mixture import Mixture
 from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
 from databots.novelty.verdict import Blame
 from rspn import Network
+from rspn.tables.columns.cells import Array
 
 _SAMPLE, _TO_JUDGE = 10_000, 2_500
 _BAG = 0.7

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from databots.world import Kind, Window
-from rspn.tables.columns.column import Array, Mask
+from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.layout.totals import TOTAL_WORD
 
 _ONLY_TOTAL = r"^\W*(?:(?:grand|sub)[ -]?)?totals?\W*$"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from databots.world import Area, Kind
-from rspn.tables.columns.column import Mask
+from rspn.tables.columns.cells import Mask
 from rspn.tables.formats.grid import Places
 
 WIDE_GAP = 3

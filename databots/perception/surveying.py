@@ -13,7 +13,8 @@ from rspn import InputError, Network
 from rspn.files import PathLike
 from rspn.tables import ReadOptions, Table
 from rspn.tables.cell_names import WHOLE_SHEET
-from rspn.tables.columns.column import Mask, Spelling
+from rspn.tables.columns.cells import Mask
+from rspn.tables.columns.column import Spelling
 from rspn.tables.layout.body import body_of
 from rspn.tables.layout.roles import Layout, Role
 

@@ -11,11 +11,11 @@ from databots.novelty import Detector
 from databots.scanning.findings import Fault, Finding, TableScan, Verdicts
 from databots.scanning.judging import judge
 from databots.scanning.repeats import cell_hashes, find_repeats
-from databots.scanning.rules import look_past_strays, numbers_as_text, uncomputed, usual_text
+from databots.scanning.rules import numbers_as_text, uncomputed, usual_text
 from databots.scanning.sources import Subject
 from databots.scanning.totals import check_totals
-from databots.scanning.values import frame_of, settle
 from rspn.tables import Table
+from rspn.tables.columns.values import frame_of, remarks, settle
 
 MOST_OF_A_KIND = 50_000
 """Findings of one kind that a table keeps. Past that, rows are still flagged."""
@@ -27,9 +27,9 @@ def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) 
     lesson = subject.lesson()
     data = lesson.table.take(~lesson.totals)
     notes = settle(lesson.table) + uncomputed(lesson.table)
-    look_past_strays(data)
     notes += usual_text(data)
     detector.fit(data)
+    notes += remarks(data, detector.profiles_)
     verdicts, hashes, held = [], [], []
     findings: list[Finding] = []
     counts: Counter[Fault] = Counter()
@@ -37,12 +37,12 @@ def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) 
     for found in subject.chunks(data) if subject.chunks else [lesson]:
         values = frame_of(found.table, found.rows)
         examination = detector.examine(found.table) if subject.chunks else detector.examination_
-        as_text, remarks = numbers_as_text(found)
+        as_text, stored_notes = numbers_as_text(found)
         judged, cells = judge(found, values, detector, examination, as_text)
         verdicts.append(judged)
         hashes.append(cell_hashes(found.table.take(~found.totals)).sum(1))
         findings += _capped(cells, counts)
-        notes += remarks
+        notes += stored_notes
         held.append(values if keep_all else values.loc[judged.rows[judged.flagged][:room]])
         room = max(0, room - len(held[-1]))
 

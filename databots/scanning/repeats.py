@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from databots.scanning.values import quantities
 from rspn.tables import Table
 from rspn.tables.columns.column import Column
 
@@ -62,7 +61,7 @@ def _at_most(limit: tuple[int, float], count: int, rows: int) -> bool:
 
 
 def _hashes(column: Column, rows: NDArray[np.intp]) -> Hashes:
-    amounts = quantities(column)
+    amounts = column.amounts
     if amounts is None:
         return pd.util.hash_array(column.labels[rows])
     hashes = pd.util.hash_array(amounts[rows] + 0.0)

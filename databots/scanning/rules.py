@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
-from databots.scanning.values import BLANKS, quantities
 from rspn.tables import Table
-from rspn.tables.columns.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array, Column
+from rspn.tables.columns.cells import BLANKS, ERRORS, NO_NUMBER, UNCOMPUTED, Array
+from rspn.tables.columns.column import Column
 
 _ERROR_CAUSES = {
     "#DIV/0!": "A formula divides by zero.",
@@ -26,19 +26,6 @@ _FEW = 3
 _LEAST_NUMBERS, _DWARFS = 6, 20
 _HABIT_ROWS, _HABIT, _MOST_STRAYS = 5, 0.05, 0.2
 """A word in more rows than both is the column's habit. With this much text it is mixed."""
-
-
-def look_past_strays(table: Table) -> None:
-    """Let a column count as numbers or dates if its only text is what the rules will report."""
-    for column in table.columns.values():
-        if column.kind != "text":
-            continue
-        kind, amounts = _reading(column)
-        if amounts is not None:
-            strays = _strays(column, amounts, table.rows)
-            unread = np.isnan(amounts) & ~column.lacking
-            if strays.any() and not (unread[table.rows] & ~strays).any():
-                column.kind = kind
 
 
 def usual_text(table: Table) -> Iterator[str]:
@@ -62,7 +49,7 @@ def cell_faults(found: FoundTable) -> Iterator[Finding]:
     """Errors anywhere, and text among numbers or dates outside the totals."""
     table = found.table
     for name, column in table.columns.items():
-        amounts = quantities(column)
+        amounts = column.amounts
         if amounts is not None and not np.isnan(amounts).any():
             continue
         text = column.text[table.rows]
@@ -144,8 +131,8 @@ def _is_code(text: str) -> bool:
 
 def _reading(column: Column) -> tuple[str, Array | None]:
     """A column's kind and quantities, or those that it would have without its text."""
-    if column.kind != "text":
-        return column.kind, quantities(column)
+    if column.kind != "text" or column.known:
+        return column.kind, column.amounts
     glimpse = column.text[:: 1 + len(column.text) // 200].tolist()
     filled = [text for text in glimpse if text.strip().lower() not in NO_NUMBER]
     figures = sum(bool(re.match(r"\W{0,2}\d", text)) for text in filled)

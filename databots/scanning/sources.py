@@ -13,7 +13,6 @@ from databots.world import Area
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables import ReadOptions, Table
-from rspn.tables.columns.column import Column
 from rspn.tables.sources import check_choice, is_database, source_name
 
 if TYPE_CHECKING:
@@ -130,23 +129,14 @@ def _database_subject(
 
     def chunks(sample: Table) -> Iterator[FoundTable]:
         """Each chunk is read as the sample was, whatever its own cells would suggest."""
-        first = 0
-        readings = {
-            name: (c.kind, replace(c.spelling, dates=c.spelling.dates or _date_order(c)))
-            for name, c in sample.columns.items()
-        }
+        first, profiles = 0, {name: sample.profile(name) for name in sample.names}
         for chunk in table.chunks():
-            for name, (kind, spelling) in readings.items():
-                chunk[name].spelling = spelling
-                if kind != "empty":
-                    chunk[name].kind = kind
-            yield lay_out(chunk, first=first)
+            for name, column in sample.columns.items():
+                order = column.spelling.dates or profiles[name].date_order or "dmy"
+                chunk[name].spelling = replace(column.spelling, dates=order)
+            yield lay_out(chunk.read_as(profiles), first=first)
             first += len(chunk)
 
     return Subject(
         table.name, area, lambda: lay_out(table.sample(most // 2, seed)), chunks, table.keys
     )
-
-
-def _date_order(column: Column) -> str:
-    return (column.kind == "date" and column.date_order) or "dmy"

@@ -1,6 +1,5 @@
 """A stream's cells as numbers and times, read the same way however the rows come in chunks."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,21 +8,27 @@ import numpy as np
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import NO_NUMBER, TEXT, Array, Column, Spelling
-from rspn.tables.columns.numerals import Ambiguous, parse_numbers
+from rspn.tables.columns.cells import NO_NUMBER, TEXT, Array
+from rspn.tables.columns.column import Column, Spelling
+from rspn.tables.columns.dates import EPOCH, utc_offsets
+from rspn.tables.columns.numerals import parse_each
+from rspn.tables.columns.profile import Profile
+from rspn.tables.columns.zones import is_one_zone
 
 DAY = 86_400_000
 """In milliseconds."""
-_EPOCH = datetime(2000, 1, 1)
+_AS_WRITTEN = Profile("date", first_year=1970, zone=())
+_MINUTE = 60_000
 _LARGEST = 1e50
 
 
-def numbers_in(table: Table, name: str, decimal: str | None) -> Array:
+def numbers_in(table: Table, name: str, decimal: str | None, profile: Profile) -> Array:
     """NaN where a cell has no number. Unlike `Column.numbers`, no cell depends on the others."""
     column = table[name]
     values = np.full(len(table), np.nan) if column.stored is None else column.stored[table.rows]
     if len(unread := np.flatnonzero(np.isnan(values))):
-        values[unread] = _numbers(column.text[table.rows[unread]].tolist(), decimal)
+        texts = column.text[table.rows[unread]].tolist()
+        values[unread] = parse_each(texts, decimal, profile.unit, profile.fractions)
     return _bounded(values)
 
 
@@ -34,24 +39,6 @@ def is_blank(text: str) -> bool:
 
 def _bounded(values: Array) -> Array:
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
-
-
-def _numbers(texts: list[str], decimal: str | None) -> Array:
-    if decimal == "." and "_" not in "".join(texts):  # Python reads 1_2 as 12
-        with suppress(ValueError):  # the quick way, for numbers that a program wrote
-            return np.fromiter(map(float, texts), float, len(texts))
-    return np.array([_number(text, decimal) for text in texts])
-
-
-def _number(text: str, decimal: str | None) -> float:
-    try:
-        if "_" not in text and (decimal == "." or "." not in text):
-            return float(text.replace(",", ".") if decimal == "," else text)
-    except ValueError:
-        pass
-    with suppress(Ambiguous):
-        return parse_numbers([text], decimal, decimal)[0]
-    return math.nan
 
 
 @dataclass
@@ -77,19 +64,33 @@ class Clock:
         nearer = np.nan_to_num(np.abs(options), nan=np.inf).argmin(0)
         gaps = np.full(len(texts), np.nan)
         gaps[known] = np.nan_to_num(options[nearer, np.arange(len(known))])
+        if self.dated:
+            gaps[known[1:]] -= _zone_shifts(texts[known], readings[nearer, known])
         return gaps[1:]
 
     def _readings(self, texts: np.ndarray) -> list[Array]:
         def milliseconds(order: str | None) -> Array:
-            return np.round(Column(self.name, str, Spelling(dates=order), texts).days * DAY)
+            return np.round(
+                Column(self.name, str, Spelling(dates=order), texts).read_as(_AS_WRITTEN).days * DAY
+            )
 
         if not self.dated:
-            return [_bounded(_numbers(texts.tolist(), self.spelling.decimal))]
+            return [_bounded(parse_each(texts.tolist(), self.spelling.decimal, None, False))]
         with suppress(ValueError):  # the quick way, for times that a program wrote
             stamps = map(datetime.fromisoformat, texts.tolist())
             local = (stamp.replace(tzinfo=None) if stamp.tzinfo else stamp for stamp in stamps)
-            return [np.round(1000 * np.array([(s - _EPOCH).total_seconds() for s in local]))]
+            return [np.round(1000 * np.array([(s - EPOCH).total_seconds() for s in local]))]
         try:
             return [milliseconds(self.spelling.dates)]
         except InputError:
             return [milliseconds("dmy"), milliseconds("mdy")]
+
+
+def _zone_shifts(texts: np.ndarray, local: Array) -> Array:
+    """For each time after the first, how much of its gap is only a change to another zone."""
+    shifts, offsets = np.zeros(len(texts) - 1), utc_offsets(texts.tolist())
+    instants = (local - offsets * _MINUTE) / DAY
+    for at in np.flatnonzero(np.abs(np.diff(offsets)) > 0):
+        if not is_one_zone(list(zip(offsets[at : at + 2], instants[at : at + 2], strict=True))):
+            shifts[at] = (offsets[at + 1] - offsets[at]) * _MINUTE
+    return shifts

@@ -51,7 +51,8 @@ class GrowingTable:
         if not rows:
             self._next_query = time.monotonic() + _SECONDS_BETWEEN_QUERIES
             return None
-        if self._key is None and any(rows[name].kind == "text" for name in self._table.keys):
+        keys = [rows[name] for name in self._table.keys]
+        if self._key is None and any(key.has_text and key.kind == "text" for key in keys):
             if self._clock is None:
                 raise InputError(
                     f"The primary key of {self._table.name!r} is text, so new rows may sort before "

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,12 @@ import pandas as pd
 from databots.watching.cells import DAY, Clock, numbers_in
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import Array, Column, Spelling
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.column import Spelling
+from rspn.tables.columns.names import mentions
+from rspn.tables.columns.profile import Profile
 
 MOST_SERIES = 64
-_TIME_NAME = re.compile(
-    r"(t|ts|when|epoch|step|tick|year|day|hour|minute|seconds?|.*time(stamp)?)([ _(].*)?",
-    re.IGNORECASE,
-)
-_ID_NAME = re.compile(r"(.*[ _])?(id|index|no|seq|row)|unnamed.*", re.IGNORECASE)
 _UNNAMED = re.compile(r"column [A-Z]+")
 
 
@@ -34,25 +33,37 @@ class Layout:
     """Those of `numbers` that have been blank so far, and may turn out to hold text."""
     labels: list[str]
     """Watched only in a stream of rows."""
+    profiles: dict[str, Profile]
+
+    def profile(self, name: str) -> Profile:
+        """A column that has been blank so far has none, and takes numbers in any unit."""
+        return self.profiles.get(name, Profile("empty"))
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        profiles = {name: Profile(**own) for name, own in saved.get("profiles", {}).items()}
+        return cls(**saved | {"profiles": profiles})
 
 
 def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
-    kinds = {name: _kind(column) for name, column in table.columns.items()}
+    profiles = {name: table.profile(name) for name in table.names}
+    kinds = {name: profile.kind for name, profile in profiles.items()}
     clock = _clock(table, kinds, time, spelling)
     gaps = clock.gaps(table)[1:] if clock else np.ones(1)
     gaps = gaps[~np.isnan(gaps)]
     step = float(np.median(np.abs(gaps[gaps != 0]))) if gaps.any() else 1.0
 
     values = {
-        name: numbers_in(table, name, spelling.decimal)
+        name: numbers_in(table, name, spelling.decimal, profiles[name])
         for name, kind in kinds.items()
         if kind == "number" and not (clock and name == clock.name)
     }
-    values = {n: v for n, v in values.items() if not _counts_rows(n, v)} or values
+    values = {n: v for n, v in values.items() if not profiles[n].identifier} or values
     unsure = [n for n, kind in kinds.items() if kind == "empty" and not _UNNAMED.fullmatch(n)]
     labels = [name for name, kind in kinds.items() if kind in ("text", "boolean")]
-    # Text that never repeats, such as an ID, says nothing of how the rows belong together.
-    varied = [own for own in map(table.labels, labels) if 1 < len(set(own) - {""}) < len(own)]
+    # An ID says nothing of how the rows belong together.
+    groups = (table.labels(name) for name in labels if not profiles[name].identifier)
+    varied = [own for own in groups if 1 < len(set(own) - {""}) < len(own)]
     is_even = clock is not None and (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7
     is_series = (time is not None or (_keeps_order(gaps) and (is_even or not varied))) and not any(
         _tells_series_apart(label, own) for label in varied for own in values.values()
@@ -69,16 +80,8 @@ def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
         numbers=numbers,
         unsure=unsure,
         labels=labels,
+        profiles={name: profiles[name] for name in [*values, *labels]},
     )
-
-
-def _kind(column: Column) -> str:
-    """The first rows are few, so a larger share of them may be bad than in a whole table."""
-    if column.kind == "text":
-        for kind, values in ("number", column.numbers), ("date", column.days):
-            if 0.75 <= np.isfinite(values).sum() / (~column.lacking).sum() < 1:
-                return kind
-    return column.kind
 
 
 def _clock(
@@ -92,7 +95,7 @@ def _clock(
         return Clock(name, kinds[name] == "date", spelling)
     found = []
     for name, kind in kinds.items():
-        if kind == "date" or (kind == "number" and _TIME_NAME.fullmatch(name)):
+        if kind == "date" or (kind == "number" and mentions(name, "time")):
             clock = Clock(name, kind == "date", spelling)
             gaps = replace(clock).gaps(table)
             rises = np.nansum(gaps > 0) > 2 and np.nansum(gaps < 0) < 2
@@ -114,11 +117,6 @@ def _day(table: Table, clock: Clock) -> float:
     if 30_000 < now < 60_000:
         return 1
     return next((86_400 * unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 < now / unit < 4e9), 0)
-
-
-def _counts_rows(name: str, values: Array) -> bool:
-    steps = np.diff(values)
-    return bool(((steps > 0) if _ID_NAME.fullmatch(name) else (steps == 1)).all())
 
 
 def _tells_series_apart(labels: np.ndarray, values: Array) -> bool:

@@ -10,7 +10,9 @@ from databots.novelty.stream import BLOCK
 from databots.watching.alert import MOST_SCORE, Oddity, Runs
 from databots.watching.layout import Layout
 from rspn.tables import Table
-from rspn.tables.columns.column import Array, Column, Spelling
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.column import Column, Spelling
+from rspn.tables.columns.profile import Profile
 
 _ODD_ROW = 1.5
 """A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""
@@ -32,8 +34,11 @@ class OddRows:
             Column(name, str, Spelling(dates="dmy"), table[name].text[table.rows])
             for name in self._layout.labels
         ]
+        # The numbers have been read, so that of their profiles only the kind still counts.
+        kinds = {name: Profile(p.kind, p.overruled) for name, p in self._layout.profiles.items()}
+        rows = Table(columns, np.arange(len(table))).read_as(kinds)
         before, start = self._detector.seen, 0
-        for found in self._detector.update(Table(columns, np.arange(len(table)))):
+        for found in self._detector.update(rows):
             for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
                 expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
                 name = next(iter(expected), None)

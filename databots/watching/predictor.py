@@ -10,7 +10,7 @@ from databots.watching.nodes import LEAST_SCALE, SEASONS, Evidence, Readout, Tre
 from rspn import Graph, Grid, Live, Network
 from rspn.nodes import GRU
 from rspn.runs.seeding import seeded
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array
 from rspn.training.optimiser import Optimiser
 
 Tensors = dict[str, Tensor]

@@ -16,7 +16,8 @@ import safetensors.numpy
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 kept no profiles of the columns, and still opens."""
 STATE_FILE = "watch.safetensors"
 
 
@@ -61,7 +62,7 @@ def read_state(folder: PathLike) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
-            if header["format"] == str(FORMAT):
+            if int(header["format"]) <= FORMAT:
                 return json.loads(
                     header["state"],
                     object_hook=lambda d: file.get_tensor(d["$array"]) if "$array" in d else d,
@@ -69,6 +70,6 @@ def read_state(folder: PathLike) -> dict[str, Any]:
     except (safetensors.SafetensorError, OSError, KeyError, ValueError) as error:
         raise InputError(f"Cannot read the state {path} ({error}). --fresh starts again.") from None
     raise InputError(
-        f"{path} is in format {header['format']}, and this version reads format {FORMAT}. "
+        f"{path} is in format {header['format']}, and this version reads up to {FORMAT}. "
         "--fresh starts again."
     )

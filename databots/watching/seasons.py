@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from databots.watching.nodes import SEASONS
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array
 
 _CYCLES = 5
 _MOST_SLOTS = 2016

@@ -13,7 +13,8 @@ from databots.watching.series import Series
 from rspn import Network
 from rspn.tables import Table
 from rspn.tables.cell_names import cell_name
-from rspn.tables.columns.column import Array, Spelling
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.column import Spelling
 
 if TYPE_CHECKING:
     from databots.watching.odd_rows import OddRows
@@ -84,7 +85,7 @@ class Stream:
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
-        stream = cls(Layout(**saved["layout"]), Spelling(**saved["spelling"]), None)
+        stream = cls(Layout.restored(saved["layout"]), Spelling(**saved["spelling"]), None)
         stream._runs.latest, stream._seen = saved["runs"], saved["seen"]
         if stream._clock:
             stream._clock.latest = saved["latest"]
@@ -92,7 +93,8 @@ class Stream:
         return stream
 
     def _values(self, table: Table) -> Array:
-        columns = [numbers_in(table, name, self.spelling.decimal) for name in self.layout.numbers]
+        layout, decimal = self.layout, self.spelling.decimal
+        columns = [numbers_in(table, n, decimal, layout.profile(n)) for n in layout.numbers]
         return np.reshape(columns, (-1, len(table))).T
 
     def _faults(self, table: Table, read: Array, forecasts: Array) -> Iterator[Oddity]:

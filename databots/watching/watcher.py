@@ -165,6 +165,6 @@ class Watcher:
 def _cells(column: Column, rows: np.ndarray) -> list[float | str]:
     stored = np.full(len(rows), np.nan) if column.stored is None else column.stored[rows]
     return [
-        number if np.isfinite(number) else str(column.text[row])
+        number if abs(number) < 2**53 else str(column.text[row])
         for number, row in zip(stored.tolist(), rows, strict=True)
     ]

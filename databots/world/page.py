@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from databots.world.kinds import Kind, kinds_of, values_of
 from rspn.tables import Table
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array, Kind, kinds_of, values_of
 from rspn.tables.formats.grid import Cells, Patch, Places, Sheet, patches_of
 
 

@@ -9,7 +9,7 @@ from rspn.cells.weights import Block
 from rspn.cells.xlsx import HIDDEN
 from rspn.runs import Run, snapshot
 
-FORMAT = 1
+FORMAT = 2
 _CHUNK = 8000
 
 

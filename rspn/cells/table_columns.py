@@ -13,8 +13,18 @@ from rspn.cells.scalars import numbered
 from rspn.cells.signal_columns import contents
 from rspn.errors import InputError
 from rspn.tables.answers import sequence_rows, timeline_of
-from rspn.tables.columns.column import fold, loose_places
-from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Input, Number, Target
+from rspn.tables.columns.cells import fold, loose_indices
+from rspn.tables.columns.encodings import (
+    Amount,
+    Category,
+    Choice,
+    Date,
+    Input,
+    Number,
+    Quantity,
+    Target,
+    typed_labels,
+)
 from rspn.tables.schema import INPUT, OUTPUT, Schema
 from rspn.tables.table import Table
 
@@ -69,7 +79,7 @@ class TableColumns:
         schema, typed = self.schema, {}
         if schema.clock:
             line = timeline_of(schema, table)
-            table = Table.from_frame(line.frame)
+            table = line.table()
             times = schema.clock.read(table)
             if not (schema.key or schema.known):
                 times = np.where(np.arange(len(table)) < line.lengths[0], times, np.nan)
@@ -93,11 +103,13 @@ def joined(encodings: Sequence[tuple[str, list[Expr]]]) -> Signals:
     return {INPUT: kept(exprs, names, (len(exprs),))}
 
 
-def add_field(fields: Fields, column: Input | Target, name: str | None = None) -> Field:
+def add_field(
+    fields: Fields, column: Quantity | Category | Target, name: str | None = None
+) -> Field:
     if isinstance(column, Category | Choice):
         kind = "text" if column.holds == "text" else "label"
     elif isinstance(column, Date):
-        kind = "moment" if column.low % 1 or column.high % 1 else "date"
+        kind = "moment" if column.step < 1 or column.low % 1 or column.high % 1 else "date"
     else:
         kind = "number"
     return fields.add(name or column.name, kind)
@@ -130,7 +142,7 @@ def place_among(fields: Fields, typed: Field, labels: list[str], holds: str) -> 
     name = typed.cell.name
     typed.choices = fields.listed(name, typed_labels(labels, holds))
     exact = {label: place for place, label in enumerate(labels, 1)}
-    loosely = loose_places(labels)
+    loosely = loose_indices(labels)
     # A cell can lower a text, but not fold it.
     folded = {label.lower(): loosely[fold(label)] + 1 for label in labels}
     folded |= {form + stop: place + 1 for form, place in loosely.items() for stop in ("", ".")}
@@ -153,19 +165,13 @@ def _looked_up(fields: Fields, key: Expr, places: dict[str, int], name: str) -> 
     return total(apply("coded", key, cell) for cell in cells)
 
 
-def typed_labels(labels: Sequence[str], holds: str) -> list[Any]:
-    """Labels as a user would type them."""
-    convert: dict[str, Any] = {"text": str, "number": float, "boolean": lambda x: x == "TRUE"}
-    return [convert[holds](label) for label in labels]
-
-
 def typed_column(column: Input | Target, table: Table) -> list[Any]:
     if isinstance(column, Date):
         return contents(table.days(column.name))
     if not isinstance(column, Category | Choice):
         return contents(table.numbers(column.name))
     known = typed_labels(column.labels, column.holds)
-    found = zip(table.places(column.name, column.labels), table.labels(column.name), strict=True)
+    found = zip(table.indices(column.name, column.labels), table.labels(column.name), strict=True)
     return [known[place] if place >= 0 else label or None for place, label in found]
 
 

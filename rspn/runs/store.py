@@ -17,7 +17,8 @@ from rspn.network import Network
 from rspn.runs import snapshot
 from rspn.runs.folder import DRAFT, RECORD, WEIGHTS, drafting, locate
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 keeps a profile of each column. Whoever reads format 1 encodings migrates them."""
 CONFIG = "config.json"
 METRICS = "metrics.json"
 
@@ -113,7 +114,7 @@ def load(path: PathLike, engine: str = "auto", *, into: torch.nn.Module | None =
             f"{folder} has format {version}, and this rspn reads up to {FORMAT}. Upgrade rspn."
         )
     weights = _read(folder, WEIGHTS)
-    if version != FORMAT or digest != _digest(record, weights):
+    if version not in range(1, FORMAT + 1) or digest != _digest(record, weights):
         raise _damaged(folder, f"{RECORD} or {WEIGHTS} was cut off or changed")
     try:
         tensors = safetensors.torch.load(weights)

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.network import Network
+from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import to_stamps
-from rspn.tables.columns.encodings import Array, Input
+from rspn.tables.columns.encodings import Input, label_array, whole_if_possible
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
 from rspn.tables.table import Table
-from rspn.tables.timeline import Timeline, lay_out, numbered, whole_if_possible
+from rspn.tables.timeline import Timeline, lay_out, numbered
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ def _forecasts(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
     line = timeline_of(schema, table)
     for note in line.notes:
         log.info("%s", note)
-    steps = Table.from_frame(line.frame)
+    steps = line.table()
     future = steps.take(line.future)
     for column in schema.known:
         if not getattr(column, "marks_blank", False) and future.blanks(column.name).any():
@@ -130,17 +131,17 @@ def _forecasts(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
             )
     outputs = run(net, forecast_inputs(schema, steps), line.starts, line.lengths)[OUTPUT]
     shown = [schema.key, schema.clock.name, *(column.name for column in schema.known)]
-    own = pd.DataFrame({name: _typed(future, name) for name in shown if name})
+    own = pd.DataFrame({name: _typed(future, name, name == schema.key) for name in shown if name})
     return own.assign(**schema.decode(outputs[line.origins].reshape(len(future), -1)))
 
 
-def _typed(table: Table, name: str) -> NDArray[Any]:
-    kind = table[name].kind
-    if kind == "date":
+def _typed(table: Table, name: str, is_key: bool) -> NDArray[Any]:
+    column = table[name]
+    if column.kind == "date":
         return to_stamps(table.days(name))
-    if kind == "number":
+    if column.holds == "number" or (column.kind == "number" and not is_key):
         return whole_if_possible(table.numbers(name))
-    return table.labels(name) == "TRUE" if kind == "boolean" else table.labels(name)
+    return label_array(table.labels(name).tolist(), column.holds)
 
 
 def _outside(columns: list[Input], table: Table) -> NDArray[np.object_]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import YEAR, to_days, to_stamps
 from rspn.tables.table import Table
 
@@ -65,8 +65,9 @@ def learn_clock(table: Table, name: str, series: NDArray[np.intp]) -> Clock:
     """The usual step between the times within each series."""
     column = table[name]
     # Among numbers, only those such as 202401 are months.
-    months = column.kind == "number" and np.nanmin(column.numbers) >= 1800_01
-    dated = column.kind != "number" or (months and not np.isnan(column.days[table.rows]).any())
+    numeric = column.kind == "number" or (column.kind == "text" and column.holds == "number")
+    months = numeric and np.nanmin(column.numbers) >= 1800_01
+    dated = not numeric or (months and not np.isnan(column.days[table.rows]).any())
     times = table.days(name) if dated else table.numbers(name)
     order = np.lexsort((times, series))
     order = order[~np.isnan(times[order])]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from rspn.errors import InputError
 from rspn.tables.columns.column import Spelling
+from rspn.tables.columns.profile import Profile
 from rspn.tables.table import Table
 
 Names = str | Iterable[str]
@@ -75,7 +76,8 @@ class ReadOptions:
         if both := categories & numbers:
             raise InputError(f"{min(both)!r} has both --category and --number. Give one of them.")
         kinds = dict.fromkeys(categories, "text") | dict.fromkeys(numbers, "number")
-        return table.overruled(kinds).without(filter(table.find, self.ignore))
+        profiles = {name: Profile(kind, overruled=True) for name, kind in kinds.items()}
+        return table.read_as(profiles).without(filter(table.find, self.ignore))
 
     def check_names(self, tables: Sequence[Table]) -> None:
         """Refuse a column that none of a source's tables has."""

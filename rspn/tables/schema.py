@@ -1,6 +1,6 @@
 """The saved description of a table model: what its network reads and what it answers."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,23 +8,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from rspn.errors import InputError
 from rspn.tables.clock import Clock
-from rspn.tables.columns.encodings import (
-    Amount,
-    Array,
-    Category,
-    Choice,
-    Date,
-    Input,
-    Number,
-    Target,
-)
+from rspn.tables.columns import encodings
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.encodings import Amount, Date, Input, Target
+from rspn.tables.columns.profile import FORMAT_1_DATES, Profile
 from rspn.tables.options import ReadOptions
 from rspn.tables.reader import read_table
 from rspn.tables.table import Table
 
 INPUT, OUTPUT = "x", "y"
 """The names of the network's one input vector and one output vector."""
-_ENCODINGS = {kind.__name__.lower(): kind for kind in (Number, Date, Category, Amount, Choice)}
 
 
 @dataclass
@@ -55,12 +48,14 @@ class Schema:
     order: str | None = None
     """The column that a sequence's rows are sorted by. Without it, they are read as they stand."""
     spelling: dict[str, str] = field(default_factory=dict)
-    """How the training file wrote dates and decimals, which settles files that do not show it."""
+    """How the training file wrote decimals, which settles files that do not show it."""
     file_order: list[str] = field(default_factory=list)
     """`columns` as the training file had them. `inputs` is in no order that a user knows."""
     order_is_date: bool = False
     intervals: bool = True
     """False once the weights were trained in a workbook, which calibrates no interval."""
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    """What each column held in training, by which a later table's is read."""
 
     @property
     def columns(self) -> list[str]:
@@ -92,12 +87,20 @@ class Schema:
 
     def read(self, source: Any, **reading: Any) -> Table:
         """A table to run the model on. `reading` is as in `ReadOptions`."""
-        given = self.spelling | ReadOptions(**reading).keywords
-        return read_table(source, wanted=self.columns, **given)
+        options = ReadOptions(**reading)
+        table = read_table(source, wanted=self.columns, **self.spelling | options.keywords)
+        for name, profile in self.profiles.items():
+            known = (column := table.find(name)) and column.known
+            if known and known.kind != profile.kind:
+                raise InputError(
+                    f"The run learned {name!r} as {'a ' * (profile.kind != 'text')}{profile.kind}. "
+                    "To read it in another way, fit again with that option."
+                )
+        return table.read_as(self.profiles)
 
     def to_json(self) -> dict[str, Any]:
         listed = {
-            part: [{"type": type(c).__name__.lower(), **asdict(c)} for c in getattr(self, part)]
+            part: list(map(encodings.to_json, getattr(self, part)))
             for part in ("inputs", "targets", "known")
         }
         return asdict(self) | listed
@@ -107,11 +110,19 @@ class Schema:
         try:
             parts: dict[str, Any] = dict(saved, clock=saved["clock"] and Clock(**saved["clock"]))
             for part in ("inputs", "targets", "known"):
-                entries = [dict(entry) for entry in saved[part]]
-                parts[part] = [_ENCODINGS[entry.pop("type")](**entry) for entry in entries]
+                parts[part] = list(map(encodings.from_json, saved[part]))
+            if "profiles" not in saved:
+                return cls(**parts)._with_format_1_dates()
+            parts["profiles"] = {name: Profile(**own) for name, own in saved["profiles"].items()}
             return cls(**parts)
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"The run's column encodings are damaged: {error!r}.") from error
+
+    def _with_format_1_dates(self) -> Self:
+        dated = [column.name for column in self.inputs if isinstance(column, Date)]
+        dated += [self.order] if self.order and self.order_is_date else []
+        dated += [self.clock.name] if self.clock and self.clock.unit != "number" else []
+        return replace(self, profiles=dict.fromkeys(dated, FORMAT_1_DATES))
 
 
 def encode(columns: list[Input], table: Table, dtype: DTypeLike = np.float64) -> NDArray[Any]:

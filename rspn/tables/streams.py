@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rspn.errors import InputError
-from rspn.tables.columns.column import TEXT, Column, Spelling
+from rspn.tables.columns.cells import TEXT
+from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.formats.sheets import WORKBOOK_MARKS
 from rspn.tables.formats.text import BrokenLine, Parser, Record, find_encoding, find_separator
 from rspn.tables.layout.form import MOST_LINES, Form, find_form, form_like

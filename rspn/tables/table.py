@@ -10,23 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.column import (
-    TEXT,
-    UNCOMPUTED,
-    Array,
-    Column,
-    Mask,
-    Spelling,
-    fold,
-    loose_places,
-    tidy,
-)
+from rspn.tables.columns.cells import TEXT, UNCOMPUTED, Array, Mask, fold, tidy
+from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.columns.numerals import number_text
+from rspn.tables.columns.profile import Profile, profile_of
 
-NO_STORED_VALUE = (
-    "is a formula with no stored value. Open the file in a spreadsheet program, recalculate it "
-    "and save it."
-)
 _LISTED_NAMES = 30
 
 
@@ -39,6 +27,7 @@ class Table:
         self.columns = {column.name: column for column in columns}
         self.rows = rows
         self.notes = list(notes)
+        self._profiles: dict[str, Profile] = {}
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, spelling: Spelling | None = None) -> Self:
@@ -46,8 +35,8 @@ class Table:
             raise InputError(f"Expected a pandas DataFrame, got {type(frame).__name__}.")
         names = unique_names([tidy(str(name)) for name in frame.columns])
         columns = [
-            _frame_column(name, frame.iloc[:, place], spelling or Spelling())
-            for place, name in enumerate(names)
+            _frame_column(name, frame.iloc[:, index], spelling or Spelling())
+            for index, name in enumerate(names)
         ]
         return cls(columns, np.arange(len(frame)))
 
@@ -59,7 +48,7 @@ class Table:
         return list(self.columns)
 
     def take(self, rows: Any) -> "Table":
-        """The rows at these places, or where this mask is true. No cell is parsed again."""
+        """The rows at these indices, or where this mask is true. No cell is parsed again."""
         return Table(list(self.columns.values()), self.rows[rows], self.notes)
 
     def without(self, names: Iterable[str]) -> "Table":
@@ -67,10 +56,26 @@ class Table:
         kept = [column for name, column in self.columns.items() if name not in dropped]
         return Table(kept, self.rows, self.notes)
 
-    def overruled(self, kinds: Mapping[str, str]) -> "Table":
-        """The same cells, with some columns read as the kind that a user gave."""
-        columns = [c.overruled(kinds[n]) if n in kinds else c for n, c in self.columns.items()]
-        return Table(columns, self.rows, self.notes)
+    def profile(self, name: str) -> Profile:
+        """What a column holds, as every command understands it."""
+        if name not in self._profiles:
+            self._profiles[name] = profile_of(self[name], self.rows)
+        return self._profiles[name]
+
+    def read_as(self, profiles: Mapping[str, Profile]) -> "Table":
+        """The same cells, with some columns read by the profile of an earlier table or a user."""
+        columns = dict(self.columns)
+        for name, profile in profiles.items():
+            if (column := self.find(name)) and column.known != profile:
+                columns[column.name] = column.read_as(profile)
+        return Table(list(columns.values()), self.rows, self.notes)
+
+    def check_units(self) -> None:
+        """Refuse a number in another unit than that of the profile which its column is read by."""
+        for column in self.columns.values():
+            if column.known and column.kind == "number":
+                wrong = np.isnan(column.numbers) & ~np.isnan(column.numerals.values)
+                self._refuse(column, wrong[self.rows], "a number")
 
     def find(self, name: str) -> Column | None:
         """The column of this name, or the only one that differs in letter case or spacing."""
@@ -109,20 +114,21 @@ class Table:
         self._refuse(self[name], labels == UNCOMPUTED, "a label")
         return labels
 
+    def values(self, name: str) -> NDArray[Any]:
+        """Its numbers, days or labels, whichever the column holds."""
+        return {"number": self.numbers, "date": self.days}.get(self[name].kind, self.labels)(name)
+
     def blanks(self, name: str) -> Mask:
         if self[name].kind in ("number", "date"):
             return self[name].lacking[self.rows]
         return self.labels(name) == ""
 
-    def places(self, name: str, labels: list[str]) -> NDArray[np.intp]:
-        """Each cell's place among `labels`, or -1. An exact match comes before a folded one."""
-        exact = {label: place for place, label in enumerate(labels)}
-        folded = loose_places(labels)
-        written, texts = self[name].written_labels
-        found = np.array([exact.get(text, -1) for text in texts], np.intp)[written[self.rows]]
-        rest, others = pd.factorize(self.labels(name)[found < 0])
-        found[found < 0] = np.array([folded.get(fold(x), -1) if x else -1 for x in others])[rest]
-        return found
+    def indices(self, name: str, labels: list[str]) -> NDArray[np.intp]:
+        """Each cell's index among `labels`, or -1. An exact match comes before a loose one."""
+        column = self[name]
+        if UNCOMPUTED in column.distinct_labels[1]:
+            self.labels(name)
+        return column.indices_among(labels)[self.rows]
 
     def written(self) -> pd.DataFrame:
         """Every cell as the text that it was."""
@@ -137,15 +143,8 @@ class Table:
     def _refuse(self, column: Column, wrong: Mask, wanted: str) -> None:
         if not wrong.any():
             return
-        row = int(self.rows[wrong.argmax()])
-        text = column.text[row] or "infinite"
-        if text == UNCOMPUTED:
-            raise InputError(f"{column.where(row)} {NO_STORED_VALUE}")
-        more = f" ({wrong.sum()} cells of that column are not)" if wrong.sum() > 1 else ""
-        raise InputError(
-            f"{column.where(row)} is {text[:60]!r}, which is not {wanted}{more}. "
-            "Correct or clear it."
-        )
+        more = f" That column has {wrong.sum():,} such cells." * bool(wrong.sum() > 1)
+        raise InputError(column.complaint(int(self.rows[wrong.argmax()]), wanted) + more)
 
 
 def unique_names(names: list[str]) -> list[str]:
@@ -178,7 +177,7 @@ def _text(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, datetime):
-        return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+        return value.isoformat(" ").removesuffix(" 00:00:00")
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 

@@ -1,7 +1,7 @@
 """A history laid out with one row for each step of its clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables.clock import Clock
-from rspn.tables.columns.column import Mask
+from rspn.tables.columns.cells import Mask
 from rspn.tables.columns.dates import to_stamps
-from rspn.tables.columns.encodings import Category, Date, Input
+from rspn.tables.columns.encodings import Category, Date, Input, whole_if_possible
+from rspn.tables.columns.profile import Profile
 from rspn.tables.table import Table
 
 MAX_STEPS_A_ROW = 50
@@ -32,6 +33,11 @@ class Timeline:
     """Of each series' history, without the rows to forecast."""
     horizon: int
     notes: list[str]
+    profiles: dict[str, Profile] = field(default_factory=dict)
+
+    def table(self, frame: pd.DataFrame | None = None) -> Table:
+        """`frame`, or a changed copy of it, with each column of the kind that it was."""
+        return Table.from_frame(self.frame if frame is None else frame).read_as(self.profiles)
 
     @property
     def origins(self) -> NDArray[np.intp]:
@@ -72,8 +78,8 @@ def lay_out(
     times, series = clock.read(table), numbered(table, key)
     filled = ~np.all([np.isnan(table.numbers(name)) for name in targets], 0)
     if (stray := filled & np.isnan(times)).any():
-        place = table[clock.name].where(table.rows[stray.argmax()])
-        raise InputError(f"{place} is blank, so its row has no place in time.")
+        cell = table[clock.name].where(table.rows[stray.argmax()])
+        raise InputError(f"{cell} is blank, so its row has no place in time.")
     spans = pd.Series(np.where(filled, times, np.nan)).groupby(series).agg(["min", "max"])
     first, last = spans.to_numpy().T
     if np.isnan(last).any():
@@ -103,6 +109,10 @@ def lay_out(
         if column.name not in cells:
             cells[column.name] = _merged(column, table.take(used), rows).reindex(every)
     line.frame = pd.DataFrame(cells)
+    kinds = {column.name: _kind(column) for column in columns}
+    kinds |= {key: table[key].kind} if key else {}
+    kinds[clock.name] = "number" if clock.unit == "number" else "date"
+    line.profiles = {name: Profile(kind) for name, kind in kinds.items()}
     if gaps := lengths.sum() - len(np.unique(rows[filled[used]])):
         line.notes.append(f"Steps with no value: {gaps:,}. The one before stands in for each.")
     return line
@@ -111,7 +121,7 @@ def lay_out(
 def _merged(column: Input, table: Table, rows: NDArray[np.intp]) -> pd.Series:
     if isinstance(column, Category):
         labels = np.array([*column.labels, None], object)
-        known = pd.Series(labels[table.places(column.name, column.labels)], dtype=object)
+        known = pd.Series(labels[table.indices(column.name, column.labels)], dtype=object)
         written = table.labels(column.name)
         return known.fillna(pd.Series(written).mask(written == "")).groupby(rows).last()
     if isinstance(column, Date):
@@ -119,8 +129,8 @@ def _merged(column: Input, table: Table, rows: NDArray[np.intp]) -> pd.Series:
     return pd.Series(table.numbers(column.name)).groupby(rows).mean()
 
 
-def whole_if_possible(numbers: NDArray[np.float64]) -> NDArray[np.generic]:
-    return numbers if (numbers % 1).any() else numbers.astype(np.int64)
+def _kind(column: Input) -> str:
+    return "text" if isinstance(column, Category) and column.holds == "number" else column.holds
 
 
 def _check_repeats(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rspn.tables.columns.column import Mask
+from rspn.tables.columns.cells import Mask
 from rspn.tabular import scores
 from rspn.tabular.job import Job, Trial
 from rspn.tabular.leaks import Leak, find_leaks

@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
-from rspn.tables import Table, read_table
+from rspn.tables import read_table
 from rspn.tables.options import Names, ReadOptions, listed
 from rspn.tables.sources import source_files
 from rspn.tabular.assessment import Assessment, assess
@@ -88,9 +87,7 @@ def fit(
         teacher.history = draft and draft / HISTORY
         found = assess(job)
         log.info("Learning from all rows.")
-        model = job.learn(np.ones(len(job.table), bool), ".")
-        model.schema.spelling = _spelling(table, model)
-        model.schema.file_order = sorted(model.schema.columns, key=table.names.index)
+        model = job.learn_all(".")
         metrics = model.metrics | {f"test/{name}": v for name, v in found.metrics.items()}
         run = Run(model.net, folder, config, metrics, model.schema.to_json(), teacher.engine_used)
         if draft:
@@ -112,13 +109,6 @@ def _composed(overrides: tuple[str, ...]) -> Config:
     given = {override.partition("=")[0] for override in overrides}
     usual = {"trainer": "table", "model": "medium"}
     return compose([*(f"{k}={v}" for k, v in usual.items() if k not in given), *overrides])
-
-
-def _spelling(table: Table, model: Model) -> dict[str, str]:
-    columns = [table[name] for name in model.schema.columns]
-    orders = [c.date_order or c.spelling.dates for c in columns if c.kind == "date"]
-    found = {"decimal": columns[0].spelling.decimal, "dates": next(filter(None, orders), None)}
-    return {name: value for name, value in found.items() if value}
 
 
 def _illustrate(model: Model, found: Assessment, draft: Path) -> None:

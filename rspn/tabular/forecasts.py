@@ -11,9 +11,10 @@ from rspn.errors import InputError
 from rspn.tables import Schema, Table
 from rspn.tables.answers import forecast_inputs, run
 from rspn.tables.clock import learn_clock
-from rspn.tables.columns.column import Mask
-from rspn.tables.columns.encodings import Array, Date, Input, Target
+from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns.encodings import Date, Input, Target
 from rspn.tables.columns.learning import learn_amount, learn_input, learn_number
+from rspn.tables.columns.profile import Profile
 from rspn.tables.schema import OUTPUT
 from rspn.tables.timeline import lay_out, numbered
 from rspn.tabular import job, splits
@@ -34,6 +35,8 @@ class Forecasts(Job):
 
     def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
         assert request.time is not None
+        if request.series and table[request.series].kind == "number":  # store 7 is no amount
+            table = table.read_as({request.series: Profile("text")})
         super().__init__(table, request, teacher)
         self.horizon = int(request.horizon or 1)
         self.clock = learn_clock(table, request.time, numbered(table, request.series))
@@ -49,7 +52,7 @@ class Forecasts(Job):
             table, self.clock, request.series, request.target, kept, self.horizon
         )
         self.notes += line.notes
-        self.table = Table.from_frame(line.frame)
+        self.table = line.table()
         self.times = self.clock.read(self.table)
         self.age = np.arange(len(self.table)) - line.starts[line.series]
         """How many steps of its series lie before each row."""
@@ -130,7 +133,7 @@ class Forecasts(Job):
             if name is not None:
                 mixed = frame[name].sample(frac=1, random_state=self.teacher.seed).to_numpy()
                 frame = frame.assign(**{name: mixed})
-            x = forecast_inputs(schema, self.table if name is None else Table.from_frame(frame))
+            x = forecast_inputs(schema, self.table if name is None else self.line.table(frame))
             outputs = run(net, x, self.line.starts, self.line.lengths)[OUTPUT]
             blocks = outputs.reshape(len(x), self.horizon, -1)[origins, ahead - 1]
             return job.trials_of(schema.targets, self.table.take(asked), blocks)

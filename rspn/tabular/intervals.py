@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from rspn.nodes.tabular import Consensus, spread_of
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array
 from rspn.tabular.lesson import Cases, TableTask
 from rspn.tabular.linear import ridge
 

@@ -9,9 +9,18 @@ from numpy.typing import NDArray
 
 from rspn.network import Network
 from rspn.tables import Schema, Table
-from rspn.tables.columns.column import Mask
-from rspn.tables.columns.encodings import Amount, Array, Category, Choice, Input, Target
-from rspn.tables.columns.learning import AN_ID, MAX_ONE_HOT, learn_input, why_unusable
+from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns.encodings import Amount, Category, Choice, Input, Target
+from rspn.tables.columns.learning import (
+    AN_ID,
+    CONSTANT,
+    EMPTY,
+    MAX_ONE_HOT,
+    learn_input,
+    why_unusable,
+)
+from rspn.tables.columns.values import remarks
+from rspn.tables.options import listed
 from rspn.tabular.request import Request
 from rspn.tabular.teacher import Teacher
 
@@ -50,17 +59,34 @@ class Job:
 
     def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
         self.request, self.teacher = request, teacher
+        self.source = table
         reasons = {n: why_unusable(table, n) for n in table.names if n not in request.named}
+        for name, why in reasons.items():
+            if why in (EMPTY, CONSTANT):
+                table.values(name)  # names a cell that could not be read
         if request.job == "rows" and all(reasons.values()):
             # With nothing else to go on, 1, 2, 3 is the x of a curve.
             reasons = {name: None if why == AN_ID else why for name, why in reasons.items()}
         self.notes = [f"Left out {name!r}: {why}." for name, why in reasons.items() if why]
         # Sorted, so that the order of a file's columns does not change its model.
         self.names = sorted((name for name, why in reasons.items() if not why), key=str.casefold)
+        self.notes += remarks(
+            table, [*self.names, *request.target, *request.known, *listed(request.time)]
+        )
 
     def learn(self, rows: Mask, stage: str) -> Model:
         """A model of these rows alone, its encodings included."""
         raise NotImplementedError
+
+    def learn_all(self, stage: str) -> Model:
+        """The model to keep, with all that it needs to read another table as this one was read."""
+        model, table = self.learn(np.ones(len(self.table), bool), stage), self.source
+        schema, order = model.schema, {name: index for index, name in enumerate(table.names)}
+        schema.file_order = sorted(schema.columns, key=order.__getitem__)
+        schema.profiles = {n: table.profile(n) for n in [*schema.columns, *self.request.target]}
+        if decimal := table[schema.columns[0]].spelling.decimal:
+            schema.spelling = {"decimal": decimal}
+        return model
 
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         raise NotImplementedError
@@ -90,7 +116,7 @@ def spans(columns: list[Input]) -> dict[str, slice]:
 
 def truth_of(target: Target, table: Table) -> NDArray[Any]:
     if isinstance(target, Choice):
-        return table.places(target.name, target.labels)
+        return table.indices(target.name, target.labels)
     return table.numbers(target.name)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rspn.tables import Table
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array
 
 _SAMPLE = 5000
 _LEFT_OVER = 0.02
@@ -24,7 +24,7 @@ class Leak(NamedTuple):
 def find_leaks(table: Table, names: list[str], target: str, has_classes: bool) -> list[Leak]:
     table = table.take(~table.blanks(target))
     table = table.take(np.arange(0, len(table), 1 + len(table) // _SAMPLE))
-    if len(set(table.labels(target))) < 2:
+    if len(pd.unique(table.values(target))) < 2:
         return []
     leaks = [
         Leak(target, [name], "can be read from")

@@ -15,7 +15,7 @@ from rspn.graph import register
 from rspn.network import Network
 from rspn.nodes.tabular import spread_of
 from rspn.tables.answers import predict_frame
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array
 from rspn.tabular.linear import Lines
 from rspn.training import Batch, Outputs, Task
 from rspn.training.cases import last_steps

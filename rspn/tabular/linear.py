@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array
 
 _PENALTIES = (1e-6, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 _MOST_ROWS = 50_000

@@ -7,7 +7,8 @@ import torch
 from rspn.network import Graph
 from rspn.nodes import History, Power, Surprise
 from rspn.tables import Schema
-from rspn.tables.columns.encodings import Amount, Array
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.encodings import Amount
 from rspn.tables.schema import INPUT
 from rspn.tabular.job import spans
 from rspn.tabular.seasons import lags_for, seasons_of

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.columns.column import Mask
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array, Mask
 from rspn.tabular.linear import ridge
 from rspn.tabular.seasons import lags_for
 

@@ -9,8 +9,8 @@ from rspn.errors import InputError
 from rspn.network import Graph
 from rspn.tables import Schema, Table
 from rspn.tables.answers import run
-from rspn.tables.columns.column import Mask
-from rspn.tables.columns.encodings import Amount, Array, Category, Input, Target
+from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns.encodings import Amount, Category, Input, Target
 from rspn.tables.columns.learning import (
     MAX_ONE_HOT,
     label_effects,
@@ -50,7 +50,7 @@ class Rows(Job):
         if len(np.unique(self.groups)) * 4 < len(table):
             self.groups = np.arange(len(table))
         if request.group:
-            self.groups = splits.linked(self.groups, splits.repeats(table, [request.group]))
+            self.groups = splits.linked(self.groups, splits.by_label(table, request.group))
         if request.split:
             self.held = splits.marked_test(table, request.split)
         else:
@@ -104,14 +104,14 @@ class Rows(Job):
         columns = [c for c in (learn_input(table, name) for name in self.names) if c.width]
         for column in columns:
             if isinstance(column, Category) and column.width > MAX_ONE_HOT:
-                places = table.places(column.name, column.labels)
+                places = table.indices(column.name, column.labels)
                 column.codes = label_effects(places, column.width, signals).round(6).tolist()
         columns = self._within_budget(columns, table, signals)
         x, spans = encode(columns, table, np.float32), job.spans(columns)
         for column in columns:
             if isinstance(column, Category) and column.codes:
                 # A row's own target must not reach its code, or the code would look too good.
-                places = table.places(column.name, column.labels)
+                places = table.indices(column.name, column.labels)
                 for fold in range(folds.max() + 1):
                     others = np.where(folds == fold, -1, places)
                     codes = label_effects(others, len(column.labels), signals)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rspn.tables.clock import Clock
+from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import YEAR
-from rspn.tables.columns.encodings import Array
 
 LONGEST_LAG = 400
 _MOST_LAGS = 100

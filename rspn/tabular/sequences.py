@@ -10,8 +10,8 @@ from rspn.errors import InputError
 from rspn.network import Graph
 from rspn.tables import Schema, Table
 from rspn.tables.answers import run, sequence_rows
-from rspn.tables.columns.column import Mask
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns.profile import Profile
 from rspn.tables.schema import INPUT, OUTPUT, encode
 from rspn.tabular import job, rows, splits
 from rspn.tabular.job import Job, Model, Trial
@@ -49,7 +49,7 @@ class Sequences(Job):
         self.groups = pd.factorize(pd.Series(map(tuple, np.split(each_row, firsts[1:]))))[0]
         if request.group:
             self.groups = splits.linked(
-                self.groups, splits.repeats(self.table, [request.group])[firsts]
+                self.groups, splits.by_label(self.table, request.group)[firsts]
             )
         if request.split:
             held: Mask | None = splits.marked_test(self.table, request.split)[firsts]
@@ -116,9 +116,10 @@ class Sequences(Job):
 def _answer_rows(table: Table, name: str, sequence: NDArray[np.intp]) -> NDArray[np.intp]:
     """For each sequence, a row where its target is filled, or -1."""
     filled, labels = np.flatnonzero(~table.blanks(name)), table.labels(name)
+    values = table.values(name)
     found = np.full(sequence[-1] + 1, -1)
     found[sequence[filled]] = filled
-    if (differs := labels[filled] != labels[found[sequence[filled]]]).any():
+    if (differs := values[filled] != values[found[sequence[filled]]]).any():
         row = filled[differs.argmax()]
         raise InputError(
             f"{table[name].where(table.rows[row])} is {labels[row]!r}, but its sequence ends with "
@@ -134,4 +135,5 @@ def _answers(table: Table, names: list[str], answer_rows: NDArray[np.intp]) -> T
         name: np.append(table.labels(name), "")[places]
         for name, places in zip(names, answer_rows.T, strict=True)
     }
-    return Table.from_frame(pd.DataFrame(cells))
+    kinds = {name: Profile(table[name].kind) for name in names}
+    return Table.from_frame(pd.DataFrame(cells)).read_as(kinds)

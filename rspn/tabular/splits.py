@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.column import Mask
+from rspn.tables.columns.cells import Mask
 
 FEWEST_TO_SCORE = 30
 """With fewer separate cases, none is held out for a score."""
@@ -20,9 +20,13 @@ def repeats(table: Table, names: list[str]) -> Numbers:
     """Numbers the rows, giving the same number to those that agree in all these columns."""
     digest = np.zeros(len(table), np.uint64)
     for name in sorted(names):
-        read = {"number": table.numbers, "date": table.days}.get(table[name].kind, table.labels)
-        digest = digest * np.uint64(1_000_003) + pd.util.hash_array(read(name))
+        digest = digest * np.uint64(1_000_003) + pd.util.hash_array(table.values(name))
     return pd.factorize(digest)[0]
+
+
+def by_label(table: Table, name: str) -> Numbers:
+    """The same for one column, read as text: 1.1 and 1.10 differ, as do codes of 18 digits."""
+    return pd.factorize(table.labels(name))[0]
 
 
 def linked(first: Numbers, second: Numbers) -> Numbers:

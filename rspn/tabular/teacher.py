@@ -14,7 +14,7 @@ from rspn.network import Graph, Network
 from rspn.nodes.history import Surprise
 from rspn.nodes.tabular import Consensus
 from rspn.runs.seeding import seeded
-from rspn.tables.columns.encodings import Array
+from rspn.tables.columns.cells import Array
 from rspn.tables.schema import INPUT, OUTPUT
 from rspn.tabular.design import Budget, Design
 from rspn.tabular.intervals import consensus, misses_of, usual_size

@@ -118,9 +118,9 @@ def _table_judge(schema: Schema, table: Table) -> Judge:
         last = line.future - schema.horizon
         if (line.lengths <= schema.horizon).any():
             raise InputError(f"Each series needs more than {schema.horizon} steps to be scored.")
-        scored, history = Table.from_frame(line.frame.loc[last]), line.frame.copy()
+        scored, history = line.table(line.frame.loc[last]), line.frame.copy()
         history.loc[last, [each.name for each in schema.targets]] = np.nan
-        table = Table.from_frame(history)
+        table = line.table(history)
     given = ~scored.blanks(target.name)
     if not given.any():
         raise InputError(f"The data has no value of {target.name!r} to score against.")
@@ -132,7 +132,7 @@ def _table_judge(schema: Schema, table: Table) -> Judge:
     def accuracy(net: Network) -> float:
         chosen = answers(net, schema, table)[target.columns[1:]].to_numpy().argmax(1)
         labels = getattr(target, "labels", [])
-        return float((chosen == scored.places(target.name, labels))[given].mean())
+        return float((chosen == scored.indices(target.name, labels))[given].mean())
 
     score = rmse if isinstance(target, Amount) else accuracy
     return Judge(f"{score.__name__} of {target.name}", score)

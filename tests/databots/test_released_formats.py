@@ -37,3 +37,17 @@ def test_it_answers_as_when_it_was_saved(answers, tmp_path):
     saved = json.loads((FORMAT_1 / "answers.json").read_text("utf-8"))[answers.__name__]
     assert saved
     assert list(answers(tmp_path)) == close_to(saved, 1e-3)
+
+
+def test_awkward_columns_are_read_as_they_were_in_training():
+    saved = json.loads((FORMAT_1 / "awkward.json").read_text("utf-8"))
+    rows = pd.read_csv(FORMAT_1 / "awkward.csv", dtype=str)
+    found = databots.Detector.load(FORMAT_1 / "awkward_detector").examine(rows)
+    assert found.score.tolist() == close_to(saved["scores"], 1e-6)
+    assert [str(found.expected(2, name)) for name in found.names] == saved["expected"]
+    weights = ["300 g"] * 9 + ["90000 g"] + ["300 g"] * 2
+    rows = rows[["zip_code", "town", "weight", "cost"]].assign(weight=weights)
+    alerts = databots.Watcher.load(FORMAT_1 / "awkward_watcher").feed(rows)
+    # It learns again from its saved rows, so of a town and its code either may get the blame.
+    assert alerts[0].row == saved["alerts"][0][0]
+    assert [alerts[-1].row, alerts[-1].reason] == saved["alerts"][-1]

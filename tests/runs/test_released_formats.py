@@ -23,3 +23,13 @@ def test_a_model_of_a_table(job):
     answers = rspn.load(FORMAT_1 / job).predict(pd.read_csv(FORMAT_1 / "table.csv"))
     last = answers[["predicted_amount", "upper_amount"]].tail(2).to_numpy().ravel()
     assert last.tolist() == pytest.approx(ANSWERS[job])
+
+
+@pytest.mark.parametrize("job", ["amounts", "classes", "sequences", "series"])
+def test_awkward_columns_are_read_as_they_were_in_training(job):
+    saved = json.loads((FORMAT_1 / "awkward.json").read_text("utf-8"))[job]
+    table = pd.read_csv(FORMAT_1 / "awkward.csv", dtype=str)
+    answers = rspn.load(FORMAT_1 / f"awkward_{job}").predict(table).tail(12)
+    assert saved
+    for name, values in saved.items():
+        assert answers[name].tolist() == pytest.approx(values)

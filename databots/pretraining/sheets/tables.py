@@ -6,7 +6,7 @@ from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.headers import header
 from databots.world import Format
-from rspn.tables.columns.column import UNCOMPUTED
+from rspn.tables.columns.cells import UNCOMPUTED
 from rspn.tables.layout.roles import Role
 
 _TOTALS = ["Total", "Total", "TOTAL", "Grand Total", "Totals:", "Sum", "All", "Summe", "Total due"]

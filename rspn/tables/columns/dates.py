@@ -3,14 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rspn.tables.columns.numerals import Ambiguous
+from rspn.tables.columns.zones import Zone, on_one_clock
 
 YEAR = 365.25
 EPOCH = datetime(1899, 12, 30)
@@ -25,7 +27,7 @@ _MONTHS = {
 }
 _TIME = re.compile(
     r"(?:^|,? +|t)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
-    r" ?(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?$"
+    r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR, _SHORT = r"(?P<year>[12]\d{3})", r"(?P<year>[12]\d{3}|\d\d)"
@@ -48,25 +50,71 @@ _FORMS = [
     )
 ]
 Parts = dict[str, Any]
+CYCLES = {"hour": 24, "weekday": 7, "month": 12, "year": 8}
+"""The parts of a date that a category may follow, and how many values each one has."""
+_COST_OF_A_YEAR_AHEAD = {"past": 100.0, None: 2.0, "future": 0.2}
+_COST_OF_A_YEAR_AGO = 0.25
+"""Beside a cost of 1 for each year that a column spans. So a lone 35 is 2035, and 45 is 1945."""
 
 
-def parse_days(texts: Sequence[str], order: str | None) -> list[float]:
-    """A column's distinct cells as days, with NaN for any that is not a date.
+class Dates(NamedTuple):
+    """Days, with NaN for a cell that is no date, and how they were read, as a Profile has it."""
 
-    A time zone is dropped, since daily rhythms follow the local clock. `order` is "dmy" or "mdy",
-    for cells that do not show which comes first.
+    days: NDArray[np.float64]
+    order: str | None
+    first_year: int | None
+    zone: Zone | None
+    has_short_years: bool
+
+
+def read_dates(
+    texts: Sequence[str],
+    order: str | None,
+    first_year: int | None = None,
+    zone: Zone | None = None,
+    tense: str | None = None,
+) -> Dates:
+    """A column's distinct cells. `order` is "dmy" or "mdy", for cells that do not show it.
+
+    `first_year` and `zone` are found from the cells unless they are given. `tense` says that the
+    dates lie in the "past" or the "future".
     """
     parts = [_parts(text) for text in texts]
     order = _shown_order(parts) or order
     if order is None:
-        for place, part in enumerate(parts):
-            if part and "first" in part and _days(part, "dmy") > 0 and _is_two_way(part):
-                raise Ambiguous(place, "the day or the month may come first. Pass --dates")
-    return [_days(part, order or "dmy") if part else math.nan for part in parts]
+        for index, part in enumerate(parts):
+            if part and "first" in part and _days(part, "dmy", 1940) > 0 and _is_two_way(part):
+                raise Ambiguous(index, "the day or the month may come first. Pass --dates")
+    years = set(map(int, {part["year"] for part in parts if part and "year" in part}))
+    first_year = first_year or _first_year(years, tense)
+    local = [_days(p, order or "dmy", first_year or 0) if p else math.nan for p in parts]
+    offsets = [p.get("offset", math.nan) if p else math.nan for p in parts]
+    days, zone = on_one_clock(np.array(local, float), np.array(offsets, float), zone)
+    return Dates(days, order, first_year, zone, min(years, default=100) < 100)
 
 
-def date_order(texts: Sequence[str]) -> str | None:
-    return _shown_order([_parts(text) for text in texts])
+def parse_days(texts: Sequence[str], order: str) -> list[float]:
+    """Each cell on its own, as it is written, with NaN for any that is not a date."""
+    cells = ([_parts(text)] for text in texts)
+    return [_days(c[0], _shown_order(c) or order, 1940) if c[0] else math.nan for c in cells]
+
+
+def utc_offsets(texts: Sequence[str]) -> NDArray[np.float64]:
+    """Of cells that are dates, in minutes, or NaN where one shows none."""
+    with suppress(ValueError):  # the quick way, for times that a program wrote
+        offsets = [datetime.fromisoformat(text).utcoffset() for text in texts]
+        return np.array([math.nan if x is None else x.total_seconds() / 60 for x in offsets])
+    return np.array([(_parts(text) or {}).get("offset", math.nan) for text in texts], float)
+
+
+def index_in(cycle: str, day: Any, floor: Callable[[Any], Any]) -> Any:
+    """Where a day lies in one of CYCLES, for arrays or for formulas. Exact from 1900 to 2099."""
+    hours = floor(day * 24 + 1e-4)
+    days = floor(hours / 24)
+    years = floor(((days - 61) * 4 + 3) / 1461)  # they start in March, so leap days come last
+    months = years * 12 + floor(((days - 61 - floor(years * 365.25)) * 5 + 2) / 153) + 2
+    count = {"hour": hours, "weekday": days, "month": months, "year": floor(months / 12)}[cycle]
+    return count - floor(count / CYCLES[cycle]) * CYCLES[cycle]
 
 
 def to_stamps(days: ArrayLike) -> NDArray[np.datetime64]:
@@ -90,12 +138,15 @@ def _parts(text: str) -> Parts | None:
     text = unicodedata.normalize("NFKC", text[:64]).strip().lower()
     parts: Parts = {"time": 0.0}
     if time := _TIME.search(text):
-        hour, minute, second, half = time.groups()
+        hour, minute, second, half = time.groups()[:4]
         hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
         parts["time"] = (hours * 3600 + int(minute) * 60 + float(second or 0)) / 86400
         text = text[: time.start()]
         if not text:
             return parts
+        if time["zone"]:
+            east = time["hours"] or "+00"
+            parts["offset"] = int(east) * 60 + int(east[0] + (time["minutes"] or "0"))
     text = _WEEKDAY.sub("", text)
     for form in _FORMS:
         if match := form.fullmatch(text):
@@ -121,12 +172,35 @@ def _shown_order(column: list[Parts | None]) -> str | None:
     return None
 
 
-def _days(parts: Parts, order: str) -> float:
+def _first_year(years: set[int], tense: str | None) -> int | None:
+    """The start of the hundred years in which the column's years lie closest, and near today."""
+    if not years:
+        return None
+    today, short = date.today().year, [year for year in years if year < 100]
+    full = years.difference(short)
+
+    def ends(first: int) -> tuple[int, int]:
+        placed = [*full, *(first + (year - first) % 100 for year in short)]
+        return min(placed), max(placed)
+
+    def cost(span: tuple[int, int]) -> float:
+        ahead = span[1] - today
+        distance = max(ahead * _COST_OF_A_YEAR_AHEAD[tense], -ahead * _COST_OF_A_YEAR_AGO)
+        return span[1] - span[0] + distance
+
+    firsts = [century + year for year in sorted(short) for century in (1900, 2000)]
+    low, high = min(map(ends, firsts or [0]), key=cost)
+    # Later tables may reach out on both sides.
+    first = max((low + high + 1) // 2 - 50, high - 99)
+    return min(first, max(today, high) - 99) if tense == "past" else first
+
+
+def _days(parts: Parts, order: str, first_year: int) -> float:
     if "year" not in parts:
         return float(parts["time"])
     year = int(parts["year"])
     if year < 100:
-        year += 2000 if year < 40 else 1900
+        year = first_year + (year - first_year) % 100
     day, month = parts.get("day") or 1, parts.get("month", 1)
     if "first" in parts:
         day, month = (parts["first"], parts["second"])[:: 1 if order == "dmy" else -1]

@@ -3,31 +3,85 @@
 Each rule is short enough to be a cell formula. Any other arithmetic belongs in the graph.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+import datetime
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from rspn.tables.columns.cells import UNCOMPUTED, Array, label_indices
+from rspn.tables.columns.column import Indices, Labelled
+from rspn.tables.columns.dates import EPOCH
 from rspn.tables.table import Table
 
-Array = NDArray[np.float64]
+FARTHEST = 1e9
+"""In scales from the centre. `Quantity.read` takes a number further out to be this far."""
+_LAST_DAY = 2_958_465
 
 
 @dataclass
-class Number:
-    """Gives (x − center) / scale, then, if `marks_blank`, 1 for a blank and 0 otherwise.
+class Quantity:
+    """A number or a date on a scale of its own. The training rows lay between `low` and `high`.
 
-    A blank counts as `center`. The training rows lay between `low` and `high`.
+    `step` is its precision, and `cycles` are the parts of a date that some category follows.
+    `encode` refuses a cell that does not fit, and `read` takes it for a blank.
     """
+
+    holds: ClassVar[str]
 
     name: str
     center: float
     scale: float
-    low: float
-    high: float
+    low: float = -1e300
+    high: float = 1e300
+    _: KW_ONLY
     marks_blank: bool = False
+    step: float = 1.0
+    cycles: list[str] = field(default_factory=list)
+
+    def values(self, table: Table) -> Array:
+        """NaN for a blank or a stray cell."""
+        column = table[self.name]
+        return (column.days if self.holds == "date" else column.numbers)[table.rows]
+
+    def read(self, table: Table) -> Array:
+        """(x − center) / scale, or NaN."""
+        with np.errstate(over="ignore"):
+            return ((self.values(table) - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
+
+    def outside(self, table: Table) -> NDArray[np.bool_]:
+        x = self.values(table)
+        return (x < self.low) | (x > self.high)
+
+    @property
+    def origin(self) -> float:
+        """What 0 is read as."""
+        return -self.center / self.scale
+
+    @property
+    def decimals(self) -> int:
+        return int(np.ceil(-np.log10(self.step) - 1e-6))
+
+    def decode(self, output: float) -> Any:
+        """The inverse of `read`, to the column's precision: a float, a date or a datetime."""
+        value = self.center + self.scale * output
+        if self.holds == "number":
+            return round(value, self.decimals) + 0.0
+        seconds = 86_400 * round(value) if self.step >= 1 else round(86_400 * value)
+        moment = EPOCH + datetime.timedelta(seconds=min(max(seconds, 0), 86_400 * _LAST_DAY))
+        return moment.date() if self.step >= 1 else moment
+
+
+@dataclass
+class Number(Quantity):
+    """Gives (x − center) / scale, then, if `marks_blank`, 1 for a blank and 0 otherwise.
+
+    A blank counts as `center`.
+    """
+
+    holds = "number"
 
     @property
     def width(self) -> int:
@@ -38,13 +92,9 @@ class Number:
         parts = [(x - self.center) / self.scale]
         return _with_blanks(parts, np.isnan(x), self.marks_blank)
 
-    def outside(self, table: Table) -> NDArray[np.bool_]:
-        x = table.numbers(self.name)
-        return (x < self.low) | (x > self.high)
-
 
 @dataclass
-class Date:
+class Date(Quantity):
     """Reads x as a spreadsheet's serial number: days since 1899-12-30, with the time as a fraction.
 
     Gives, in order: if `trend`, (median(low, x, high) − center) / scale; then sin(2πx / p) and
@@ -52,14 +102,10 @@ class Date:
     For a blank, everything before that mark is 0.
     """
 
-    name: str
-    center: float
-    scale: float
-    low: float
-    high: float
+    holds = "date"
+
     periods: list[float] = field(default_factory=list)
     trend: bool = True
-    marks_blank: bool = False
 
     @property
     def width(self) -> int:
@@ -71,17 +117,13 @@ class Date:
         parts += [wave(2 * np.pi * x / p) for p in self.periods for wave in (np.sin, np.cos)]
         return _with_blanks(parts, np.isnan(x), self.marks_blank)
 
-    def outside(self, table: Table) -> NDArray[np.bool_]:
-        x = table.days(self.name)
-        return (x < self.low) | (x > self.high)
-
 
 @dataclass
 class Category:
-    """Gives 1 at the place of the cell's label and 0 elsewhere, or its row of `codes` if given.
+    """Gives 1 at the index of the cell's label and 0 elsewhere, or its row of `codes` if given.
 
     The cell is read as trimmed text, so 3 is "3" and a true value is "TRUE". It matches the label
-    that is exactly equal, or else the first that differs only in letter case or lost leading zeros.
+    that is exactly equal, or else the first that differs only in letter case or in lost zeros.
     A blank or an unknown label gives zeros. `holds` is "text", "number" or "boolean": what a user
     would type there.
     """
@@ -97,10 +139,27 @@ class Category:
 
     def encode(self, table: Table) -> Array:
         rows = np.array(self.codes) if self.codes else np.eye(self.width)
-        return np.vstack([rows, np.zeros(self.width)])[table.places(self.name, self.labels)]
+        return np.vstack([rows, np.zeros(self.width)])[table.indices(self.name, self.labels)]
 
     def outside(self, table: Table) -> NDArray[np.bool_]:
-        return (table.places(self.name, self.labels) < 0) & ~table.blanks(self.name)
+        return (table.indices(self.name, self.labels) < 0) & ~table.blanks(self.name)
+
+    def texts(self, table: Table) -> Labelled:
+        """The cells as `read` sees them. Among amounts, a label is a value, and text is blank."""
+        column = table[self.name]
+        by_value = self.holds == column.kind == "number"
+        indices, texts = column.number_labels if by_value else column.distinct_labels
+        return indices[table.rows], ["" if text == UNCOMPUTED else text for text in texts]
+
+    def read(self, table: Table) -> Indices:
+        """Each label's index, and the one after them for any other. "" may be a label too."""
+        indices, texts = self.texts(table)
+        return label_indices(texts, self.labels, len(self.labels))[indices]
+
+    def decode(self, output: float) -> Any:
+        """The inverse of `read`, with None for a blank."""
+        label = self.labels[int(output)]
+        return typed_labels([label], self.holds)[0] if label else None
 
 
 @dataclass
@@ -145,15 +204,41 @@ class Choice:
         return [f"predicted_{self.name}", *(f"probability_{self.name}_{x}" for x in self.labels)]
 
     def decode(self, outputs: Array) -> dict[str, Any]:
-        labels = pd.Series(self.labels)
-        if self.holds != "text":
-            labels = pd.to_numeric(labels) if self.holds == "number" else labels == "TRUE"
-        predicted = labels.to_numpy()[outputs.argmax(1)]
+        predicted = label_array(self.labels, self.holds)[outputs.argmax(1)]
         return dict(zip(self.columns, [predicted, *outputs.T], strict=True))
 
 
 Input = Number | Date | Category
 Target = Amount | Choice
+
+
+_BY_NAME = {kind.__name__.lower(): kind for kind in (Number, Date, Category, Amount, Choice)}
+
+
+def to_json(encoding: Quantity | Category | Target) -> dict[str, Any]:
+    return {"type": type(encoding).__name__.lower(), **asdict(encoding)}
+
+
+def from_json(saved: dict[str, Any]) -> Any:
+    own = dict(saved)
+    return _BY_NAME[own.pop("type")](**own)
+
+
+def typed_labels(labels: Sequence[str], holds: str) -> list[Any]:
+    """Labels as a user would type them: text, floats or booleans."""
+    convert: dict[str, Any] = {"text": str, "number": float, "boolean": lambda x: x == "TRUE"}
+    return [convert[holds](label) for label in labels]
+
+
+def label_array(labels: Sequence[str], holds: str) -> NDArray[Any]:
+    """The same as a column of a DataFrame, with integers if they are all whole."""
+    typed = np.array(typed_labels(labels, holds), object if holds == "text" else None)
+    return whole_if_possible(typed) if holds == "number" else typed
+
+
+def whole_if_possible(numbers: Array) -> NDArray[Any]:
+    is_whole = not (numbers % 1).any() and np.abs(numbers).max(initial=0) < 2**63
+    return numbers.astype(np.int64) if is_whole else numbers
 
 
 def _with_blanks(parts: list[Array], blank: NDArray[np.bool_], marked: bool) -> Array:

@@ -1,49 +1,50 @@
 """Learning each column's encoding from the training rows."""
 
-import re
+import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.column import fold
+from rspn.tables.columns.cells import Array, fold
 from rspn.tables.columns.dates import YEAR
-from rspn.tables.columns.encodings import Amount, Array, Category, Choice, Date, Input, Number
+from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Input, Number
+from rspn.tables.columns.profile import precision_of
 from rspn.tables.table import Table
 
 MAX_ONE_HOT = 32
 """A category with more labels is given as what they say about the target."""
+EMPTY = "it is empty"
+CONSTANT = "it never changes"
 AN_ID = "it is an ID"
 MAX_LABELS = 2000
 MAX_CLASSES = 100
 _PRIOR_ROWS = 5
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|index|uuid|row|no|nr|#)$|^unnamed|^column A$)|[a-z]I[Dd]$"
-)
+_DIGITS = 5
+"""Digits this far below a column's scale are noise."""
 
 
 def why_unusable(table: Table, name: str) -> str | None:
-    """Why a column cannot help to predict a new row, if it cannot."""
-    kind, filled = table[name].kind, ~table.blanks(name)
-    if not filled.any():
-        return "it is empty"
-    if kind in ("number", "date"):
-        values = (table.numbers if kind == "number" else table.days)(name)[filled]
-        if values.min() == values.max() and filled.all():
-            return "it never changes"
-        return AN_ID if kind == "number" and _is_id(name, values, table) else None
-    counts = Counter(table.labels(name)[filled])
+    """Why a column says nothing of a new row, if so. A stray cell counts as a blank."""
+    column, profile = table[name], table.profile(name)
+    if column.amounts is not None:
+        values = column.amounts[table.rows]
+        if np.isnan(values).all():
+            return EMPTY
+        return CONSTANT if values.min() == values.max() else AN_ID if profile.identifier else None
+    counts = _label_counts(Category(name, []), table)
+    blanks = counts.pop("", 0)
     labels = _spellings(counts)
-    if len(labels) == 1 and filled.all():
-        return "it never changes"
-    wordy = np.mean([label.count(" ") for label in labels]) >= 2.5
-    if len(labels) > 8 and wordy and len(labels) > filled.sum() / 8:
+    if not labels:
+        return EMPTY
+    if len(labels) == 1 and not blanks:
+        return CONSTANT
+    is_wordy = not profile.overruled and np.mean([label.count(" ") for label in labels]) >= 2.5
+    if is_wordy and len(labels) > max(8, counts.total() / 8):
         return "it is free text"
-    if len(labels) > 8 and len(labels) > filled.sum() * 0.5:
-        return "it is an ID or a name"
-    return None
+    return "it is an ID or a name" if profile.identifier else None
 
 
 def learn_input(table: Table, name: str) -> Input:
@@ -53,12 +54,43 @@ def learn_input(table: Table, name: str) -> Input:
     if column.kind == "date":
         return _learn_date(table, name)
     labels = _spellings(Counter(table.labels(name)))[:MAX_LABELS]
-    return Category(column.name, labels, holds="boolean" if column.kind == "boolean" else "text")
+    return Category(column.name, labels, holds=column.holds)
 
 
 def learn_number(table: Table, name: str) -> Number:
     values = table.numbers(name)
-    return Number(table[name].name, *_extent(name, values), bool(np.isnan(values).any()))
+    blanks, step = bool(np.isnan(values).any()), precision_of(values)
+    return Number(table[name].name, *_extent(name, values), marks_blank=blanks, step=step)
+
+
+def learn_robust(table: Table, name: str) -> Number | Date:
+    """A centre and a scale that wrong cells do not move. It keeps no row's own value as a limit."""
+    encoding = (Date if table[name].kind == "date" else Number)(table[name].name, 0.0, 1.0)
+    values = encoding.values(table)
+    filled = values[~np.isnan(values)].clip(-1e300, 1e300)
+    center = float(np.median(filled))
+    away = np.abs(filled - center)
+    # Unlike the median distance, this is not 0 where most cells hold one value.
+    scale = float(np.minimum(away, np.quantile(away, 0.9, method="lower")).mean() * 1.3)
+    scale = scale or float(away.mean()) or abs(center) or 1.0
+    finest = 10.0 ** max(math.floor(math.log10(scale)) - _DIGITS, -300)
+    step = max(table.profile(name).precision or 1.0, finest)
+    blanks = len(filled) < len(values)
+    return replace(encoding, center=center, scale=scale, step=step, marks_blank=blanks)
+
+
+def learn_common_labels(table: Table, name: str, most: int) -> Category:
+    """Up to `most` labels that repeat, each in its commonest spelling. A blank may be one."""
+    column = table[name]
+    category = Category(
+        column.name, [], holds="number" if column.kind == "number" else column.holds
+    )
+    spellings: dict[str, Counter[str]] = {}
+    for label, count in sorted(_label_counts(category, table).items()):
+        spellings.setdefault(fold(label), Counter())[label] = count
+    ranked = sorted(sorted(spellings), key=lambda key: -spellings[key].total())
+    kept = [key for key in ranked[:most] if spellings[key].total() > 1] or ranked[:1]
+    return replace(category, labels=[spellings[key].most_common(1)[0][0] for key in kept])
 
 
 def learn_amount(table: Table, name: str) -> Amount:
@@ -67,21 +99,21 @@ def learn_amount(table: Table, name: str) -> Amount:
 
 
 def learn_choice(table: Table, name: str) -> Choice:
-    labels, kind = _spellings(Counter(table.labels(name))), table[name].kind
+    labels, holds = _spellings(Counter(table.labels(name))), table[name].holds
     if len(labels) > MAX_CLASSES:
         raise InputError(
             f"{name!r} has {len(labels):,} different values, and a class target may have "
             f"{MAX_CLASSES}. Group the rare ones, or choose another target."
         )
-    labels.sort(key=float if kind == "number" else str)
-    return Choice(table[name].name, labels, kind if kind in ("number", "boolean") else "text")
+    labels.sort(key=float if holds == "number" else str)
+    return Choice(table[name].name, labels, holds)
 
 
-def label_effects(places: NDArray[np.intp], count: int, answers: Array) -> Array:
+def label_effects(indices: NDArray[np.intp], count: int, answers: Array) -> Array:
     """For each of `count` labels, the mean of its rows' centred `answers`, shrunk if it is rare."""
-    known = places >= 0
-    sums = [np.bincount(places[known], answer, count) for answer in answers[known].T]
-    return np.stack(sums, 1) / (np.bincount(places[known], minlength=count)[:, None] + _PRIOR_ROWS)
+    known = indices >= 0
+    sums = [np.bincount(indices[known], answer, count) for answer in answers[known].T]
+    return np.stack(sums, 1) / (np.bincount(indices[known], minlength=count)[:, None] + _PRIOR_ROWS)
 
 
 def _extent(name: str, values: Array) -> tuple[float, float, float, float]:
@@ -109,8 +141,8 @@ def _learn_date(table: Table, name: str) -> Date:
         periods += [7.0, 3.5]
     if high - low >= 1.5 * YEAR:
         periods += [YEAR, YEAR / 2]
-    blanks = len(filled) < len(days)
-    return Date(table[name].name, center, scale, low, high, periods, marks_blank=blanks)
+    blanks, step = len(filled) < len(days), precision_of(days)
+    return Date(table[name].name, center, scale, low, high, periods, marks_blank=blanks, step=step)
 
 
 def _spellings(counts: Counter[str]) -> list[str]:
@@ -123,10 +155,9 @@ def _spellings(counts: Counter[str]) -> list[str]:
     return labels
 
 
-def _is_id(name: str, values: Array, table: Table) -> bool:
-    """Whole numbers that never repeat, and count the rows or are named as an ID."""
-    if len(values) < 20 or (values % 1).any() or not pd.Series(values).is_unique:
-        return False
-    counts_rows = values[-1] <= len(table[name].numbers) + 1 and (np.diff(values) > 0).all()
-    counts_rows &= values[0] >= 0
-    return bool(counts_rows or _ID_NAME.search(name))
+def _label_counts(category: Category, table: Table) -> Counter[str]:
+    indices, texts = category.texts(table)
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(indices).tolist(), strict=False):
+        counts[text] += count
+    return +counts

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables.cell_names import Area
-from rspn.tables.columns.column import TEXT, Array, Mask
+from rspn.tables.columns.cells import TEXT, Array, Mask
 from rspn.tables.table import typed_cells
 
 MAX_CELLS = 100_000_000

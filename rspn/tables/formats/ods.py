@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.tables.cell_names import MAX_COLUMNS, Area
-from rspn.tables.columns.column import TEXT
+from rspn.tables.columns.cells import TEXT
 from rspn.tables.formats.archive import Archive
 from rspn.tables.formats.grid import Cells, Format, Sheet, Tab, patches_of
 from rspn.tables.formats.iso_times import iso_cell_text

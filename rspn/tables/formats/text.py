@@ -17,7 +17,7 @@ import numpy as np
 
 from rspn.errors import InputError
 from rspn.tables.cell_names import MAX_COLUMNS
-from rspn.tables.columns.column import TEXT
+from rspn.tables.columns.cells import TEXT
 from rspn.tables.formats.grid import MAX_CELLS, Cells, Patch, Sheet
 
 _SEPARATORS = "\t;|, "

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.tables.cell_names import cell_name, cell_place
-from rspn.tables.columns.column import TEXT, UNCOMPUTED, Array
+from rspn.tables.columns.cells import TEXT, UNCOMPUTED, Array
 from rspn.tables.columns.dates import duration_text, to_stamps
 from rspn.tables.formats.grid import Cells, Format, Places
 from rspn.tables.formats.iso_times import iso_cell_text, iso_duration_text

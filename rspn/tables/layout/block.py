@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rspn.tables.columns.column import NO_NUMBER, Array, Column, Mask, Spelling, tidy
+from rspn.tables.columns.cells import NO_NUMBER, Array, Mask, tidy
+from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.formats.grid import Cells, Places
 from rspn.tables.layout.header import is_value, is_word
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rspn.tables.cell_names import cell_name, column_letters
-from rspn.tables.columns.column import ERRORS, Column, Mask, Spelling
+from rspn.tables.columns.cells import ERRORS, Mask
+from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.columns.numerals import decimal_mark
-from rspn.tables.formats.grid import Cells, Places, Sheet
+from rspn.tables.formats.grid import Cells, Format, Places, Sheet
 from rspn.tables.layout.header import is_word, names_in
 from rspn.tables.layout.roles import Layout, Role
 from rspn.tables.table import Table, unique_names
@@ -65,12 +66,13 @@ def _table_of(sheet: Sheet, rows: Places, names: dict[int, str], spelling: Spell
     columns, notes = [], []
     for place, (name, column) in enumerate(zip(unique, names, strict=True)):
         own, where = cells[:, place], partial(_where, name, rows, column)
+        formatted = not sheet.separator and bool((own.flags & Format.NUMBER.value).any())
         if sheet.separator or (own.written != "").any():
             stored = None if sheet.separator else own.stored
-            columns.append(Column(name, where, spelling, own.text, stored))
+            columns.append(Column(name, where, spelling, own.text, stored, formatted))
             notes += _error_notes(columns[-1])
         else:  # writing numbers out is slow, so that waits until they are asked for
-            columns.append(Column(name, where, spelling, stored=own.stored.copy()))
+            columns.append(Column(name, where, spelling, None, own.stored.copy(), formatted))
     return Table(columns, np.arange(len(rows)), notes)
 
 

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rspn.tables.columns.column import NO_NUMBER, UNCOMPUTED, tidy
+from rspn.tables.columns.cells import NO_NUMBER, UNCOMPUTED, tidy
 from rspn.tables.columns.dates import parse_days
 from rspn.tables.columns.numerals import parse_numbers
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from rspn.tables.columns.column import Array
+from rspn.tables.columns.cells import Array
 from rspn.tables.formats.grid import Format, Places
 from rspn.tables.layout.block import SAMPLE_ROWS, Block
 

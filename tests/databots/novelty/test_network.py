@@ -9,10 +9,10 @@ import rspn
 from databots.novelty import Detector
 from databots.novelty.blocks import WIDEST
 from databots.novelty.columns import as_table
-from databots.novelty.cycles import place_in
 from databots.novelty.inputs import Inputs
 from databots.novelty.mixture import FREEDOM, Mixture
 from rspn.runs.seeding import seeded
+from rspn.tables.columns.dates import index_in
 from tests.databots.novelty.support import orders
 
 SIZES = [2, 3]
@@ -108,7 +108,7 @@ def test_a_dates_parts_are_the_calendars():
         "year": (moments.year - 1900) % 8,
     }
     for part, places in wanted.items():
-        assert np.array_equal(place_in(part, days, np.floor), places)
+        assert np.array_equal(index_in(part, days, np.floor), places)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from databots.perception import FoundTable
 from databots.scanning import Fault, Finding
 from databots.scanning.reasons import why_odd
 from databots.scanning.repeats import cell_hashes, find_repeats
-from databots.scanning.rules import cell_faults, look_past_strays, usual_text
+from databots.scanning.rules import cell_faults, usual_text
 from databots.scanning.totals import check_totals
 from databots.world import Area
 from rspn.tables import Table
@@ -60,7 +60,6 @@ def test_every_rule_works_in_a_table_too_small_to_learn():
 )
 def test_which_text_is_stray(cells, rows):
     found = laid_out({"x": cells})
-    look_past_strays(found.table)
     assert [finding.row for finding in cell_faults(found)] == rows
 
 

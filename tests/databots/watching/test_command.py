@@ -107,8 +107,8 @@ def test_refusals_name_their_cause(command, log, tmp_path, monkeypatch):
     assert "was saved with" in refusal("--state", "state", "--time", "when")
     with saving.locked(tmp_path / "state"):
         assert "Another watcher" in refusal("--state", "state")
-    monkeypatch.setattr(saving, "FORMAT", 2)
-    assert "is in format 1" in refusal("--state", "state")
+    monkeypatch.setattr(saving, "FORMAT", 1)
+    assert "is in format 2" in refusal("--state", "state")
     (tmp_path / "state/watch.safetensors").write_bytes(b"damaged")
     assert "--fresh" in refusal("--state", "state")
 

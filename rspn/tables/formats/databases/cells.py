@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.columns.column import TEXT, Array, Column, Spelling
+from rspn.tables.columns.cells import TEXT, Array
+from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.table import Table, typed_cells
 
 Rows = Sequence[Sequence[Any]]

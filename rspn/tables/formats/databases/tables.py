@@ -11,7 +11,8 @@ import sqlalchemy as sql
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.columns.column import Spelling, tidy
+from rspn.tables.columns.cells import tidy
+from rspn.tables.columns.column import Spelling
 from rspn.tables.formats.databases.cells import Rows, to_table
 from rspn.tables.formats.databases.url import Connector, database_name
 from rspn.tables.options import ReadOptions

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,38 +11,46 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables import Table
-from rspn.tables.columns.column import UNCOMPUTED, Array, Column
+from rspn.tables.columns.cells import BLANKS, UNCOMPUTED, Array
+from rspn.tables.columns.column import Column
 from rspn.tables.columns.dates import to_stamps
+from rspn.tables.columns.profile import why_codes
+from rspn.tables.table import Table
 
-BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
-"""How programs write a blank. What people write, such as n/a, is text among numbers."""
 _EXACT = 2**53
 
 
 def settle(table: Table) -> list[str]:
-    """Choose a reading for each column that has two, and say which, so that none stops a scan."""
-    doubts: dict[str, list[InputError]] = {}
+    """Choose a reading for each column that has two, and say which, so that none stops the work."""
+    choices: dict[str, list[InputError]] = {}
     for column in table.columns.values():
         try:
-            quantities(column)
-        except InputError as doubt:
+            column.amounts  # noqa: B018, as reading them is the test
+        except InputError as ambiguity:
             given = column.spelling
             mark = given.decimal or given.usual_decimal or ","
             column.spelling = replace(given, decimal=mark, dates=given.dates or "dmy")
             chosen = "the day comes first" if column.kind == "date" else f"{mark!r} is decimal"
-            doubts.setdefault(chosen, []).append(doubt)
+            choices.setdefault(chosen, []).append(ambiguity)
     return [
         f"{first} For now {chosen}{f', here and in {len(more)} more of the columns' * bool(more)}."
-        for chosen, (first, *more) in doubts.items()
+        for chosen, (first, *more) in choices.items()
     ]
 
 
-def quantities(column: Column) -> Array | None:
-    """The numbers or days of a column that holds them. NaN marks any other cell."""
-    if column.kind == "date":
-        return column.days
-    return column.numbers if column.kind == "number" else None
+def remarks(table: Table, names: Iterable[str]) -> Iterator[str]:
+    """A note on each of these columns that was not read at its face value."""
+    for column in map(table.__getitem__, names):
+        name = column.name
+        if column.kind == "text" and not column.known and (why := _why_a_category(column)):
+            yield f"Read {name!r} as a category, not a quantity, since {why}. --number overrules."
+        if column.kind == "date" and column.dates.has_short_years:
+            years = to_stamps([np.nanmin(column.days), np.nanmax(column.days)]).astype("M8[Y]")
+            yield f"Read the years of {name!r} as {years[0]} to {years[1]}."
+        if column.kind == "date" and (zone := column.dates.zone) and len(zone[0]) == 1:
+            hours, minutes = divmod(abs(round(zone[0][0])), 60)
+            offset = f"UTC{'-' if zone[0][0] < 0 else '+'}{hours:02}:{minutes:02}"
+            yield f"{name!r} has times from several zones, which were all moved to {offset}."
 
 
 def frame_of(table: Table, rows: Any) -> pd.DataFrame:
@@ -60,8 +69,14 @@ def plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
 
 
+def _why_a_category(column: Column) -> str | None:
+    return why_codes(column) if column.is_plain or column.holds == "number" else None
+
+
 def _values(column: Column, rows: NDArray[np.intp]) -> NDArray[Any]:
-    amounts = quantities(column)
+    amounts = column.amounts
+    if column.kind == "text" and column.holds == "number":
+        amounts = column.numbers
     if amounts is None:
         labels = column.labels[rows]
         cells = labels.copy() if column.kind != "boolean" else (labels == "TRUE").astype(object)

@@ -1,9 +1,10 @@
-"""What a cell holds, however it was saved."""
+"""What one cell holds, whatever its column: a blank, an error, a label, a number or a date."""
 
 import contextlib
 import enum
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -12,9 +13,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.columns.column import ERRORS, NO_NUMBER, UNCOMPUTED, Array
 from rspn.tables.columns.dates import parse_days
 from rspn.tables.columns.numerals import decimal_mark, parse_numbers
+
+TEXT = np.dtypes.StringDType()
+"""A short cell takes 16 bytes this way, a quarter of what a Python string does."""
+UNCOMPUTED = "#UNCOMPUTED!"
+"""Stands for a formula that was saved without its value."""
+NO_STORED_VALUE = (
+    "is a formula with no stored value. Open the file in a spreadsheet program, recalculate it "
+    "and save it."
+)
+ERRORS = frozenset(
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
+)
+MISSING = frozenset(["", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n"]) | {
+    error.lower() for error in ERRORS
+}
+"""In lower case, what stands for a blank in any column."""
+NO_NUMBER = MISSING | {"none", "missing", "unknown", "-", "--", "–", "—", "?", ".", "..", "..."}
+"""In lower case, what people write where a number or a date is lacking."""
+BLANKS = {"", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", UNCOMPUTED}
+"""How programs write a blank. What people write, such as n/a, is worth showing."""
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _ALL_ONES = str.maketrans("0123456789", "1" * 10)
 _BARE = {
@@ -22,6 +45,7 @@ _BARE = {
     for mark, other in (".,", ",.")
 }
 _DECORATION = re.compile(r"[^\d.eE\x1f-]+|(?<![\d.])[eE]|[eE](?![-+\d])")
+_CODE, _RESAVED = re.compile(r"\d+(\.\d+)?"), re.compile(r"^0+(?=\d)|\.0+$|(?<=\.\d)0$")
 _CHUNK = 200_000
 
 
@@ -34,6 +58,29 @@ class Kind(enum.IntEnum):
     ERROR = 5
     MISSING = 6
     """A mark such as NA or a dash."""
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with each accent in its one-character form."""
+    return " ".join(unicodedata.normalize("NFC", text.replace("\0", "")).split())
+
+
+def fold(text: str) -> str:
+    """What is left of a label when letter case, letter width and a full stop do not count."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+def loose_indices(labels: list[str]) -> dict[str, int]:
+    """Each label's index by its folded text, and a code's also as a spreadsheet saves it again."""
+    forms = [(fold(label), index) for index, label in enumerate(labels)]
+    forms += [(_RESAVED.sub("", text), index) for text, index in forms if _CODE.fullmatch(text)]
+    return dict(reversed(forms))
+
+
+def label_indices(texts: list[str], labels: list[str], other: int = -1) -> NDArray[np.intp]:
+    """Each text's index among `labels`, or `other`. An exact match comes before a loose one."""
+    exact, loose = {label: at for at, label in enumerate(labels)}, loose_indices(labels)
+    return np.array([exact[x] if x in exact else loose.get(fold(x), other) for x in texts], np.intp)
 
 
 def kinds_of(text: NDArray[Any]) -> NDArray[np.uint8]:

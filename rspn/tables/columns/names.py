@@ -1,0 +1,49 @@
+"""What a column's name says of its cells. Only whole words count, so `candidates` is no date."""
+
+import functools
+import re
+
+_WORDS = {
+    "id": "id uuid guid key",
+    "code": "code zip zipcode postcode postal postalcode plz postleitzahl cep pincode fips sku ean "
+    "upc isbn phone",
+    "serial": "no nr # serial ref",
+    "counter": "index row seq run trial batch lot sample design experiment test case order invoice "
+    "ticket",
+    "date": "date datetime datum fecha timestamp dteday",
+    "time": "t ts when epoch step tick year day hour minute second seconds time timestamp datetime",
+    "year": "year yr jahr",
+    "note": "note notes comment comments remark remarks description memo",
+    "past": "birth born dob birthday birthdate",
+    "future": "due expiry expires expiration maturity deadline",
+}
+_MEANINGS = {meaning: frozenset(words.split()) for meaning, words in _WORDS.items()}
+_LINKS = frozenset(["of", "by", "per", "to", "in"])
+_NUMBER = frozenset(["number", "num"])
+
+
+def mentions(name: str, meaning: str) -> bool:
+    """Whether any word of the name has this meaning."""
+    return not _MEANINGS[meaning].isdisjoint(_words(name))
+
+
+def is_called(name: str, meaning: str) -> bool:
+    """Whether the name's head word has this meaning: `order_date` does, `sales to date` not."""
+    words = _words(name)
+    if len(words) > 1 and words[-1] in _NUMBER:
+        words = words[:-1]
+    link = next((at for at, word in enumerate(words) if at and word in _LINKS), len(words))
+    # These also lead a name, as in `date sold` and `id_cliente`.
+    heads = words[link - 1 : link] + words[: meaning in ("date", "id")]
+    return not _MEANINGS[meaning].isdisjoint(heads)
+
+
+def is_unnamed(name: str) -> bool:
+    """As pandas, or the reader, calls the index that a program wrote beside a table."""
+    return name == "column A" or name.lower().startswith("unnamed")
+
+
+@functools.lru_cache(4096)
+def _words(name: str) -> tuple[str, ...]:
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|\(.*\)", " ", name)
+    return tuple(re.findall(r"[^\W\d_]+|#", parted.lower()))
