@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rspn.errors import WiringError
-from rspn.graph.node import Node, flatten, unflatten
+from rspn.graph.node import Node, flatten, state_parts, unflatten
 from rspn.graph.signals import Integer
 from rspn.graph.wiring import Edge, Wiring
 
@@ -41,6 +41,10 @@ class Circuit:
             self.outputs = wiring.leaving(members)
         self.state_names = list(self.state_signals())
         self._with_state = [name for name in self.order if nodes[name].state is not None]
+        self.shown_state = {
+            name: shown for name in self._with_state if (shown := _shown(wiring, nodes[name], name))
+        }
+        """By node, the signals that show its state, and the part that each shows."""
         self.whole_outputs = [s for s in self.outputs if isinstance(wiring.signals[s], Integer)]
 
     def state_signals(self) -> Named:
@@ -94,6 +98,8 @@ class Circuit:
                 outputs, kept = self._check_result(name, result, state, len(blank))
                 signals |= outputs
                 following |= kept
+                for signal, part in self.shown_state.get(name, {}).items():
+                    signals[signal] = _as_declared(signal, kept[part], self.wiring)
         finally:
             running_nodes.set(outer)
         for source in self.delays:
@@ -113,6 +119,16 @@ class Circuit:
         for part, value in kept.items():
             _check_shape("state", part, value, state[part].shape)
         return outputs, kept
+
+
+def _shown(wiring: Wiring, node: Node, name: str) -> dict[str, str]:
+    return {s: part for s, part in state_parts(node, name).items() if s in wiring.signals}
+
+
+def _as_declared(signal: str, value: Any, wiring: Wiring) -> Any:
+    if value.shape[1:] != wiring.signals[signal].shape:
+        raise WiringError(f"{signal!r} grows with the sequence. To read it, fix the node's size.")
+    return value
 
 
 def _starts_at_zero(node: Node) -> bool:

@@ -1,5 +1,6 @@
 """Choosing an engine for each stage of a graph, and running the stages."""
 
+import functools
 import importlib
 import itertools
 import logging
@@ -16,6 +17,7 @@ from rspn.engine.eager import run_eager
 from rspn.engine.job import Job, under_saving_hooks
 from rspn.engine.schedule import smallest_stages
 from rspn.engine.stage import LARGEST_AUTO, Stage
+from rspn.engine.two_way import both_directions, run_two_way
 from rspn.errors import MixesSamples, NotFusable
 from rspn.graph.wiring import Wiring
 
@@ -50,6 +52,11 @@ class Runner:
             self.stages += parts
         self.whole = Stage(Circuit(wiring, nodes), self.stages)
         self.has_state = any(stage.circuit.state_names for stage in small)
+        self._two_way = {
+            name: Runner(both_directions(node), node._modules)
+            for name, node in nodes.items()
+            if node.reads_both_ways
+        }
         self.used = "eager"
         self.node_steps = 0
         self._reported: set[str] = set()
@@ -89,6 +96,7 @@ class Runner:
         signals, used = dict(inputs), set()
         final: Named = {}
         is_one_step = job.is_brief() and self.has_state and len(self.stages) > 1
+        is_one_step = is_one_step and not self._two_way
         if is_one_step and not fuse:
             self.used, (outputs, final) = "eager", run_eager(self.whole.circuit, inputs, state, job)
             return signals | outputs, final
@@ -101,7 +109,9 @@ class Runner:
                 {name: signals[name] for name in circuit.inputs},
                 {name: state[name] for name in circuit.state_names},
             )
-            if engine == "auto" and stage.prefers_own_loop(job, fuse and not job.is_captured()):
+            if stage.is_two_way:
+                result, how = self._run_two_way(engine, circuit, given, job)
+            elif engine == "auto" and stage.prefers_own_loop(job, fuse and not job.is_captured()):
                 result = None if stage.parts else stage.run_own_loop(*given)
             elif fuse and self._suits_a_kernel(engine, stage):
                 how = "captured" if job.is_captured() else "fused"
@@ -123,9 +133,18 @@ class Runner:
     def fused_whole(self, engine: str, job: Job) -> "Fused | None":
         """The whole graph as one kernel, if that is how `engine` would run the job."""
         engine, fuse = self._decided(engine, job)
-        if fuse and not job.is_captured() and self._suits_a_kernel(engine, self.whole):
+        fuse = fuse and not job.is_captured() and not self._two_way
+        if fuse and self._suits_a_kernel(engine, self.whole):
             return self.whole.fused
         return None
+
+    def _run_two_way(
+        self, engine: str, circuit: Circuit, given: Result, job: Job
+    ) -> tuple[Result, str]:
+        inner = self._two_way[circuit.order[0]]
+        inner.node_steps = self.node_steps
+        run = functools.partial(inner.run, engine, origin="derived")
+        return run_two_way(circuit, run, *given, job), inner.used
 
     def _remember(self, stage: Stage, given: Result, job: Job, fresh: bool) -> None:
         from rspn.engine.repeat import Repeat

@@ -27,6 +27,7 @@ class Stage:
 
     def __init__(self, circuit: Circuit, parts: list["Stage"]) -> None:
         self.circuit, self.parts = circuit, parts
+        self.is_two_way = any(circuit.nodes[name].reads_both_ways for name in circuit.order)
         self.weights = sum(p.numel() for n in circuit.order for p in circuit.nodes[n].parameters())
 
     @cached_property
@@ -51,7 +52,7 @@ class Stage:
     def is_light(self) -> bool:
         signals = (*self.circuit.inputs, *self.circuit.outputs)
         size = self.weights + 8 * sum(self.circuit.wiring.signals[name].size for name in signals)
-        return bool(self.circuit.state_names) or size <= LARGEST_STEPPED
+        return not self.is_two_way and (bool(self.circuit.state_names) or size <= LARGEST_STEPPED)
 
     def prefers_own_loop(self, job: Job, may_fuse: bool) -> bool:
         """Whether this is, or holds, a lone node whose `own_loop` is the quickest way."""
@@ -65,7 +66,7 @@ class Stage:
         if (may_fuse and self.weights < limit) or job.lengths is not None or job.population:
             return False
         circuit = self.circuit
-        alone = len(circuit.order) == 1 and not circuit.delays
+        alone = len(circuit.order) == 1 and not circuit.delays and not circuit.shown_state
         return alone and circuit.nodes[circuit.order[0]].has_own_loop() and not job.transform()
 
     def run_own_loop(self, inputs: Named, state: Named) -> tuple[Named, Named]:

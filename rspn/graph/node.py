@@ -37,6 +37,10 @@ class Node(torch.nn.Module):
     kind: ClassVar[str] = "node"
     differentiable: bool = True
     """Whether gradients pass from the node's outputs to its inputs and weights."""
+    bidirectional: bool = False
+    """Whether a graph should run a second copy of the node over the reversed sequence."""
+    reads_both_ways: ClassVar[bool] = False
+    """Whether this is such a pair."""
     choices: Mapping[str, Any] = MappingProxyType({})
     """Discrete settings to evolve, by name: the count of values of a buffer's entries, a list of
     options for an attribute, or the alphabet of a text attribute."""
@@ -127,6 +131,18 @@ def unflatten(declared: Any, named: dict[str, Any], name: str) -> Any:
         return {part: named[f"{name}.{part}"] for part in declared}
     parts = [named[part] for part in _tuple_names(declared, name)]
     return getattr(declared, "_make", tuple)(parts)
+
+
+def state_parts(node: Node, name: str) -> dict[str, str]:
+    """The name of each part of a node's state, by the name of the signal that would show it.
+
+    That is the part's own name, or `name.state` and `name.state.part` where an output has it.
+    """
+    outputs = flatten(node.output, node.output, name)
+    return {
+        f"{name}.state{part.removeprefix(name)}" if part in outputs or part == name else part: part
+        for part in flatten(node.state, node.state, name)
+    }
 
 
 def _tuple_names(declared: tuple[Signal, ...], name: str) -> list[str]:

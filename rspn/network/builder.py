@@ -8,10 +8,11 @@ import torch
 
 from rspn.errors import WiringError
 from rspn.graph import Edge, Node, Signal, Wiring, register
-from rspn.graph.node import Port
+from rspn.graph.node import Port, flatten
 from rspn.graph.signals import MAX_SIZE, signal_from_spec
 from rspn.graph.wiring import Feeds, same_step_order
-from rspn.network.inference import check_source, set_up_nodes
+from rspn.network.bidirectional import Bidirectional, check_placement
+from rspn.network.inference import check_source, set_up_nodes, state_signal
 from rspn.network.limits import (
     MAX_NESTED_NODES,
     MAX_NESTING,
@@ -54,6 +55,7 @@ class Graph:
         if len(self.feeds) >= MAX_NODES:
             raise WiringError(f"A graph may have {MAX_NODES} nodes; {name!r} is one too many.")
         node = as_node(node)
+        node = Bidirectional(node) if node.bidirectional else node
         nodes = self._nodes + sum(isinstance(module, Node) for module in node.modules())
         if nodes > MAX_NESTED_NODES:
             raise WiringError(f"{TOO_MANY}; with {name!r} it has {nodes:,}.")
@@ -64,6 +66,7 @@ class Graph:
     def build(self, outputs: Sequence[str] | str | None = None, engine: str = "auto") -> Network:
         """Check the wiring and create the weights. `outputs` defaults to the last node's.
 
+        An output may also be a node's state after each step, as `lstm.c` or `stack.state`.
         The first network holds the very nodes that were added; later ones get fresh copies.
         """
         if not self.feeds:
@@ -72,13 +75,16 @@ class Graph:
         nodes = {name: self._take(name) for name in self.feeds}
         signals = set_up_nodes(self.inputs, nodes, self.feeds)
         if outputs is None:
-            outputs = [s for s in signals if s.partition(".")[0] == list(nodes)[-1]]
+            last = list(nodes)[-1]
+            outputs = list(flatten(nodes[last].output, nodes[last].output, last))
         chosen = tuple(dict.fromkeys([outputs] if isinstance(outputs, str) else outputs))
         if not chosen:
             raise WiringError("A network needs at least one output.")
         for output in chosen:
+            signals |= state_signal(output, nodes, signals)
             check_source(output, "outputs", signals)
         wiring = Wiring(dict(self.inputs), dict(self.feeds), chosen, signals)
+        check_placement(wiring, nodes)
         for source, delay in wiring.delays.items():
             if delay * signals[source].size > MAX_SIZE:
                 raise WiringError(
@@ -90,10 +96,11 @@ class Graph:
         if name not in self._unbuilt:
             return copy.deepcopy(self._recipes[name])
         node = self._unbuilt[name]
-        if vars(node).get("_placed"):
+        given = node.forwards if isinstance(node, Bidirectional) else node
+        if vars(given).get("_placed"):
             raise WiringError(f"The node given as {name!r} is already in use. Make a new one.")
         self._recipes[name] = copy.deepcopy(node)
-        vars(node)["_placed"] = True
+        vars(given)["_placed"] = True
         return self._unbuilt.pop(name)
 
     def _check_name(self, name: Any, reserved: frozenset[str]) -> None:

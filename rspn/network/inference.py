@@ -4,7 +4,7 @@ from typing import Any
 
 from rspn.errors import WiringError
 from rspn.graph import Bits, Edge, Grid, Node, Signal, Vector
-from rspn.graph.node import flatten
+from rspn.graph.node import flatten, state_parts
 from rspn.graph.wiring import Feeds, origin_of
 
 
@@ -17,7 +17,7 @@ def set_up_nodes(
         signals |= _outputs(name, node)
     waiting = list(nodes)
     while waiting:
-        name = next((n for n in waiting if _ready(n, feeds[n], signals, nodes)), "")
+        name = next((n for n in waiting if _ready(n, feeds[n], signals, nodes, waiting)), "")
         if not name:
             raise WiringError(
                 f"The sizes of {', '.join(map(repr, waiting))} depend on each other. "
@@ -31,6 +31,17 @@ def set_up_nodes(
             raise WiringError(f"{name!r} must declare its output once, in __init__ or in setup.")
         signals |= outputs
     return signals
+
+
+def state_signal(source: str, nodes: dict[str, Node], signals: dict[str, Signal]) -> dict[str, Any]:
+    """The part of a node's state that `source` names, if any, as a new signal."""
+    name = origin_of(source)
+    if source in signals or name not in nodes or nodes[name].reads_both_ways:
+        return {}
+    node = nodes[name]
+    if (part := state_parts(node, name).get(source)) is None:
+        return {}
+    return {source: flatten(node.state, node.state, name)[part]}
 
 
 def check_source(source: str, reader: str, signals: dict[str, Signal]) -> None:
@@ -54,10 +65,16 @@ def _outputs(name: str, node: Node) -> dict[str, Signal]:
     return flatten(node.output, node.output, name)
 
 
-def _ready(name: str, feeds: Feeds, signals: dict[str, Signal], nodes: dict[str, Node]) -> bool:
+def _ready(
+    name: str, feeds: Feeds, signals: dict[str, Signal], nodes: dict[str, Node], waiting: list[str]
+) -> bool:
     for port, edges in feeds.items():
         for edge in edges:
             if edge.origin in nodes and nodes[edge.origin].output is None:
+                return False
+            signals |= state_signal(edge.source, nodes, signals)
+            is_unknown = edge.source not in signals and edge.origin in set(waiting) - {name}
+            if is_unknown and nodes[edge.origin].state is None:  # its setup may declare one
                 return False
             check_source(edge.source, f"{name}.{port}", signals)
     return True

@@ -13,6 +13,7 @@ from rspn.errors import InputError, NotFusable
 from rspn.graph import Node, Text, Wiring
 from rspn.graph.signals import Real
 from rspn.network import arguments
+from rspn.network.bidirectional import NOT_STEPWISE
 
 if TYPE_CHECKING:
     from rspn.engine.stepper import Stepper
@@ -111,6 +112,8 @@ class Network(torch.nn.Module):
         return super()._apply(*arguments, **keywords)
 
     def _starting_state(self, given: Named | None, job: Job) -> Named:
+        if given is not None and self._runner.whole.is_two_way:
+            raise InputError(NOT_STEPWISE)
         state = initial_state(self.circuit, job)
         return state if given is None else arguments.checked_state(given, state)
 

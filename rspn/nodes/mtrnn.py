@@ -21,7 +21,10 @@ class MTRNN(Node):
     """
 
     def __init__(
-        self, sizes: Sequence[int] = (32, 16, 8), timescales: Sequence[float] = (2, 5, 70)
+        self,
+        sizes: Sequence[int] = (32, 16, 8),
+        timescales: Sequence[float] = (2, 5, 70),
+        bidirectional: bool = False,
     ) -> None:
         self.sizes = layer_sizes("sizes", sizes)
         self.timescales = numbers("timescales", timescales).flatten().tolist()
@@ -30,6 +33,7 @@ class MTRNN(Node):
                 f"Each size needs a timescale of 1 or more, got {sizes} and {timescales}."
             )
         super().__init__(output=Vector(self.sizes[0]), state=Vector(sum(self.sizes)))
+        self.bidirectional = bidirectional
 
     def setup(self, x: Vector) -> None:
         widths = [x.size, *self.sizes]

@@ -15,8 +15,11 @@ from rspn.nodes.activations import ACTIVATIONS, checked_activation
 class RNN(Node):
     """h ← activation(W [x, h] + b), [batch, any] -> [batch, size]."""
 
-    def __init__(self, size: int, activation: str = "tanh", bias: bool = True) -> None:
+    def __init__(
+        self, size: int, activation: str = "tanh", bias: bool = True, bidirectional: bool = False
+    ) -> None:
         super().__init__(output=Vector(size), state=Vector(size))
+        self.bidirectional = bidirectional
         self.activation = checked_activation(activation)
         self.has_bias = bias
 
@@ -37,8 +40,9 @@ class SecondOrderRNN(Node):
     With one-hot inputs each symbol has a matrix of its own, as in an automaton's table.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, bidirectional: bool = False) -> None:
         super().__init__(output=Vector(size), state=Vector(size))
+        self.bidirectional = bidirectional
 
     def setup(self, x: Vector) -> None:
         self.linear = torch.nn.Linear(x.size * (self.output.size + 1), self.output.size)
@@ -55,8 +59,9 @@ class RunningMax(Node):
     It knows what has occurred so far, but not when or how often.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, bidirectional: bool = False) -> None:
         super().__init__(output=Vector(size), state=Vector(size))
+        self.bidirectional = bidirectional
 
     def setup(self, x: Vector) -> None:
         self.linear = torch.nn.Linear(x.size, self.output.size)
@@ -78,8 +83,9 @@ class LSTM(Node):
     i, f, g, o = W [x, h] + b;  c ← σ(f) c + σ(i) tanh(g);  h ← σ(o) tanh(c)
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, bidirectional: bool = False) -> None:
         super().__init__(output=Vector(size), state=LSTMState(Vector(size), Vector(size)))
+        self.bidirectional = bidirectional
 
     def setup(self, x: Vector) -> None:
         size = self.output.size
@@ -114,9 +120,11 @@ class LSTM(Node):
         """A `torch.nn.LSTM`, batch first, with a copy of the weights."""
         return _as_torch(torch.nn.LSTM, self._split_weights())
 
-    def load_torch(self, source: torch.nn.LSTM, layer: int = 0) -> None:
-        """Copy in the weights of one of `source`'s layers."""
-        from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, self.to_torch())
+    def load_torch(
+        self, source: torch.nn.LSTM, layer: int = 0, direction: int | None = None
+    ) -> None:
+        """Copy in one of `source`'s layers. Of a bidirectional one, take `direction` 0 or 1."""
+        from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, direction, self.to_torch())
         weights = {"weight": torch.cat([from_x, from_h], 1), "bias": x_bias + h_bias}
         self.gates.load_state_dict(weights)
 
@@ -129,8 +137,9 @@ class GRU(Node):
     h ← σ(z + z′) h + (1 − σ(z + z′)) tanh(n + σ(r + r′) n′)
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, bidirectional: bool = False) -> None:
         super().__init__(output=Vector(size), state=Vector(size))
+        self.bidirectional = bidirectional
 
     def setup(self, x: Vector) -> None:
         self.from_x = torch.nn.Linear(x.size, 3 * self.output.size)
@@ -148,9 +157,11 @@ class GRU(Node):
         x, h = self.from_x, self.from_h
         return _as_torch(torch.nn.GRU, [x.weight, h.weight, x.bias, h.bias])
 
-    def load_torch(self, source: torch.nn.GRU, layer: int = 0) -> None:
-        """Copy in the weights of one of `source`'s layers."""
-        from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, self.to_torch())
+    def load_torch(
+        self, source: torch.nn.GRU, layer: int = 0, direction: int | None = None
+    ) -> None:
+        """Copy in one of `source`'s layers. Of a bidirectional one, take `direction` 0 or 1."""
+        from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, direction, self.to_torch())
         self.from_x.load_state_dict({"weight": from_x, "bias": x_bias})
         self.from_h.load_state_dict({"weight": from_h, "bias": h_bias})
 
@@ -171,11 +182,15 @@ def _as_torch(kind: Any, weights: list[Tensor]) -> Any:
     return module
 
 
-def _torch_weights(source: Any, layer: int, like: Any) -> list[Tensor]:
+def _torch_weights(source: Any, layer: int, direction: int | None, like: Any) -> list[Tensor]:
     """A layer's two matrices and two biases, which must fit those of `like`."""
     wanted = like.all_weights[0]
-    plain = isinstance(source, type(like)) and not source.bidirectional and not source.proj_size
-    found = source.all_weights[layer] if plain and 0 <= layer < source.num_layers else []
+    fits = isinstance(source, type(like)) and not source.proj_size
+    fits = fits and source.bidirectional == (direction is not None)
+    fits = fits and 0 <= layer < source.num_layers
+    index = layer if direction is None else 2 * layer + direction
+    found = source.all_weights[index] if fits else []
     if [w.shape for w in found[:2]] != [w.shape for w in wanted[:2]]:
-        raise InputError(f"Expected a one-way layer like {like}, got layer {layer} of {source}.")
+        kind = "one-way" if direction is None else "bidirectional"
+        raise InputError(f"Expected a {kind} layer like {like}, got layer {layer} of {source}.")
     return found if source.bias else [*found, *map(torch.zeros_like, wanted[2:])]
