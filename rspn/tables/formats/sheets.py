@@ -20,6 +20,7 @@ from rspn.tables.formats.text import text_sheet
 from rspn.tables.formats.xls import xls_tabs
 from rspn.tables.formats.xlsb import BOOK, xlsb_tabs
 from rspn.tables.formats.xlsx import Xlsx
+from rspn.urls import is_url
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 WORKBOOK_MARKS = (b"PK\x03\x04", _COMPOUND_FILE)
@@ -34,6 +35,8 @@ Read = TypeVar("Read")
 
 def tabs_of(path: Path) -> list[Tab]:
     """A workbook's sheets, or one without a name for a text file. The content decides which."""
+    if is_url(path):
+        raise InputError("A database has no sheets. Give a file here.")
     try:
         data = path.read_bytes()
     except OSError as error:

@@ -81,6 +81,11 @@ def test_fit_and_predict_read_a_database_as_they_read_a_file(run):
     assert "shop.db" not in json.dumps(fitted.config)
 
 
+def test_a_survey_refuses_a_url_without_its_password():
+    with pytest.raises(rspn.InputError, match=r"^A database has no sheets\. Give a file here\.$"):
+        databots.survey("postgresql://me:hunter2@127.0.0.1/shop")
+
+
 @pytest.mark.parametrize(
     "url", ["postgresql://me:hunter2@127.0.0.1/shop", "postgresql//me:hunter2@127.0.0.1/shop"]
 )

@@ -39,6 +39,27 @@ def test_bytes_may_be_cut_anywhere_with_a_restart_at_each_cut(notes, encoding, e
     assert rows_in(pieces) == list(enumerate(rows, 2))
 
 
+def test_a_stream_that_format_1_saved_within_a_letter_goes_on():
+    saved = {
+        "form": {
+            "encoding": "utf_8",
+            "separator": ",",
+            "names": ["n", "x"],
+            "header": ["n", "x"],
+            "first_row": 2,
+            "has_units": False,
+            "typed": [True, False],
+            "fewest": 2,
+        },
+        "held": "c3",
+        "flags": 0,
+        "rest": '50,"two\nl',
+        "row": 51,
+    }
+    text = CsvStream.restored(Spelling(), saved)
+    assert rows_in(text.push(b'\xa9"\r\n')) == [(52, ["50", "two\nlé"])]
+
+
 def lines(numbers, header="n,x\n"):
     return (header + "".join(f"{n},{n % 7}\n" for n in numbers)).encode()
 
