@@ -102,17 +102,18 @@ def jax_functions(by_products: bool) -> SimpleNamespace:
     )
 
 
-def with_jax(cell: Cell, net: Network, x: torch.Tensor) -> Forms:
-    """With projections outside the loop or inside it, steps kept or recomputed, and unrolled."""
+def jax_outputs(cell: Cell, net: Network) -> Callable[..., Any]:
+    """The network in JAX, from its weights in order and [time, batch, inputs] to its outputs.
+
+    Projections are `hoisted` out of the loop or not, and steps kept or computed `again`.
+    """
     import jax
     import jax.numpy as jnp
 
     names = [name.removeprefix("cell.") for name, _ in net.named_parameters()]
-    weights = [jnp.asarray(weight.detach().numpy()) for weight in net.parameters()]
-    rows = jnp.asarray(np.ascontiguousarray(x.numpy().swapaxes(0, 1)))
-    start = tuple(jnp.zeros((len(x), *shape)) for shape in cell.state(net["cell"].output.size))
+    shapes = cell.state(net["cell"].output.size)
 
-    def loss(weights: Any, rows: Any, hoisted: bool, again: bool, unroll: int) -> Any:
+    def outputs(weights: Any, rows: Any, hoisted: bool, again: bool, unroll: int) -> Any:
         w, lib = dict(zip(names, weights, strict=True)), jax_functions(by_products=hoisted != again)
 
         def project(x: Any) -> Any:
@@ -125,12 +126,26 @@ def with_jax(cell: Cell, net: Network, x: torch.Tensor) -> Forms:
             h, state = cell.advance(lib, w, row if hoisted else project(row), state)
             return state, h if hoisted else read_out(h)
 
+        start = tuple(jnp.zeros((rows.shape[1], *shape)) for shape in shapes)
         body = jax.checkpoint(step, prevent_cse=False) if again else step
         _, found = jax.lax.scan(body, start, project(rows) if hoisted else rows, unroll=unroll)
-        return jnp.mean((read_out(found) if hoisted else found) ** 2)
+        return read_out(found) if hoisted else found
+
+    return outputs
+
+
+def with_jax(cell: Cell, net: Network, x: torch.Tensor) -> Forms:
+    import jax
+    import jax.numpy as jnp
+
+    weights = [jnp.asarray(weight.detach().numpy()) for weight in net.parameters()]
+    rows = jnp.asarray(np.ascontiguousarray(x.numpy().swapaxes(0, 1)))
+    outputs = jax_outputs(cell, net)
 
     def form(*options: Any) -> Callable[[], tuple[Any, Any]]:
-        both = jax.jit(jax.value_and_grad(lambda w, rows: loss(w, rows, *options)))
+        both = jax.jit(
+            jax.value_and_grad(lambda w, rows: jnp.mean(outputs(w, rows, *options) ** 2))
+        )
         return lambda: jax.block_until_ready(both(weights, rows))
 
     plain = [form(hoisted, again, 1) for hoisted in (True, False) for again in (False, True)]

@@ -32,6 +32,7 @@ _HOMES = {
         "reinforce",
         "train",
     ],
+    "rspn.training.population": ["train_population"],
     "rspn.tabular": ["fit"],
     "rspn.cells": ["export"],
 }

@@ -1,5 +1,6 @@
 """The training loop: rounds of gradient steps, each ended by a validation."""
 
+import itertools
 import logging
 import math
 from collections.abc import Iterator
@@ -13,12 +14,14 @@ from rspn.network import Network
 from rspn.nodes import Memory
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import Tensors
+from rspn.training.batches import Batches
 from rspn.training.callback import Validation, asks_to_stop
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.distributed.shares import Share, follow_leader, plan_shares
 from rspn.training.distributed.team import current_team
 from rspn.training.evaluation import Verdict, checked_loss, validation_scores
 from rspn.training.evolution.genome import put_values, values_of
+from rspn.training.fused import fused_updates
 from rspn.training.live import Live
 from rspn.training.modules import count_work, redraw_weights, work_counted
 from rspn.training.monitoring.monitor import Monitor
@@ -65,6 +68,7 @@ class Bptt:
         if settings.truncate:
             self.truncation = Truncation(net, task, settings, self.progress)
             self.truncation.load(self.kept.pop("carried", {}))
+        self.fused = fused_updates(net, task, self.optimiser, settings)
         self.is_stopped = False
         """By the callback."""
         self.soft = {memories[name]: hardness for name, hardness in self.progress.soft.items()}
@@ -79,7 +83,7 @@ class Bptt:
             self._forget_attempt()
         count_work(self.net, counted)
         drawn = progress.step + progress.extra_batches
-        batches = self.task.batches(settings.batch_size, settings.seed, drawn)
+        batches = Batches(self.task, settings.batch_size, settings.seed, drawn)
         while True:
             if progress.attempt_best is None:
                 self._validate(monitor)
@@ -109,39 +113,52 @@ class Bptt:
         put_values(self.net, current)
         return not math.isclose(loss, best.scores["loss"], rel_tol=1e-3)
 
-    def _train_round(self, batches: Iterator[Batch], monitor: Monitor) -> None:
+    def _train_round(self, batches: Batches, monitor: Monitor) -> None:
         settings, progress = self.settings, self.progress
         reseed(settings.seed, Stream.TRAINING, progress.step)
         self.task.pace(progress.attempt_step)
         self.net.train()
-        first, losses = progress.attempt_step, []
-        count = min(settings.validate_every, self._steps_left())
-        for planned in self.schedule.rates(first, count):
-            rate, is_last = (
-                planned / 2**progress.divergences,
-                progress.attempt_step == first + count - 1,
-            )
-            if (loss := self._update(batches, rate, monitor if is_last else None)) is not None:
-                losses.append(loss)
+        self._harden(settings.hardness_at(progress.attempt_step))
+        count, losses = min(settings.validate_every, self._steps_left()), []
+        last, planned = progress.step + count, self.schedule.rates(progress.attempt_step, count)
+        at_once = self.fused.begin_round() if self.fused else 0
+        while waiting := list(itertools.islice(planned, at_once or 1)):
+            while waiting:
+                rates = [rate / 2**progress.divergences for rate in waiting]
+                made = self._many_updates(batches, rates) if at_once else []
+                if len(made) < len(rates):
+                    made.append(self._update(batches, rates[len(made)], may_fuse=not at_once))
+                losses += [loss for loss in made if loss is not None]
+                del waiting[: len(made)]
             monitor.advance(progress.attempt_step)
+        monitor.scalars("gradient_norm", self.optimiser.node_norms(), last)
         if losses:
             mean = sum(losses) / len(losses)
-            monitor.scalars("train", {"loss": mean, "learning_rate": rate}, progress.step)
+            monitor.scalars("train", {"loss": mean, "learning_rate": rates[-1]}, last)
 
-    def _update(
-        self, batches: Iterator[Batch], rate: float, monitor: Monitor | None
-    ) -> float | None:
+    def _many_updates(self, batches: Batches, rates: list[float]) -> list[float | None]:
+        """The losses of as many as one call makes, up to the first that needs Python."""
+        assert self.fused
+        losses = self.fused.many(batches.number, rates)
+        batches.skip(len(losses))
+        self.progress.step += len(losses)
+        if losses:
+            self.progress.failures = 0
+        return list(losses)
+
+    def _update(self, batches: Batches, rate: float, may_fuse: bool) -> float | None:
         """One step on the next batch. Returns its loss, or None if it was skipped."""
-        progress, pieces = self.progress, self.truncation
+        progress, pieces, fused = self.progress, self.truncation, self.fused
         self._harden(self.settings.hardness_at(progress.attempt_step))
         batch = pieces.next_piece(lambda: self._next(batches)) if pieces else self._next(batches)
         state = pieces.state if pieces else None
-        loss = self._differentiate(batch, state)
-        if monitor:
-            monitor.scalars("gradient_norm", self.optimiser.node_norms(), progress.step + 1)
-        is_taken = math.isfinite(loss) and self.optimiser.update(
-            rate, again=lambda: self._differentiate(batch, state)
-        )
+        loss = fused.one(batch, rate) if fused and may_fuse else None
+        is_taken = loss is not None and fused is not None and fused.descends
+        if not is_taken:
+            loss = self._differentiate(batch, state) if loss is None else loss
+            is_taken = math.isfinite(loss) and self.optimiser.update(
+                rate, again=lambda: self._differentiate(batch, state)
+            )
         progress.step += 1
         if not is_taken:
             self._recover()

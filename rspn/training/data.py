@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from rspn.training.cases import SOLE, Parts, Target, as_batch, last_steps, real_
 from rspn.training.evaluation import evaluate
 from rspn.training.modules import device_of
 from rspn.training.settings import Settings
-from rspn.training.sources import source_of
+from rspn.training.sources import Indexed, source_of
 from rspn.training.task import IGNORED_LABEL, Batch, Outputs, Task
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,10 @@ Loss = Callable[[Any, Any], Tensor]
 
 SCORING_BATCHES = 8
 """Scoring keeps no history for gradients, so it takes this many batches at once."""
+FEW_CASES, FEW_NUMBERS = 256, 1 << 20
+"""It takes more cases than that, up to these limits, since a small call is all overhead."""
+LARGEST_KEPT = 1 << 24
+"""Numbers in the validation batches that are kept from one round to the next."""
 WATCHED_BATCHES = 20
 """How much of the training data stands in for validation when none is held out."""
 
@@ -62,6 +67,14 @@ class DataTask(Task):
                 "are chosen on training cases. Pass validation= to hold some out."
             )
         self.holds_out = self.held_out is not None
+        self._watched = WATCHED_BATCHES * self.scoring_size
+        self._kept: list[Batch] = []
+        self._kept_version: list[Any] = []
+        source = self.held_out or self.training
+        if isinstance(net, Network) and isinstance(source, Indexed) and source.is_in_memory():
+            steps = self._batch(next(source.once(self.scoring_size))).steps
+            numbers = steps * sum(signal.size for signal in net.wiring.signals.values())
+            self.scoring_size = max(self.scoring_size, min(FEW_CASES, FEW_NUMBERS // numbers))
         if self.final is not None:  # test data of the wrong form fails now, not after training
             next(map(self._batch, self.final.once(self.scoring_size)), None)
 
@@ -88,30 +101,55 @@ class DataTask(Task):
         return map(self._batch, self.training.once(self.scoring_size))
 
     def validation(self) -> Iterable[Batch]:
+        """Cases in memory are padded and checked once, for as long as nothing writes to them."""
+        source = self.held_out or self.training
+        if not (isinstance(source, Indexed) and source.is_in_memory()):
+            return self._fresh_validation()
+        if self._kept_version != self._version(source):
+            self._kept, numbers = [], 0
+            for batch in self._fresh_validation():
+                self._kept.append(batch)
+                numbers += sum(tensor.numel() for tensor in _tensors_of([batch]))
+                if numbers > LARGEST_KEPT:
+                    self._kept = []
+                    break
+            self._kept_version = self._version(source)
+        return self._kept or self._fresh_validation()
+
+    def _version(self, source: Indexed) -> list[Any]:
+        ours = [tensor._version for tensor in _tensors_of(self._kept)]
+        return [device_of(self.net), *source.version(), *ours]
+
+    def _fresh_validation(self) -> Iterator[Batch]:
         size = self.scoring_size
         if self.held_out is None:
-            return map(self._batch, itertools.islice(self.training.once(size), WATCHED_BATCHES))
+            count = math.ceil(self._watched / size)
+            return map(self._batch, itertools.islice(self.training.once(size), count))
         return map(self._batch, self.held_out.once(size))
 
     def loss(self, outputs: Outputs, batch: Batch) -> Tensor:
-        predictions, targets = self._aligned(outputs, batch)
+        predictions, targets = self.aligned(outputs, batch)
         if not self.weight(batch):  # a mean over no labels is NaN, which would pass for divergence
-            return 0 * predictions[next(iter(targets))].sum()
+            return 0 * predictions[self._output_of(next(iter(targets)))].sum()
         if self.own_loss is None:
-            losses = [
-                self._usual_loss(name, predictions[name], target)
-                for name, target in targets.items()
-                if _answers(target)
-            ]
+            targets = {name: target for name, target in targets.items() if _answers(target)}
+        return self.row_loss(predictions, targets)
+
+    def row_loss(self, predictions: Outputs, targets: Outputs) -> Tensor:
+        """The loss of `aligned` rows. It reads no value in Python, unless the user's own does."""
+        if self.own_loss is None:
+            named = [(self._output_of(name), target) for name, target in targets.items()]
+            losses = [self._usual_loss(name, predictions[name], target) for name, target in named]
             return sum(losses[1:], losses[0])
-        prediction = predictions if len(outputs) > 1 else next(iter(predictions.values()))
-        is_named = len(outputs) > 1 and SOLE not in batch.target
+        prediction = predictions if len(predictions) > 1 else next(iter(predictions.values()))
+        is_named = len(predictions) > 1 and SOLE not in targets
         return self.own_loss(prediction, targets if is_named else next(iter(targets.values())))
 
     def scores(self, outputs: Outputs, batch: Batch) -> dict[str, float]:
-        predictions, targets = self._aligned(outputs, batch)
+        predictions, targets = self.aligned(outputs, batch)
         scores = {}
-        for name, labels in targets.items():
+        for given, labels in targets.items():
+            name = self._output_of(given)
             if _are_labels(predictions[name], labels):
                 right = (predictions[name].argmax(1) == labels)[labels != IGNORED_LABEL]
                 key = "accuracy" if len(targets) == 1 else f"accuracy_{name}"
@@ -128,10 +166,15 @@ class DataTask(Task):
 
     def _batch(self, parts: Parts) -> Batch:
         device = self.net.device if self.own_loss is None else self.home
-        return as_batch(parts, self.net, self.per, device)
+        batch = as_batch(parts, self.net, self.per, device)
+        for name, (target, *_) in batch.target.items() if self.own_loss is None else ():
+            shape = self.net.wiring.signals[self._output_of(name)].shape
+            if not target.is_floating_point() and target.ndim == len(shape) == 1:
+                check_labels(self._output_of(name), target, *shape)
+        return batch
 
-    def _aligned(self, outputs: Outputs, batch: Batch) -> tuple[Outputs, Outputs]:
-        """Outputs cut to the steps that have a target, and the targets, both by output name."""
+    def aligned(self, outputs: Outputs, batch: Batch) -> tuple[Outputs, Outputs]:
+        """Outputs cut to the steps that have a target, and the targets, each as rows by name."""
         first = next(iter(batch.target.values()))
         predictions = {}
         for name, values in outputs.items():
@@ -139,8 +182,10 @@ class DataTask(Task):
             predictions[name] = (real_steps if per_step else last_steps)(values, batch.lengths)[
                 cases
             ]
-        sole = next(iter(outputs))
-        return predictions, {name or sole: target.values for name, target in batch.target.items()}
+        return predictions, {name: target.values for name, target in batch.target.items()}
+
+    def _output_of(self, target: str) -> str:
+        return target or self.net.wiring.outputs[0]
 
     def _usual_loss(self, name: str, prediction: Tensor, target: Tensor) -> Tensor:
         if prediction.shape == target.shape:
@@ -150,7 +195,6 @@ class DataTask(Task):
                 f"The output {name!r} gives {list(prediction.shape)}, but its target is "
                 f"{list(target.shape)}. Give numbers of the same shape, integer labels, or a loss."
             )
-        check_labels(name, target, prediction.shape[1])
         if isinstance(self.net.wiring.signals[name], Probabilities):
             return functional.nll_loss(prediction.clamp_min(1e-30).log(), target)
         return functional.cross_entropy(prediction, target)
@@ -160,6 +204,15 @@ def check_labels(name: str, labels: Tensor, classes: int) -> None:
     stray = labels[((labels < 0) & (labels != IGNORED_LABEL)) | (labels >= classes)]
     if len(stray):
         raise InputError(f"Labels for {name!r} should be 0 to {classes - 1}, got {stray[0]}.")
+
+
+def _tensors_of(batches: list[Batch]) -> list[Tensor]:
+    parts = (
+        part
+        for batch in batches
+        for part in (*batch.inputs.values(), *(target[0] for target in batch.target.values()))
+    )
+    return [part for part in parts if isinstance(part, Tensor)]
 
 
 def _answers(target: Tensor) -> int:

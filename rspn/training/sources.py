@@ -1,5 +1,6 @@
 """Drawing batches from tensors, Datasets and DataLoaders."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -20,17 +21,33 @@ FEWEST_TO_SPLIT = 50
 
 def shuffled_rows(count: int, size: int, seed: int, start: int) -> Iterator[np.ndarray]:
     """Row numbers for batch `start` onward. A pass sees each row once, in near-equal batches."""
+    for number in itertools.count(start):
+        yield shuffled_batches(count, size, seed, number, 1)[0]
+
+
+def shuffled_batches(
+    count: int, size: int, seed: int, start: int, batches: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """That many of `shuffled_rows`, end to end, and the size of each."""
     per_pass = math.ceil(count / size)
-    first, skip = divmod(start, per_pass)
-    for epoch in itertools.count(first):
-        order = np.random.default_rng([seed, Stream.ORDER, epoch]).permutation(count)
-        yield from np.array_split(order, per_pass)[skip if epoch == first else 0 :]
+    passes, within = np.divmod(np.arange(start, start + batches + 1), per_pass)
+    smallest, larger = divmod(count, per_pass)
+    ends = (passes - passes[0]) * count + within * smallest + np.minimum(within, larger)
+    orders = [_order(count, seed, epoch) for epoch in range(passes[0], passes[-2] + 1)]
+    rows = np.concatenate(orders) if len(orders) > 1 else orders[0]
+    return rows[ends[0] : ends[-1]].copy(), np.diff(ends)
+
+
+@functools.lru_cache(maxsize=1)
+def _order(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, Stream.ORDER, epoch]).permutation(count)
 
 
 class Indexed:
     """Cases that can be fetched by number: columns of tensors, or a Dataset."""
 
     def __init__(self, data: Any, net: Network, rows: np.ndarray | None = None) -> None:
+        data = data.tensors if type(data) is torch_data.TensorDataset else data
         self.data, self.net = data, net
         self.columns = parts_of(data, net) if _is_columns(data) else None
         self.rows = np.arange(self._count()) if rows is None else rows
@@ -48,6 +65,17 @@ class Indexed:
         if (halves := _split_rows(len(self.rows), share, seed)) is None:
             return None
         return Indexed(self.data, self.net, halves[0]), Indexed(self.data, self.net, halves[1])
+
+    def is_in_memory(self) -> bool:
+        """If not, it is a Dataset that may give another case each time that it is asked."""
+        return self.columns is not None or type(self.data) is list
+
+    def version(self) -> list[int]:
+        """This changes when one of its tensors is written to."""
+        inputs, targets, lengths = self.columns or Parts({}, {})
+        parts = (*inputs.values(), *targets.values(), lengths)
+        tensors = (part for part in parts if isinstance(part, torch.Tensor))
+        return [tensor._version for tensor in tensors if not tensor.is_inference()]
 
     def _count(self) -> int:
         if self.columns is None:

@@ -11,6 +11,7 @@ import torch
 from rspn.errors import InputError, NoGradient
 from rspn.network import Network
 from rspn.runs.seeding import reseed, seeded
+from rspn.training.batches import Batches
 from rspn.training.bptt import Bptt
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.evaluation import evaluate
@@ -62,7 +63,7 @@ class Fallback(Bptt):
         self.policy = Policy(settings, self.progress, genes <= LARGEST_FALLBACK, self._overfits)
         self.evolver: Evolver | None = None
 
-    def _train_round(self, batches: Iterator[Batch], monitor: Monitor) -> None:
+    def _train_round(self, batches: Batches, monitor: Monitor) -> None:
         progress = self.progress
         is_evolutions_turn = progress.attempt_step // self.settings.validate_every % 2 == 0
         if progress.phase.evolving or ((self.unreached or self.discrete) and is_evolutions_turn):

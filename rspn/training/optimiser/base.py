@@ -17,6 +17,7 @@ class BaseOptimiser(abc.ABC):
 
     def __init__(self, net: torch.nn.Module, weights: Tensors, clip: float | None) -> None:
         self.weights, self.clip, self._all = weights, clip, list(net.parameters())
+        self._shrunk = 1.0
 
     @abc.abstractmethod
     def reset(self) -> None:
@@ -33,6 +34,7 @@ class BaseOptimiser(abc.ABC):
     def _descend(self, gradients: Tensors, rate: float, again: Closure | None) -> None: ...
 
     def drop_gradients(self) -> None:
+        self._shrunk = 1.0
         for weight in self._all:
             weight.grad = None
 
@@ -40,12 +42,12 @@ class BaseOptimiser(abc.ABC):
         return {name: w.grad for name, w in self.weights.items() if w.grad is not None}
 
     def node_norms(self) -> dict[str, float]:
-        """The norm of each node's gradient."""
+        """The norm of each node's gradient, before any clipping."""
         norms: dict[str, float] = {}
         for name, gradient in self.gradients().items():
             node = name.partition(".")[0]
             norms[node] = math.hypot(norms.get(node, 0.0), float(_numbers(gradient).norm()))
-        return norms
+        return {node: norm / self._shrunk for node, norm in norms.items()}
 
     @torch.no_grad()
     def update(self, rate: float, again: Closure | None = None) -> bool:
@@ -61,8 +63,8 @@ class BaseOptimiser(abc.ABC):
         if not math.isfinite(norm):
             return False
         if self.clip is not None and norm > self.clip:
-            for gradient in gradients.values():
-                gradient.mul_(self.clip / norm)
+            self._shrunk = self.clip / norm
+            torch._foreach_mul_(list(gradients.values()), self._shrunk)
         self._descend(gradients, rate, again)
         return True
 

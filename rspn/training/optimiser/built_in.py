@@ -1,11 +1,20 @@
 """The built-in optimisers, which a kernel can run too."""
 
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
+from rspn.errors import NotFusable
 from rspn.runs.snapshot import Tensors
 from rspn.training.optimiser.base import BaseOptimiser, Closure, as_real
 from rspn.training.optimiser.rules import RULES, State, axes_for, stepped, turned
+
+if TYPE_CHECKING:
+    from rspn.training.optimiser.compiled import LoneDescent
+
+PATIENCE = 50
+"""AdamW's steps before its rule is compiled, so that a short job does not wait for that."""
 
 
 class Optimiser(BaseOptimiser):
@@ -19,12 +28,45 @@ class Optimiser(BaseOptimiser):
     ) -> None:
         super().__init__(net, {n: w for n, w in net.named_parameters() if w.requires_grad}, clip)
         self.weight_decay, self.rule = weight_decay, rule
+        kinds = {(weight.dtype, weight.is_cpu) for weight in self.weights.values()}
+        self._may_compile = (
+            rule == "adamw"
+            and kinds in ({(torch.float32, True)}, {(torch.float64, True)})
+            and getattr(net, "engine", None) != "eager"
+        )
+        self._compiled: tuple[tuple[object, ...], LoneDescent | None] = (), None
         self.parts = {name: self._zeros(as_real(w.detach())) for name, w in self.weights.items()}
         self.state: Tensors = {
             f"{part}/{name}": value
             for name, parts in self.parts.items()
             for part, value in parts.items()
         }
+
+    def update(self, rate: float, again: Closure | None = None) -> bool:
+        gradients = self.gradients()
+        compiled = self._compiled_for(gradients)
+        if compiled and compiled.update(list(gradients.values()), rate):
+            return True
+        return super().update(rate, again)
+
+    def _compiled_for(self, gradients: Tensors) -> "LoneDescent | None":
+        """The choice rests on the state alone, so that a resumed run makes the same."""
+        if not (self._may_compile and gradients) or any(g.is_sparse for g in gradients.values()):
+            return None
+        if self.parts[next(iter(gradients))]["count"].item() < PATIENCE:
+            return None
+        key = (self.clip, self.weight_decay, *gradients)
+        if key != self._compiled[0]:
+            from rspn.training.optimiser.compiled import LoneDescent
+
+            try:
+                self._compiled = key, LoneDescent(self, {n: self.weights[n] for n in gradients})
+            except NotFusable:
+                self._compiled = key, None
+        return self._compiled[1]
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_compiled": ((), None)}
 
     def reset(self) -> None:
         for tensor in self.state.values():

@@ -30,6 +30,11 @@ def stepped(
     return (weight * (1 - rate * decay) if decay else weight) - rate * direction, changes
 
 
+def clipped(gradient: Tensor, norm: Tensor, clip: float | None) -> Tensor:
+    """Part of a gradient whose whole has this norm, scaled so that the norm is at most `clip`."""
+    return gradient if clip is None else gradient * (clip / norm).clamp_max(1)
+
+
 def sgd(gradient: Tensor, state: State) -> tuple[Tensor, State]:
     return gradient, {}
 
@@ -64,6 +69,8 @@ def soap(gradient: Tensor, state: State) -> tuple[Tensor, State]:
 
 
 RULES: dict[str, Rule] = {"adamw": adamw, "soap": soap, "sgd": sgd}
+ELEMENTWISE_RULES = ("adamw", "sgd")
+"""These treat each number alike, so a kernel runs them over all the weights as one array."""
 _AXES = ("row_axes", "column_axes")
 
 

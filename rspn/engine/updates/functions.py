@@ -1,0 +1,41 @@
+"""Tracing a plain function of tensors, such as a loss or an optimiser's rule, into a Program."""
+
+from collections.abc import Callable
+
+import torch
+
+from rspn.engine.circuit import Named
+from rspn.engine.program import Program
+from rspn.engine.recorder import EscapeWatch, Recorder
+from rspn.errors import NotFusable
+
+
+def trace_function(
+    function: Callable[[Named], Named], inputs: Named, weights: Named, dtype: torch.dtype
+) -> Program:
+    """`function` gets copies of these example tensors in one dict, and returns the outputs.
+
+    In a kernel, each sample has its own `inputs`, and all share the `weights`.
+    """
+    program = Program()
+    recorder = Recorder(program, dtype)
+    given = {}
+    for op, sources, examples in (
+        ("input", program.inputs, inputs),
+        ("weight", program.weights, weights),
+    ):
+        for name, example in examples.items():
+            given[name] = example.detach().clone().requires_grad_(example.requires_grad)
+            sources[name] = program.add(op, tuple(example.shape), label=name)
+            recorder.bind(given[name], sources[name].view)
+    try:
+        with torch.device("cpu"), torch.enable_grad(), EscapeWatch(recorder), recorder:
+            results = function(given)
+        program.outputs = {name: recorder.term(result).ids for name, result in results.items()}
+    except NotFusable:
+        raise
+    except Exception as error:  # if the fault is the function's own, running it will show that
+        raise NotFusable(f"It fails on a probe: {error!r}.") from error
+    if program.noise:
+        raise NotFusable("It draws random numbers.")
+    return program

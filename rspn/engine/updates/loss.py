@@ -1,0 +1,131 @@
+"""A loss and its gradient as Programs that pass over a batch's rows.
+
+A row is one step of one sample. Each pass but the last adds up some totals over the rows, which
+later passes read as weights. A mean takes one such pass, and a correlation three.
+"""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rspn.engine.backward import pull_back
+from rspn.engine.circuit import Named
+from rspn.engine.lowering import Term, Writer
+from rspn.engine.program import ZERO, Program, Value
+from rspn.engine.updates.functions import trace_function
+from rspn.engine.updates.rows import Line, Row, one_row
+from rspn.errors import NotFusable
+
+RowLoss = Callable[[Named, Named], Tensor]
+"""From predictions and targets by name, each [rows, ...], to one number."""
+
+SCORED = "scored"
+"""The input that is 1 for a row that the loss sees, and 0 for padding."""
+LOSS, TOTALS = "[loss]", "[totals]"
+"""No signal can have these names."""
+
+
+class Passes(NamedTuple):
+    """Their inputs are SCORED, `prediction/NAME` and `target/NAME`, as far as they are read."""
+
+    summing: list[Program]
+    """Each has the state TOTALS, and a weight for the totals of each pass before it."""
+    last: Program
+    """Its state is LOSS, and its outputs are the gradients of the predictions that have one."""
+
+
+def trace_loss(loss: RowLoss, predictions: Named, targets: Named, dtype: torch.dtype) -> Passes:
+    """`predictions` and `targets` are example rows, as many as there are."""
+    examples = {f"prediction/{name}": rows for name, rows in predictions.items()}
+    examples |= {f"target/{name}": rows for name, rows in targets.items()}
+
+    def with_gradient(given: Named) -> Named:
+        own = {name: given[f"prediction/{name}"] for name in predictions}
+        value = loss(dict(own), {name: given[f"target/{name}"] for name in targets})
+        if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
+            raise NotFusable("It does not give one number that has a gradient.")
+        leaves = {name: rows for name, rows in own.items() if rows.requires_grad}
+        found = pull_back([(value, torch.ones_like(value))], list(leaves.values()))
+        named = zip(leaves, found, strict=True)
+        return {LOSS: value.reshape(())} | {f"prediction/{n}": g for n, g in named if g is not None}
+
+    def trace(count: int) -> Program:
+        inputs = {name: rows[torch.arange(count) % len(rows)] for name, rows in examples.items()}
+        for name, rows in inputs.items():
+            rows.requires_grad_(name.startswith("prediction/") and rows.is_floating_point())
+        return trace_function(with_gradient, inputs, {}, dtype)
+
+    row = one_row(trace, 64 * torch.finfo(dtype).eps)
+    levels = _levels(row)
+    totals: list[list[Value]] = [[] for _ in range(max(1, *levels.values()))]
+    for value in row.program.values:
+        if value.op == "total":
+            totals[levels[value] - 1].append(value)
+    *summing, last = (_pass(row, levels, totals, level) for level in range(len(totals) + 1))
+    return Passes(summing, last)
+
+
+def _levels(row: Row) -> dict[Value, int]:
+    """How many passes must come before each value is known. The first one counts the rows."""
+    levels: dict[Value, int] = {}
+    for value in row.program.values:
+        read = (levels[owner] for view in value.args for owner in row.program.owners(view))
+        levels[value] = max(read, default=int(value in row.lines)) + (value.op == "total")
+    return levels
+
+
+def _pass(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: int) -> Program:
+    old, program = row.program, Program()
+    writer, ids = Writer(program), np.full(old.size, ZERO)
+
+    def source(op: str, named: dict[str, Value], name: str, shape: tuple[int, ...]) -> Term:
+        named[name] = program.add(op, shape, label=name)
+        return Term(writer, named[name].view)
+
+    scored = source("input", program.inputs, SCORED, ())
+    for name, value in old.inputs.items():
+        ids[value.view] = source("input", program.inputs, name, value.shape).ids
+    for earlier, values in enumerate(totals[:level]):
+        places = _ids_of(values)
+        known = source("weight", program.weights, f"{TOTALS}{earlier}", (len(places) + 1,))
+        count, ids[places] = known[0], known.ids[1:]
+    for value in old.values:
+        if levels[value] > level or value.op in ("input", "total"):
+            continue
+        if value in row.lines:
+            ids[value.span] = _at(row.lines[value], count).ids
+        elif value.op == "const":
+            ids[value.span] = program.constant(value.data).ravel()
+        else:
+            operands = [ids[view] for view in value.args]
+            is_lone = operands[0].ndim == 2 and operands[0].shape[1] == 1
+            made = operands[0] if is_lone else writer.emit(value.op, value.shape, *operands).ids
+            ids[value.span] = made.ravel()
+
+    if level < len(totals):
+        terms = [program.constant([1.0]), *(ids[value.args[0]] for value in totals[level])]
+        addends = scored.where(Term(writer, np.concatenate(terms)), 0)
+        so_far = source("state", program.state, TOTALS, addends.shape)
+        program.next_state[TOTALS] = (so_far + addends).ids
+    else:
+        source("state", program.state, LOSS, ())
+        program.next_state[LOSS] = np.asarray(ids[old.outputs[LOSS]])
+        program.checks = {check: np.asarray(ids[view]) for check, view in old.checks.items()}
+        program.outputs = {
+            name.removeprefix("prediction/"): scored.where(Term(writer, ids[view]), 0).ids
+            for name, view in old.outputs.items()
+            if name != LOSS
+        }
+    return program
+
+
+def _ids_of(values: Collection[Value]) -> np.ndarray:
+    return np.array([index for value in values for index in value.view], dtype=np.int64)
+
+
+def _at(line: Line, count: Term) -> Term:
+    height = count * line.slope + line.intercept
+    return height.moved(np.where(line.inverted, (1 / height).ids, height.ids))

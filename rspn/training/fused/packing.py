@@ -1,0 +1,86 @@
+"""A DataTask's batches and loss, in the form that the driver takes."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+
+from rspn.engine.sweep import exactly
+from rspn.engine.updates.backprop import Backprop
+from rspn.engine.updates.cases import Cases, Gathered
+from rspn.engine.updates.loss import Passes, trace_loss
+from rspn.engine.watch import Watch
+from rspn.errors import NotFusable
+from rspn.graph import Integer, Text
+from rspn.network import Network
+from rspn.network.arguments import check_symbols
+from rspn.training.cases import real_steps
+from rspn.training.data import DataTask
+from rspn.training.task import Batch
+
+EXAMPLES = 8
+"""Rows of targets that a loss is traced on."""
+
+
+def packed(batch: Batch, net: Network) -> Cases:
+    (per_step, *others) = {target.per_step for target in batch.target.values()}
+    if others:
+        raise NotFusable("Some targets are for each step, and some for each sequence.")
+    ends = [net.wiring.signals[name] for name in (*net.wiring.inputs, *net.wiring.outputs)]
+    if any(isinstance(signal, Text) for signal in ends):
+        raise NotFusable("The network reads or gives text.")
+    inputs = {name: real_steps(values, batch.lengths) for name, values in batch.inputs.items()}
+    check_symbols(net.wiring, inputs)
+    lengths = np.full(batch.cases, batch.steps) if batch.lengths is None else batch.lengths.numpy()
+    return Cases(
+        {name: exactly(values, net.dtype).contiguous() for name, values in inputs.items()},
+        {name: exactly(t.values, net.dtype).contiguous() for name, t in batch.target.items()},
+        lengths,
+        per_step,
+    )
+
+
+class RowLoss:
+    """A task's loss on batches like `example`, as `passes` over their rows."""
+
+    def __init__(self, task: DataTask, net: Network, example: Batch) -> None:
+        self._task, self.form = task, form_of(example)
+        generator, predictions = torch.Generator().manual_seed(0), {}
+        for name in net.wiring.outputs:
+            signal = net.wiring.signals[name]
+            rows = torch.rand(EXAMPLES, *signal.shape, generator=generator, dtype=net.dtype)
+            predictions[name] = rows.long() if isinstance(signal, Integer) else rows
+        targets = {name: target.values[:EXAMPLES] for name, target in example.target.items()}
+        self._examples = predictions, targets
+        holder = torch.nn.Module()
+        holder.loss = task.own_loss  # type: ignore[assignment]
+        self._watch = Watch(SimpleNamespace(order=["loss"], nodes={"loss": holder}))  # type: ignore[arg-type]
+        self.passes: Passes = trace_loss(task.row_loss, predictions, targets, net.dtype)
+        if self._watch.changed():
+            raise NotFusable("The loss changes values in Python.")
+
+    def is_current(self) -> bool:
+        return not self._watch.changed()
+
+    @torch.no_grad()
+    def check(self, backprop: Backprop, batch: Gathered, rows: int) -> None:
+        """Compare with the loss itself, on the first `rows` of a batch that a kernel has scored.
+
+        A trace of a few rows cannot see what a loss does only with many.
+        """
+        scored = batch.scored.view(-1)[:rows].nonzero()[:, 0]
+        given = (
+            {name: named[name].flatten(0, 1)[scored].to(each.dtype) for name, each in like.items()}
+            for named, like in zip((backprop.outputs, batch.targets), self._examples, strict=True)
+        )
+        expected, found = self._task.row_loss(*given).item(), backprop.loss[0].item()
+        tolerance = math.sqrt(torch.finfo(backprop.loss.dtype).eps)
+        agree = math.isclose(found, expected, rel_tol=tolerance, abs_tol=tolerance**1.5)
+        if math.isfinite(found) and not agree:
+            raise NotFusable("The loss does something else with many rows than with a few.")
+
+
+def form_of(batch: Batch) -> list[object]:
+    """What the batches must share that one trace of a loss serves."""
+    return [(n, t.per_step, t.values.shape[1:], t.values.dtype) for n, t in batch.target.items()]

@@ -1,0 +1,75 @@
+"""The calls of one update, with room for batches up to one size."""
+
+from typing import TypeGuard
+
+import numpy as np
+import torch
+
+from rspn.engine.job import Job
+from rspn.engine.noise import new_keys
+from rspn.engine.updates.backprop import Backprop
+from rspn.engine.updates.calls import BATCH, KEYS, STEPS, Calls, each
+from rspn.engine.updates.cases import Cases, Gathered, Store
+from rspn.errors import NotFusable
+from rspn.network import Network
+from rspn.training.fused.choice import whole_kernel
+from rspn.training.fused.packing import RowLoss
+from rspn.training.optimiser import Optimiser
+from rspn.training.optimiser.base import BaseOptimiser
+from rspn.training.optimiser.compiled import Descent
+from rspn.training.optimiser.rules import ELEMENTWISE_RULES
+
+
+class Update:
+    """With an optimiser that no kernel can run, it ends at the gradient."""
+
+    def __init__(
+        self, net: Network, optimiser: BaseOptimiser, loss: RowLoss, like: Cases, job: Job
+    ) -> None:
+        fused = whole_kernel(net, job)
+        self._loss, self._calls, self._is_checked = loss, Calls(job.dtype), False
+        self._optimiser = optimiser
+        self._batch = Gathered(self._calls, like, job.batch, job.steps)
+        self.backprop = Backprop(self._calls, fused, loss.passes, self._batch, job)
+        self._calls.stop_unless_finite(self.backprop.loss)
+        self._calls.routine("copy", "loss", self.backprop.loss, 1)
+        weights, self._descent = self.backprop.weights, None
+        self._trained = list(self.backprop.trained.values())
+        if self.can_descend(optimiser):
+            if any(optimiser.weights.get(n) is not w for n, w in self.backprop.trained.items()):
+                raise NotFusable("The weights are no longer those that the optimiser was given.")
+            self._descent = Descent(self._calls, optimiser, weights, self.backprop.gradients)
+        self.most = self._calls.most
+
+    @staticmethod
+    def can_descend(optimiser: BaseOptimiser) -> TypeGuard[Optimiser]:
+        return isinstance(optimiser, Optimiser) and optimiser.rule in ELEMENTWISE_RULES
+
+    def play(
+        self, store: Store, chosen: np.ndarray, sizes: np.ndarray, rates: list[float]
+    ) -> list[float]:
+        """An update for each rate, on the batches that `Store.batches` makes of these cases.
+
+        Returns the loss of each, up to the first that must be made in Python: one that is not
+        finite, or breaks a kernel's check. Each `.grad` is left as the last update found it.
+        """
+        calls, backprop, count = self._calls, self.backprop, len(rates)
+        pace = self._descent.load(rates) if self._descent else {}
+        if pace is None:
+            return []
+        backprop.load()
+        self._optimiser.drop_gradients()
+        losses = calls.buffer(count)
+        keys = new_keys(count, calls.dtype) if calls.draws else losses
+        batches = store.batches(chosen, sizes)
+        done = calls.play(count, batches | pace | {"loss": each(losses), KEYS: each(keys)})
+        if done == count and (count > 1 or not self._is_checked):
+            self._loss.check(backprop, self._batch, int(batches[BATCH][-1] * batches[STEPS][-1]))
+            self._is_checked = True
+        if done and self._descent:
+            self._descent.store(done)
+            with torch.no_grad():
+                torch._foreach_copy_(self._trained, list(backprop.weights.parts.values()))
+        for weight, gradient in zip(self._trained, backprop.gradients.parts.values(), strict=True):
+            weight.grad = gradient
+        return losses[:done].tolist()

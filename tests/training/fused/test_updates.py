@@ -1,0 +1,232 @@
+"""Whole updates in the driver, against the eager trainer."""
+
+import copy
+import logging
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.utils.data import DataLoader, TensorDataset
+
+import rspn
+from rspn import Graph, Symbol
+from rspn.nodes import GRU, MLP, Dense, Embedding, Noise, Wrapped
+from rspn.nodes.tabular import Ensemble
+from rspn.training.monitoring.monitor import Monitor
+from tests.training.fused.support import Smoother, chain, recurrent, sequences
+
+
+def weights_at_each_validation(net, data, **settings):
+    seen, then = [], settings.pop("callback", lambda validation: None)
+
+    def callback(validation):
+        seen.append(torch.cat([w.detach().flatten() for w in net.parameters()]))
+        then(validation)
+
+    usual = {"steps": 100, "batch_size": 8, "learning_rate": 0.01, "method": "bptt"}
+    run = rspn.train(net, data, callback=callback, **usual | settings)
+    return torch.stack(seen), run.metrics
+
+
+def assert_as_eager(net, data, **settings):
+    twin = copy.deepcopy(net)
+    twin.engine = "eager"
+    found, metrics = weights_at_each_validation(net, data, **settings)
+    expected, their_metrics = weights_at_each_validation(twin, data, **settings)
+    assert (found[-1] - found[0]).abs().max() > 1e-3
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
+    assert metrics == pytest.approx(their_metrics, abs=1e-9, nan_ok=True)
+    return metrics
+
+
+def test_a_round_is_one_call_that_clips_decays_and_follows_the_schedule(plays):
+    settings = {"clip": 0.2, "weight_decay": 0.1, "final_rate": 0.1, "warmup": 7}
+    assert_as_eager(recurrent(), sequences(), **settings)
+    assert plays == [50, 50]
+
+
+def correlation(prediction, target):
+    a, b = prediction - prediction.mean(0), target - target.mean(0)
+    return 1 - ((a * b).sum(0) / (a.norm(dim=0) * b.norm(dim=0))).mean()
+
+
+def weighted_pinball(prediction, target):
+    miss, weight = target - prediction, target.abs()
+    return (weight * torch.maximum(0.9 * miss, -0.1 * miss)).sum() / weight.sum()
+
+
+MIXTURE = torch.tensor([[1.0, 0.5, 0.0], [0.2, 1.0, 2.0]], dtype=torch.float64)
+LOSSES = {
+    "huber": functional.huber_loss,
+    "weighted pinball": weighted_pinball,
+    "correlation": correlation,
+    "spread": lambda p, t: ((p - t) @ MIXTURE).std() + (p - t).abs().sum() / len(p),
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+def test_an_own_loss_on_unequal_lengths(plays, loss):
+    x, y = sequences()
+    lengths = torch.randint(1, 6, (len(x),))
+    x[torch.arange(5) >= lengths[:, None]] = torch.nan
+    assert_as_eager(recurrent(), (x, y, lengths), loss=loss, steps=20)
+    assert plays == [20]
+
+
+UNTRACEABLE = {
+    "worst row": lambda p, t: (p - t).abs().amax(),
+    "neighbours": lambda p, t: (p.diff(dim=0) - t.diff(dim=0)).square().mean(),
+    "by index": lambda p, t: ((p - t).square().sum(1) * torch.arange(len(p))).mean(),
+    "root of the count": lambda p, t: (p - t).abs().sum() / len(p) ** 0.5,
+    "first twenty": lambda p, t: (p - t)[:20].square().sum(),
+    "branch": lambda p, t: (p - t).abs().mean() if len(p) > 10 else (p - t).square().mean(),
+}
+
+
+@pytest.mark.parametrize("loss", UNTRACEABLE.values(), ids=UNTRACEABLE)
+def test_a_loss_that_does_not_treat_rows_alike_is_still_obeyed(loss):
+    assert_as_eager(recurrent(), sequences(), loss=loss, steps=5)
+
+
+def test_labels_for_ragged_sequences_of_symbols_with_tied_weights(plays):
+    net = chain(Embedding(3), GRU(3), Dense(4), x=Symbol(4))
+    net["n2"].linear.weight = next(net["n0"].parameters())
+    x = [torch.randint(4, (int(length),)) for length in torch.randint(1, 7, (60,))]
+    labels = [-100 if number % 5 == 0 else int(case[0]) for number, case in enumerate(x)]
+    assert_as_eager(net, list(zip(x, labels, strict=True)), steps=30)
+    assert plays == [30]
+
+
+def test_a_graph_without_state_and_an_ensemble(plays):
+    graph = Graph(x=2)
+    graph.add("features", MLP(3, 4), "x")
+    graph.add("members", Ensemble(2, [3], 1), x="features")
+    x = torch.randn(70, 2, dtype=torch.float64)
+    net = graph.build(["members.answers"]).double()
+    assert_as_eager(net, (x, x.sin()), optimiser="sgd", steps=30)
+    assert plays == [30]
+
+
+def test_a_learned_first_state_and_a_frozen_weight(plays):
+    net = chain(Smoother(), Dense(2))
+    net["n1"].linear.bias.requires_grad_(False)
+    assert_as_eager(net, sequences(), weight_decay=0.1, steps=30)
+    assert plays == [30]
+
+
+def test_a_loader_or_another_optimiser_takes_one_call_for_each_update(plays):
+    loader = DataLoader(TensorDataset(*sequences()), 8, shuffle=True)
+    assert_as_eager(recurrent(), loader, steps=10)
+    assert_as_eager(recurrent(), sequences(), optimiser="soap", steps=9)
+    assert plays == [1] * 19
+
+
+def test_steps_that_are_not_finite_are_skipped_and_then_undone(plays, caplog):
+    x, y = sequences()
+    y[::9] = -5
+    with caplog.at_level(logging.WARNING):
+        metrics = assert_as_eager(
+            recurrent(),
+            (x, y),
+            validation=sequences(10),
+            loss=lambda p, t: ((p - t).square() * (t + 4.5).sqrt()).mean(),
+            steps=30,
+        )
+    assert 0 < metrics["train/skipped_steps"] == 30 - sum(plays) < 30
+    assert "Going back" in caplog.text
+
+
+def test_a_python_task_takes_plain_calls_and_a_compiled_rule(plays):
+    class Sums(rspn.Task):
+        def sample(self, size):
+            x, y = sequences(size, 2)
+            return rspn.Batch({"x": x}, y)
+
+        def loss(self, outputs, batch):
+            return functional.mse_loss(outputs["n1"], batch.target)
+
+    assert_as_eager(recurrent(), Sums(), steps=60, clip=0.1)
+    assert plays == [1] * 10
+
+
+@pytest.mark.parametrize("change", ["freeze", "attribute", "data", "loss", "hook"])
+def test_what_a_callback_changes_is_obeyed(change):
+    x, y = sequences()
+    first, scale = y.clone(), [1.0]
+
+    def callback(validation):
+        net, is_later = validation.net, validation.step > 0
+        if change == "freeze":
+            net["n1"].linear.weight.requires_grad_(validation.step != 5)
+        if change == "attribute":
+            net["n1"].activation = "tanh" if is_later else "linear"
+        if change == "data":
+            y.copy_(first * (1 + validation.step))
+        if change == "loss":
+            scale[0] = 1.0 + validation.step
+        if change == "hook" and is_later:
+            net["n1"].linear.bias.register_hook(torch.neg)
+
+    def loss(prediction, target):  # only its gradient shows the scale
+        squares = (prediction - target).square().mean()
+        return squares.detach() + scale[0] * (squares - squares.detach())
+
+    settings = {"steps": 15, "validate_every": 5, "clip": None}
+    assert_as_eager(recurrent(), (x, y), loss=loss, callback=callback, **settings)
+
+
+def test_a_stray_label_is_named():
+    x, labels = sequences()[0], torch.zeros(70, dtype=torch.long)
+    labels[33] = 2
+    with pytest.raises(rspn.InputError, match="should be 0 to 1, got 2"):
+        rspn.train(recurrent(), (x, labels), validation=(x[:9], labels[:9]), batch_size=8, seed=1)
+
+
+def dropping():
+    return chain(GRU(3), Wrapped(torch.nn.Dropout(0.5)), Dense(2))
+
+
+def test_dropout_draws_what_a_call_for_each_update_would(plays):
+    net, data = dropping(), sequences()
+    net.engine = "fused"
+    twin = copy.deepcopy(net)
+    twin.register_forward_hook(lambda *_: None)  # which keeps it out of the driver
+    found, expected = (weights_at_each_validation(n, data, steps=20)[0] for n in (net, twin))
+    assert plays == [20]
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
+
+
+def test_a_run_that_ctrl_c_ended_resumes_to_the_same_bits(monkeypatch, plays):
+    graph = Graph(x=2)
+    graph.add("noise", Noise(2))
+    graph.add("y", GRU(2), "x", "noise")
+    net, data = graph.build(["y"]), sequences()
+    whole, stopped = copy.deepcopy(net), copy.deepcopy(net)
+    settings = {"steps": 60, "validate_every": 20, "batch_size": 8, "checkpoint_seconds": 0}
+    monkeypatch.setattr("rspn.engine.updates.calls.MOST_IN_A_CALL", 8)
+    rspn.train(whole, data, **settings)
+    assert plays == [8, 8, 4] * 3
+
+    def interrupt(monitor, step):
+        if step == 28:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Monitor, "advance", interrupt)
+        rspn.train(stopped, data, out="run", **settings)
+    rspn.train(net, data, out="run", resume=True, **settings)
+    assert plays[9:] == [8, 8, 4, 8, 8, 8, 4, 8, 8, 4]
+    torch.testing.assert_close(net.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_two_threads_give_the_same_bits_every_time(monkeypatch):
+    monkeypatch.setattr("rspn.engine.updates.calls.WORK_FOR_A_SHARE", 1)
+    net, data = recurrent(), sequences()
+    twins = [copy.deepcopy(net) for _ in range(2)]
+    torch.set_num_threads(2)
+    try:
+        assert_as_eager(net, data, batch_size=20, steps=30)
+        first, second = (weights_at_each_validation(n, data, batch_size=20)[0] for n in twins)
+    finally:
+        torch.set_num_threads(1)
+    assert torch.equal(first, second)
