@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rspn.cells.signal_columns import Labels
 from rspn.network import Network, network_from_spec
 from rspn.runs.seeding import seeded
-from rspn.training.by_hand import set_weights
+from rspn.training.config.by_hand import set_weights
 
 SUFFIXES = (".yaml", ".yml")
 
@@ -18,7 +18,7 @@ class ModelFile(NamedTuple):
 
 def read_model_file(path: Path, seed: int = 0) -> ModelFile:
     """A graph with its `inputs`, and perhaps `weights` and `labels`. `seed` draws the rest."""
-    from rspn.training.yaml_files import read_plain  # late, as it brings Hydra
+    from rspn.training.config.yaml_files import read_plain  # late, as it brings Hydra
 
     spec: Any = read_plain(path)
     parts = spec if isinstance(spec, dict) else {}

@@ -1,16 +1,14 @@
 """`rspn train`."""
 
-import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rspn.cli.options import Overrides, Overwrite, Plugins
 from rspn.cli.results import print_metrics
+from rspn.cli.running import leads
 from rspn.errors import InputError
-
-log = logging.getLogger(__name__)
 
 Multirun = Annotated[
     bool,
@@ -35,30 +33,35 @@ def train(
 
     resume=true continues the run in `out`.
     """
-    from rspn.files import check_place
+    from rspn.training import compose
+    from rspn.training.config.sweeps import asks_for_a_sweep, sweep
+
+    out, others = _split_out(overrides or [])
+    if multirun or asks_for_a_sweep(others, config_dir):
+        sweep(_job, others, config_dir, out, overwrite, plugin or ())
+    else:
+        _job(compose(others, config_dir), out, overwrite)
+
+
+def _job(config: dict[str, Any], out: Path | None, overwrite: bool) -> float:
+    """Returns the best validation's monitored value, for a sweeper that optimises."""
     from rspn.runs.folder import check_folder
-    from rspn.training import compose, train_task
+    from rspn.training import train_task
     from rspn.training.claim import folder_for
-    from rspn.training.config import build_task, sweep
+    from rspn.training.config import build_task
     from rspn.training.distributed.team import together
     from rspn.training.settings import Settings
 
-    out, others = _split_out(overrides or [])
-    with together() as team:
-        jobs = sweep(others) if multirun else [others]
-        configs = [compose(job, config_dir) for job in jobs]
-        resumes = [Settings.of(config).resume for config in configs]
-        root = folder_for(out, any(resumes))
-        folders = [root / str(number) for number in range(len(jobs))] if multirun else [root]
-        for resume, folder in zip(resumes, folders, strict=True) if team.leads else ():
-            check_folder(folder, overwrite=overwrite or resume)  # before any job starts
-            check_place(root, overwrite=overwrite or resume)
-        for job, config, folder in zip(jobs, configs, folders, strict=True):
-            log.info("Training %s into %s", " ".join(job), folder)
-            run = train_task(build_task(config), config, folder, overwrite=overwrite)
-            if team.leads:
-                typer.echo(f"Saved {run.path}")
-                print_metrics(run.metrics)
+    with together():
+        settings = Settings.of(config)
+        folder = folder_for(out, settings.resume)
+        if leads():
+            check_folder(folder, overwrite=overwrite or settings.resume)  # before the task is built
+        metrics = train_task(build_task(config), config, folder, overwrite=overwrite).metrics
+    if leads():
+        print_metrics(metrics, f"Saved {folder}")
+    trained = metrics.get(f"train/{settings.monitor}", metrics["train/loss"])
+    return metrics.get(f"train/validation_{settings.monitor}", trained)
 
 
 def _split_out(arguments: list[str]) -> tuple[Path | None, list[str]]:

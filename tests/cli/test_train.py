@@ -1,5 +1,7 @@
+import functools
 import itertools
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from joblib.externals.loky import get_reusable_executor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rspn
@@ -97,6 +100,100 @@ def test_a_sweep_equals_its_single_runs(command):
     assert contents(Path("sweep")) == before
 
 
+def settings_in(sweep, *keys):
+    configs = [json.loads(file.read_text()) for file in sorted(Path(sweep).glob("*/config.json"))]
+    return [tuple(functools.reduce(dict.get, key.split("."), c) for key in keys) for c in configs]
+
+
+SWEPT = """# @package _global_
+defaults: [majority, _self_]
+trainer: {steps: 2}
+seed: ${hydra:job.num}
+hydra:
+  sweeper:
+    params:
+      trainer.optimiser: sgd,soap
+      trainer.warmup: range(1, 3)
+"""
+
+
+def test_a_config_may_hold_its_sweep(command, tmp_path):
+    Path("experiment").mkdir()
+    Path("experiment/swept.yaml").write_text(SWEPT)
+    out = "a, 'b' ${c} é"
+    command("train", "experiment=swept", "--config-dir", ".", "hydra.mode=MULTIRUN", f"out={out}")
+    found = settings_in(out, "seed", "trainer.optimiser", "trainer.warmup")
+    assert found == [(0, "sgd", 1), (1, "sgd", 2), (2, "soap", 1), (3, "soap", 2)]
+    assert not any(bytes(tmp_path) in content for content in contents(Path(out)).values())
+    more = "trainer.warmup=1", "trainer.optimiser=sgd", "trainer.steps=3", "resume=true"
+    command("train", "-m", "experiment=swept", "--config-dir", ".", *more, f"out={out}")
+    assert rspn.load(f"{out}/0").metrics["train/steps"] == 3
+
+
+def test_glob_finds_shipped_configs_and_the_users(command):
+    Path("trainer").mkdir()
+    Path("trainer/another.yaml").write_text("{defaults: [default, _self_], clip: 7}")
+    command(
+        "train",
+        "-m",
+        "task=majority",
+        "model=sigmoid",
+        "trainer=glob(a*)",
+        "trainer.steps=1",
+        "trainer.restarts=0",
+        "--config-dir",
+        ".",
+        "hydra.sweep.dir=sweep",
+    )
+    assert settings_in("sweep", "trainer.optimiser", "trainer.clip") == [("soap", 1), ("adamw", 7)]
+
+
+def test_joblib_runs_a_plugins_task_in_other_processes(command, request):
+    request.addfinalizer(lambda: get_reusable_executor(reuse=True).shutdown())
+    notes = PLUGIN.replace("pass", "open(f'pid{__import__(\"os\").getpid()}', 'w').close()")
+    Path("mine.py").write_text(notes.replace('"doubling"', '"noting"'))
+    Path("experiment").mkdir()
+    Path("experiment/mine.yaml").write_text((EXPERIMENT % "none").replace("doubling", "noting"))
+    job = "train -m experiment=mine seed=0,1 --config-dir . --plugin mine.py out=sweep"
+    command(*job.split(), "hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    assert list(Path().glob("pid*"))
+    assert not Path(f"pid{os.getpid()}").exists()
+    for seed in (0, 1):
+        run = rspn.load(f"sweep/{seed}")
+        assert run.config["seed"] == seed
+        assert run.net["y"].linear.weight.item() == pytest.approx(2, abs=0.01)
+
+
+SWEEPER = """
+import sys
+from hydra.core.plugins import Plugins
+from hydra.plugins.sweeper import Sweeper
+
+class Probing(Sweeper):
+    def setup(self, **given):
+        self.launcher = Plugins.instance().instantiate_launcher(**given)
+
+    def sweep(self, arguments):
+        (result,) = self.launcher.launch([[*arguments, "seed=5"]], 0)
+        print("objective", result.return_value)
+
+Probing.__module__ = "hydra_plugins.probing"  # where an installed one would be
+sys.modules[Probing.__module__] = sys.modules[__name__]
+Plugins.instance().register(Probing)
+"""
+
+
+def test_a_sweeper_plugin_is_told_the_monitored_value(command):
+    Path("probing.py").write_text(SWEEPER)
+    Path("hydra/sweeper").mkdir(parents=True)
+    Path("hydra/sweeper/probing.yaml").write_text("_target_: hydra_plugins.probing.Probing")
+    own = "hydra/sweeper=probing", "--plugin", "probing.py", "--config-dir", "."
+    printed = command("train", "-m", *BRIEF, *own, "out=sweep")
+    run = rspn.load("sweep/0")
+    assert run.config["seed"] == 5
+    assert f"objective {run.metrics['train/loss']}" in printed.out
+
+
 def test_a_users_own_task_and_config_folder(command, tmp_path):
     Path("mine.py").write_text(PLUGIN)
     Path("my, configs/experiment").mkdir(parents=True)
@@ -126,6 +223,13 @@ def test_an_experiment_without_its_header_is_refused(command, text):
         ([*BRIEF, "seed=-1"], "seed should be"),
         ([*BRIEF, "seed=0,1"], "--multirun"),
         ([*BRIEF, "engine=turbo"], "turbo"),
+        ([*BRIEF, "-m", "seed=0,-1"], "seed should be"),
+        ([*BRIEF, "-m", "seed=range(1000000000)"], "10000 jobs"),
+        ([*BRIEF, "-m", "model=glob(none*)"], "has 0"),
+        ([*BRIEF, "-m", "seed=interval(0,1)"], "INTERVAL"),
+        ([*BRIEF, "-m", "hydra/launcher=none"], "joblib"),
+        ([*BRIEF, "-m", "+task.size=1,2"], "size"),
+        ([*BRIEF, "trainer.optimiser={type:sgd,speed:2}"], "speed"),
         ([*BRIEF, "trainer.learning_rate=fast"], "trainer.learning_rate"),
         ([*BRIEF, "+task.size=3"], "size"),
         ([*BRIEF, "model.nodes.y.size=3"], "output of size 2"),

@@ -23,6 +23,7 @@ class Monitor:
             self._events = Events(history)
             exits.enter_context(self._events.file)
         self._bar: Any = None
+        self._line = 0
         self._fields: dict[str, Any] = {"total": bar_steps, "description": ""}
         self._bar_is_due = time.monotonic() + BAR_AFTER if bar_steps else math.inf
 
