@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from databots.novelty.bends import SELDOM
 from databots.novelty.inputs import Rows
-from databots.novelty.mixture import FREEDOM, Mixture
+from databots.novelty.mixture import DEGREES_OF_FREEDOM, Mixture
+from databots.novelty.transforms import SELDOM
 
 _ROUNDS = 8
 _PRIOR_ROWS = 5.0
@@ -28,37 +28,37 @@ class Shape(NamedTuple):
 
 @torch.no_grad()
 def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
-    """`steps` is how finely each number is written. The node's bends must be set already."""
-    z = node.bent(rows.x) * rows.given
+    """`steps` is how finely each number is written. The node's transforms must be set already."""
+    z = node.transformed(rows.x) * rows.given
     floor = _least_variance(node, rows, steps)
     design = torch.cat([z.new_ones(len(z), 1), rows.labels], 1)
     overall = _overall_shape(z, design, floor, rows.given)
     # Far values count as near ones at first, so that none of them gets a part to itself.
-    chances = _k_means(z.clamp(-3, 3), node.parts, rounds=4)
+    posterior = _k_means(z.clamp(-3, 3), node.parts, rounds=4)
     weights = 1 / (1 + z.square().mean(1, keepdim=True) / 9)
     usual_whiten = _whitening(overall.covariance + floor.diag())
     usual_precision = usual_whiten.square().sum(0)
     filled = z[:, None].expand(-1, node.parts, -1)
     labels = rows.labels if node.sizes else None
     for done in range(_ROUNDS):
-        shape = _shapes(filled, design, chances, weights, overall)
-        _load(node, shape, floor, chances, rows.labels)
+        shape = _shapes(filled, design, posterior, weights, overall)
+        _load(node, shape, floor, posterior, rows.labels)
         if done == _ROUNDS - 1:
             break
         code = node.code(z, rows.given, labels)
-        chances, count = code.fit.softmax(1), rows.given.sum(1, keepdim=True)
-        weights = (FREEDOM + count) / (FREEDOM + code.distance)
+        posterior, count = code.fit.softmax(1), rows.given.sum(1, keepdim=True)
+        weights = (DEGREES_OF_FREEDOM + count) / (DEGREES_OF_FREEDOM + code.distance)
         own = node.whiten.square().sum(1)
         if done >= _ROUNDS // 4:
             # A small part may be no looser than the whole table, or it would gather the slips.
-            is_small = (chances.mean(0) < _SMALL)[:, None]
+            is_small = (posterior.mean(0) < _SMALL)[:, None]
             strict = torch.where(is_small, own.maximum(usual_precision), own)
             worst = (code.pull.square() / own).amax(2)
-            usual = (FREEDOM + code.distance - worst) / (FREEDOM + count)
+            usual = (DEGREES_OF_FREEDOM + code.distance - worst) / (DEGREES_OF_FREEDOM + count)
             is_wild = ((code.pull / own).square() * strict).amax(2) > _WILD * usual
-            away = (code.error @ usual_whiten.T).square().sum(2) / (FREEDOM + count)
-            is_wild |= (away > _FAR) & (chances.mean(0) < 2 * _SMALL)
-            chances = chances * ~is_wild
+            away = (code.error @ usual_whiten.T).square().sum(2) / (DEGREES_OF_FREEDOM + count)
+            is_wild |= (away > _FAR) & (posterior.mean(0) < 2 * _SMALL)
+            posterior = posterior * ~is_wild
         if node.fills:
             # A filled cell gets its share of noise, or the columns would seem to agree too well.
             noise = torch.randn_like(z)[:, None] / own.sqrt() * (1 - rows.given[:, None])
@@ -67,8 +67,9 @@ def fit_mixture(node: Mixture, rows: Rows, steps: Tensor) -> None:
 
 def _least_variance(node: Mixture, rows: Rows, steps: Tensor) -> Tensor:
     """That of rounding. A column that seldom leaves one value counts as rounded to its jumps."""
-    z = node.bent(rows.x)
-    rounding = (node.bent(rows.x + steps / 2) - node.bent(rows.x - steps / 2)).median(0).values
+    z = node.transformed(rows.x)
+    above, below = (node.transformed(rows.x + half) for half in (steps / 2, -steps / 2))
+    rounding = (above - below).median(0).values
     jumps = (z - z.median(0).values).abs()
     count = (jumps > 0).sum(0)
     fewest = torch.where(node.zero == 0, 0, 2) + len(z) / 300  # leaving 0 is no slip
@@ -92,14 +93,14 @@ def _overall_shape(z: Tensor, design: Tensor, floor: Tensor, given: Tensor) -> S
         error = z - design @ lines
         covariance = (error * weights).T @ error / weights.sum()
         distance = (error @ _whitening(covariance + floor.diag()).T).square().sum(1, True)
-        weights = (FREEDOM + z.shape[1]) / (FREEDOM + distance)
+        weights = (DEGREES_OF_FREEDOM + z.shape[1]) / (DEGREES_OF_FREEDOM + distance)
         weights = weights * usable * (distance <= 2 * distance[usable > 0].quantile(0.95))
     return Shape(lines, covariance)
 
 
-def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall: Shape) -> Shape:
+def _shapes(z: Tensor, design: Tensor, posterior: Tensor, weights: Tensor, overall: Shape) -> Shape:
     """`z` is [rows, parts, numbers], since each part fills blanks in its own way."""
-    weights = (chances * weights).T[..., None]
+    weights = (posterior * weights).T[..., None]
     error = (z - (design @ overall.lines)[:, None]).transpose(0, 1)
     ridge = design.new_tensor([1e-3] + [_PRIOR_ROWS] * (design.shape[1] - 1)).diag()
     weighted = (design * weights).mT
@@ -112,8 +113,8 @@ def _shapes(z: Tensor, design: Tensor, chances: Tensor, weights: Tensor, overall
     return Shape(overall.lines + lines, scatter / (rows - z.shape[2]).maximum(rows / 2))
 
 
-def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: Tensor) -> None:
-    rows = chances.sum(0)
+def _load(node: Mixture, shape: Shape, floor: Tensor, posterior: Tensor, labels: Tensor) -> None:
+    rows = posterior.sum(0)
     node.whiten.copy_(_whitening(shape.covariance + floor.diag()))
     node.loosest.copy_(1 / (shape.covariance.diagonal(0, 1, 2) + floor))
     node.centre.copy_(shape.lines[:, 0])
@@ -122,7 +123,7 @@ def _load(node: Mixture, shape: Shape, floor: Tensor, chances: Tensor, labels: T
     if node.sizes:
         node.shift.copy_(shape.lines[:, 1:].mT)
         usual = (labels.sum(0) + 1) / len(labels)
-        within = (chances.T @ labels + _PRIOR_ROWS * usual) / (rows[:, None] + _PRIOR_ROWS)
+        within = (posterior.T @ labels + _PRIOR_ROWS * usual) / (rows[:, None] + _PRIOR_ROWS)
         node.gate.copy_((within / usual).log() * labels.any(0))
 
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from databots.novelty.mixture import FREEDOM
+from databots.novelty.mixture import DEGREES_OF_FREEDOM
 from rspn.tables.columns.cells import Array
 
 _ROWS_PER_FLAG = 300
 _LEAST, _FEW_ROWS = 2.3, 60
 """However tame the table, evidence must reach _LEAST + log(columns) + _FEW_ROWS / rows."""
-_UNBENT_ROWS = 240
+_TWO_SIDED_ROWS = 240
 """No logarithm tames a column that lies on both sides of 0, so its tail takes more rows to know."""
 
 
@@ -22,14 +22,16 @@ def cell_limits(evidence: Array, oddness: Array, two_sided: Array) -> Array:
     # A spoiled cell makes its neighbours look odd too, which says nothing about their tails.
     own = (evidence[~is_odd | (blamed == place), place] for place in range(columns))
     limits = np.array([_limit(cells, least, 1 / _ROWS_PER_FLAG / columns) for cells in own])
-    limits = np.maximum(limits, least + two_sided * _UNBENT_ROWS / rows)
+    limits = np.maximum(limits, least + two_sided * _TWO_SIDED_ROWS / rows)
     # Many columns may each have a tail too thin to fit, which shows only when they are together.
     return limits + max(0, _tail((evidence - limits).max(1), 0.25, 0.12, 0.01, 1))
 
 
 def row_limit(errors: Array, numbers: int) -> float:
     """For a mixture's whole-row error: at least, every number is 3 spreads out."""
-    return _limit(errors, math.log(1 + (9 * numbers + 40) / FREEDOM), 0.1 / _ROWS_PER_FLAG)
+    return _limit(
+        errors, math.log(1 + (9 * numbers + 40) / DEGREES_OF_FREEDOM), 0.1 / _ROWS_PER_FLAG
+    )
 
 
 def _limit(values: Array, least: float, chance: float) -> float:

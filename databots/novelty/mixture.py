@@ -12,8 +12,8 @@ from torch.nn import Parameter
 
 from rspn.graph import Node, Vector, positive, register
 
-FREEDOM = 8.0
-"""Of the Student's t that errors follow. Its heavy tails keep odd rows from being learned."""
+DEGREES_OF_FREEDOM = 8.0
+"""ν, of the Student's t that errors follow. Its heavy tails keep odd rows from being learned."""
 TINY = 1e-100
 
 
@@ -30,14 +30,14 @@ class Code(NamedTuple):
 class Mixture(Node):
     """Rebuilds each cell of a row from the others, all in one pass.
 
-    Numbers are first bent: z = (asinh((x − zero) / knee) − middle) / spread. The labels c, one-hot
+    Numbers first become z = (asinh((x − zero) / knee) − middle) / spread. The labels c, one-hot
     in groups of `sizes`, choose among `parts` by softmax(share + gate c). In part k,
     ‖whiten_k (z − centre_k − shift_k c)‖² is a Student's t distance. Blank numbers are solved for
     in `fills` conjugate-gradient steps, which is exact for that many blanks in a row.
 
     `surprise` is −log p(z_j | the rest), and `rebuilt` the x_j that the rest suggests. `gain` is
     how much likelier, as a log, the numbers would be with each label. For the whole row,
-    `error` is log(1 + distance / FREEDOM), and `misfit` is −log p(z | c) but for a constant.
+    `error` is log(1 + distance / ν), and `misfit` is −log p(z | c) but for a constant.
     """
 
     zero: Tensor
@@ -77,13 +77,13 @@ class Mixture(Node):
         finally:
             self.fills = fills
 
-    def bent(self, x: Tensor) -> Tensor:
+    def transformed(self, x: Tensor) -> Tensor:
         u = (x - self.zero) / self.knee
         size = (u.abs() + (u * u + 1).sqrt()).log()
         return (torch.where(u < 0, -size, size) - self.middle) / self.spread
 
     def stretch(self, x: Tensor) -> Tensor:
-        """log dx/dz, by which surprises under different bends can be compared."""
+        """log dx/dz, by which surprises under different transforms can be compared."""
         return ((x - self.zero).hypot(self.knee) * self.spread).log()
 
     def code(self, z: Tensor, given: Tensor, labels: Tensor | None) -> Code:
@@ -108,7 +108,7 @@ class Mixture(Node):
 
     def step(self, inputs: Any, state: None) -> tuple[dict[str, Tensor], None]:
         x, given, labels = inputs
-        z, count = self.bent(x), given.sum(1, keepdim=True)
+        z, count = self.transformed(x), given.sum(1, keepdim=True)
         code = self.code(z, given, labels)
         rest = code.fit - _tail(code.distance, count)
         whole = code.fit.logsumexp(1, keepdim=True)
@@ -118,16 +118,17 @@ class Mixture(Node):
         nearer = (code.distance[..., None] - slip * code.pull).clamp(min=0)
         without = rest[..., None] - own.log() / 2 + _tail(nearer, count[..., None] - 1)
         best = without.amax(1)
-        chances = (without - best[:, None]).exp()
-        total = chances.sum(1)
-        width = (2 * math.pi * FREEDOM / (FREEDOM + count - 1.5)).log() / 2
+        posterior = (without - best[:, None]).exp()
+        total = posterior.sum(1)
+        width = (2 * math.pi * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + count - 1.5)).log() / 2
         usual = self.centre if labels is None else self.centre + _by_part(labels, self.shift)
-        guess = (chances * (usual + code.error - slip)).sum(1) / total
+        guess = (posterior * (usual + code.error - slip)).sum(1) / total
         grown = (guess * self.spread + self.middle).clamp(-50, 50).exp()
+        errors = (1 + code.distance / DEGREES_OF_FREEDOM).log()
         outputs = {
             "surprise": best + total.log() - whole + width,
             "rebuilt": self.zero + self.knee * (grown - 1 / grown) / 2,
-            "error": ((code.fit - whole).exp() * (1 + code.distance / FREEDOM).log()).sum(1, True),
+            "error": ((code.fit - whole).exp() * errors).sum(1, True),
             "misfit": self._choice(labels).logsumexp(1, keepdim=True) - whole,
         }
         if labels is not None:
@@ -169,7 +170,7 @@ def same_group(sizes: Sequence[int], like: Tensor) -> Tensor:
 
 
 def _tail(distance: Tensor, count: Tensor) -> Tensor:
-    return (1 + distance / FREEDOM).log() * (-(FREEDOM + count) / 2)
+    return (1 + distance / DEGREES_OF_FREEDOM).log() * (-(DEGREES_OF_FREEDOM + count) / 2)
 
 
 def _by_part(x: Tensor, weights: Tensor) -> Tensor:

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from databots.novelty.autoencoders import STOPS, Autoencoders
-from databots.novelty.bends import BELL, LOGARITHM, STRAIGHT
 from databots.novelty.blocks import WIDEST, Blocks, related_order
 from databots.novelty.clues import Clues
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.labels import Labels
 from databots.novelty.mixture import Mixture
+from databots.novelty.transforms import BELL, STRAIGHT
 from databots.novelty.verdict import Blame, Verdict
 from rspn import Graph, Network
 
@@ -20,11 +20,10 @@ MIN_ROWS = 20
 """With fewer, rows are ranked but none is flagged."""
 MIXTURES = {
     "sums": (STRAIGHT, 1),
-    "products": (LOGARITHM, 1),
     "coarse": (BELL, 3),
     "fine": (BELL, 8),
 }
-"""Each mixture's name, how it bends numbers, and the most parts that it has."""
+"""Each mixture's name, how it transforms numbers, and the most parts that it has."""
 _BY_CELL = ("oddness", "expected", "evidence")
 _WORK = 360
 """The most parts × inputs in one mixture, which bounds the time and the workbook's width."""
@@ -65,7 +64,7 @@ def build(inputs: Inputs, x: Tensor, fills: int) -> Network:
 
 
 def mixtures_of(net: Network) -> dict[str, Mixture | Blocks]:
-    return {name: net[name] for name in MIXTURES if name in net.wiring.feeds}
+    return {n: node for n, node in net.named_children() if isinstance(node, Mixture | Blocks)}
 
 
 def chunks(net: Network, count: int) -> Sequence[slice]:
@@ -88,8 +87,8 @@ def _mixtures(numbers: int, places: int, rows: int) -> dict[str, int]:
     """The parts of each. One that could be no finer than the one before it is left out."""
     most = min(rows // (4 * numbers + 20), _WORK // (numbers + places))
     chosen: dict[str, int] = {}
-    for name, (bend, parts) in MIXTURES.items():
-        if not any(MIXTURES[other][0] == bend and k >= most for other, k in chosen.items()):
+    for name, (transform, parts) in MIXTURES.items():
+        if not any(MIXTURES[other][0] == transform and k >= most for other, k in chosen.items()):
             chosen[name] = _within(most, parts)
     if rows < MIN_ROWS:
         chosen = {"coarse": 1}

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from databots.novelty.autoencoders import fit_autoencoders
-from databots.novelty.bends import SELDOM, STRAIGHT, learn_bends
 from databots.novelty.blocks import Blocks
 from databots.novelty.clues import fit_clues
 from databots.novelty.fitting import fit_mixture
@@ -16,6 +15,7 @@ from databots.novelty.labels import fit_labels, is_sound, support
 from databots.novelty.limits import cell_limits, row_limit
 from databots.novelty.mixture import Mixture
 from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
+from databots.novelty.transforms import SELDOM, STRAIGHT, learn_transforms
 from databots.novelty.verdict import Blame
 from rspn import Network
 from rspn.tables.columns.cells import Array
@@ -65,16 +65,16 @@ def _train_mixtures(
     """Returns each one's outputs for `trial`."""
     if not inputs.quantities:
         return []
-    bends = learn_bends(inputs.quantities, rows.x, rows.given)
+    transforms = learn_transforms(inputs.quantities, rows.x, rows.given)
     steps = rows.x.new_tensor([column.step / column.scale for column in inputs.quantities])
     answers = []
     for name, node in mixtures_of(net).items():
         blocks: Any = node.blocks() if isinstance(node, Blocks) else [(slice(None), node)]
         with node.sparing(rows.given):
             for own, block in blocks:
-                bend = bends[MIXTURES[name][0]][:, own]
-                block.zero, block.knee, block.middle, block.spread = map(torch.clone, bend)
-                enough = 1000 + 5 * node.parts * bend.shape[1] + 30 * sum(inputs.sizes)
+                transform = transforms[MIXTURES[name][0]][:, own]
+                block.zero, block.knee, block.middle, block.spread = map(torch.clone, transform)
+                enough = 1000 + 5 * node.parts * transform.shape[1] + 30 * sum(inputs.sizes)
                 count = min(len(rows.x) * (_BAG if node.parts > 1 else 1), enough)
                 seen = rows._replace(x=rows.x[:, own], given=rows.given[:, own])
                 fit_mixture(block, seen.sample(int(count)), steps[own])

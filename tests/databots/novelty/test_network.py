@@ -10,7 +10,7 @@ from databots.novelty import Detector
 from databots.novelty.blocks import WIDEST
 from databots.novelty.columns import as_table
 from databots.novelty.inputs import Inputs
-from databots.novelty.mixture import FREEDOM, Mixture
+from databots.novelty.mixture import DEGREES_OF_FREEDOM, Mixture
 from rspn.runs.seeding import seeded
 from rspn.tables.columns.dates import index_in
 from tests.databots.novelty.support import orders
@@ -41,12 +41,14 @@ def density(node, z, labels):
     shares, means, scales = parts_of(node, labels)
     error = z[:, None] - means
     distance = torch.einsum("bki,kij,bkj->bk", error, scales.inverse(), error)
-    return (1 + distance / FREEDOM) ** (-(FREEDOM + 4) / 2) @ (shares / scales.det().sqrt())
+    return (1 + distance / DEGREES_OF_FREEDOM) ** (-(DEGREES_OF_FREEDOM + 4) / 2) @ (
+        shares / scales.det().sqrt()
+    )
 
 
 def test_one_pass_gives_what_integrating_out_each_cell_does(case):
     node, x, labels = case
-    outputs, z = node.step((x, torch.ones_like(x), labels), None)[0], node.bent(x)
+    outputs, z = node.step((x, torch.ones_like(x), labels), None)[0], node.transformed(x)
     grid = torch.linspace(-80, 80, 16_001, dtype=torch.float64)
     for place in range(4):
         line = z.repeat(len(grid), 1)
@@ -55,7 +57,7 @@ def test_one_pass_gives_what_integrating_out_each_cell_does(case):
         surprise = math.log(torch.trapezoid(along, grid) / density(node, z, labels))
         assert outputs["surprise"][0, place] == pytest.approx(surprise, abs=0.03)
         mean = (along @ grid / along.sum()).item()
-        assert node.bent(outputs["rebuilt"])[0, place] == pytest.approx(mean, abs=1e-4)
+        assert node.transformed(outputs["rebuilt"])[0, place] == pytest.approx(mean, abs=1e-4)
     other = x.new_tensor([[1, 0, 0, 1, 0]])
     gain = math.log(density(node, z, other) / density(node, z, labels))
     assert outputs["gain"][0, [0, 3]].tolist() == pytest.approx([0, gain])
@@ -63,7 +65,7 @@ def test_one_pass_gives_what_integrating_out_each_cell_does(case):
 
 def test_blanks_are_filled_as_a_regression_on_the_given_cells_would(case):
     node, x, labels = case
-    z, given = node.bent(x), x.new_tensor([[1, 1, 0, 0]])
+    z, given = node.transformed(x), x.new_tensor([[1, 1, 0, 0]])
     _, means, scales = parts_of(node, labels)
     wanted = scales[:, 2:, :2] @ scales[:, :2, :2].inverse() @ (z - means)[:, :2, None]
     assert torch.allclose(node.code(z, given, labels).error[0, :, 2:], wanted[..., 0])

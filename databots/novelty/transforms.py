@@ -1,4 +1,4 @@
-"""Ways to bend a column of numbers, so that sums, products and skewed values all look straight."""
+"""The asinh transforms of a column: a straight one for sums, and one that undoes skew."""
 
 import numpy as np
 import torch
@@ -7,24 +7,24 @@ from torch import Tensor
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.encodings import Quantity
 
-STRAIGHT, LOGARITHM, BELL = "straight", "logarithm", "bell"
+STRAIGHT, BELL = "straight", "bell"
 SELDOM = 0.1
 """A column is sparse if fewer of its cells than this leave its usual value."""
 _WIDE = 1e4
 """A knee so far out that asinh is a straight line."""
 
 
-def learn_bends(columns: list[Quantity], x: Tensor, given: Tensor) -> dict[str, Tensor]:
+def learn_transforms(columns: list[Quantity], x: Tensor, given: Tensor) -> dict[str, Tensor]:
     """For each way, the rows zero, knee, middle and spread of a Mixture: [4, columns]."""
     chosen = [
-        _bends(column, np.sort(x[given[:, place] > 0, place].numpy()))
+        _transforms(column, np.sort(x[given[:, place] > 0, place].numpy()))
         for place, column in enumerate(columns)
     ]
-    ways = zip((STRAIGHT, LOGARITHM, BELL), np.transpose(chosen, (1, 2, 0)), strict=True)
-    return {way: torch.tensor(bends) for way, bends in ways}
+    ways = zip((STRAIGHT, BELL), np.transpose(chosen, (1, 2, 0)), strict=True)
+    return {way: torch.tensor(transforms) for way, transforms in ways}
 
 
-def _bends(column: Quantity, x: Array) -> Array:
+def _transforms(column: Quantity, x: Array) -> Array:
     """[way, 4]. The bell is the candidate that brings the values nearest to a normal curve."""
     x = x[:: 1 + len(x) // 1000] if len(x) else np.zeros(1)
     zero, knees = 0.0, [_WIDE, _WIDE, 3.0, 1.0]
@@ -48,4 +48,4 @@ def _bends(column: Quantity, x: Array) -> Array:
     cost = np.log(spread) + np.log(knee * np.hypot(1, u[:, inner])).mean(1)
     # Where they fit alike, the logarithm wins: it shows a value that is ten times too small.
     bell = int(np.argmin(cost - [0, 0.02, 0, 0]))
-    return np.stack([np.full(4, zero), knee[:, 0], middle, spread], 1)[[0, 1, bell]]
+    return np.stack([np.full(4, zero), knee[:, 0], middle, spread], 1)[[0, bell]]
