@@ -83,6 +83,25 @@ def selective(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
     return (lib.read(modes, read) + w["skip"] * u) * lib.silu(gate), (modes,)
 
 
+def gru(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
+    (h,) = state
+    x_reset, x_keep, x_new = lib.split(projected, 3)
+    h_reset, h_keep, h_new = lib.split(h @ w["recurrent"].T + w["bias"], 3)
+    new = lib.tanh(x_new + lib.sigmoid(x_reset + h_reset) * h_new)
+    h = new + lib.sigmoid(x_keep + h_keep) * (h - new)
+    return h, (h,)
+
+
+def lem(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
+    """Long expressive memory: two coupled states, each with a learned time step."""
+    y, z = state
+    x_slow, x_fast, x_z, x_y = lib.split(projected, 4)
+    y_slow, y_fast, y_z = lib.split(y @ w["recurrent"].T, 3)
+    z = z + lib.sigmoid(x_fast + y_fast) * (lib.tanh(x_z + y_z) - z)
+    y = y + lib.sigmoid(x_slow + y_slow) * (lib.tanh(x_y + z @ w["coupling"].T) - y)
+    return y, (y, z)
+
+
 CELLS = {
     "sLSTM": Cell(
         lambda n: 4 * n, lambda n: {"recurrent": (4 * n, n)}, lambda n: [(n,)] * 4, slstm
@@ -115,3 +134,18 @@ CELLS = {
         selective,
     ),
 }
+MORE_CELLS = {
+    "GRU": Cell(
+        lambda n: 3 * n,
+        lambda n: {"recurrent": (3 * n, n), "bias": (3 * n,)},
+        lambda n: [(n,)],
+        gru,
+    ),
+    "LEM": Cell(
+        lambda n: 4 * n,
+        lambda n: {"recurrent": (3 * n, n), "coupling": (n, n)},
+        lambda n: [(n,)] * 2,
+        lem,
+    ),
+}
+"""For `shapes`."""

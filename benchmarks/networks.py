@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from benchmarks import cell_nets, echo_state, stack_net
-from benchmarks.cells import CELLS
+from benchmarks.cells import CELLS, MORE_CELLS
 from benchmarks.stack_net import INPUTS, SIZES, STEPS, WIDTH
 from benchmarks.timing import Row, best_time, in_new_process, peak_megabytes, print_table
 from rspn import Network
@@ -31,7 +31,7 @@ def network(name: str, hidden: int) -> Network:
     torch.manual_seed(0)
     if name == STACK:
         return stack_net.build_network(hidden)
-    return cell_nets.with_read_out(cell_nets.UsersNode(CELLS[name], hidden))
+    return cell_nets.with_read_out(cell_nets.UsersNode((CELLS | MORE_CELLS)[name], hidden))
 
 
 def jax_time(name: str, net: Network, x: torch.Tensor, ours: tuple[Any, Any]) -> float:
@@ -40,7 +40,7 @@ def jax_time(name: str, net: Network, x: torch.Tensor, ours: tuple[Any, Any]) ->
         weights = {name: weight.detach().numpy() for name, weight in net.named_parameters()}
         forms = stack_net.with_jax(x.numpy(), weights)
     else:
-        forms = cell_nets.with_jax(CELLS[name], net, x)
+        forms = cell_nets.with_jax((CELLS | MORE_CELLS)[name], net, x)
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # compiling is most of this benchmark's time
         answers = list(pool.map(operator.call, forms))
     for loss, gradients in answers:

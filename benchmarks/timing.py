@@ -1,5 +1,6 @@
 """Measuring one piece of work in a process of its own."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -75,7 +76,7 @@ def cold_start(module: str, *arguments: object, folder: str | Path) -> ColdStart
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         cells = (
             f"{float(f'{cell:.3g}'):g}" if isinstance(cell, float) else str(cell) for cell in row
         )

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import torch
 from llvmlite import binding
 
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64)  # ctypes releases the GIL
@@ -27,10 +28,13 @@ class Processor(NamedTuple):
 
 @functools.cache
 def host() -> Processor:
+    """This one, held to AVX2 where PyTorch is, as `ATEN_CPU_CAPABILITY=avx2` asks."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    features = binding.get_host_cpu_features().flatten()
-    return Processor(binding.get_process_triple(), binding.get_host_cpu_name(), features)
+    triple, features = binding.get_process_triple(), binding.get_host_cpu_features()
+    if features.get("avx512f") and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        return Processor(triple, "x86-64-v3", "")
+    return Processor(triple, binding.get_host_cpu_name(), features.flatten())
 
 
 def link(machine_code: bytes, names: Iterable[str]) -> dict[str, Callable[..., None]]:
