@@ -51,7 +51,7 @@ def plain_lstm(layers: int, batch: int, units: int, inputs: int = 32) -> Times:
     names = [*(f"layer{n}" for n in range(1, layers)), "y"]
     for name, source in zip(names, ["x", *names], strict=False):
         graph.add(name, LSTM(units), source)
-    net, x = graph.build(engine=os.environ.get("ENG", "auto")), torch.randn(batch, STEPS, inputs)
+    net, x = graph.build(), torch.randn(batch, STEPS, inputs)
     for layer, name in enumerate(names):
         net[name].load_torch(peer, layer)
     rows, weights = x.transpose(0, 1).contiguous(), list(peer.parameters())

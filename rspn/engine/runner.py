@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import itertools
 import logging
 import sys
 from collections import deque
@@ -16,7 +15,7 @@ from rspn.engine.circuit import Circuit, Named
 from rspn.engine.eager import run_eager
 from rspn.engine.job import Job, under_saving_hooks
 from rspn.engine.schedule import smallest_stages
-from rspn.engine.stage import LARGEST_AUTO, Stage
+from rspn.engine.stage import LARGEST_AUTO, Stage, merged
 from rspn.engine.two_way import both_directions, run_two_way
 from rspn.errors import MixesSamples, NotFusable
 from rspn.graph.wiring import Wiring
@@ -44,9 +43,8 @@ class Runner:
         self.wiring, self.nodes = wiring, nodes
         small = [Stage(Circuit(wiring, nodes, members), []) for members in smallest_stages(wiring)]
         self.stages: list[Stage] = []
-        for light, run in itertools.groupby(small, Stage.is_light):
-            parts = list(run)
-            if light and len(parts) > 1:
+        for parts in merged(small):
+            if len(parts) > 1:
                 members = [name for part in parts for name in part.circuit.order]
                 parts = [Stage(Circuit(wiring, nodes, members), parts)]
             self.stages += parts

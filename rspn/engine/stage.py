@@ -15,11 +15,12 @@ LARGEST_AUTO = 4_000_000
 """Weights in a loop. Past this, eager time is all matrix products and a kernel gains nothing."""
 LARGEST_STEPPED = 8192
 """Weights and signals of a node outside any loop. Past this it runs over all steps at once."""
+LARGE_LOOP = 128_000
+"""Weights, of which a core's own cache holds about twice as many."""
 OWN_LOOP_STEPS = 4
 """In fewer, PyTorch's own LSTM spends longer arranging its weights than it saves."""
-OWN_LOOP_WEIGHTS = range(64_000, 500_000)
-"""Below this a kernel always beats PyTorch's own LSTM, and above it never does. Within it, the
-kernel wins on long sequences whose batch nearly fills its tiles."""
+OWN_LOOP_WEIGHTS = 2_000_000
+"""Below this a kernel beats PyTorch's own LSTM."""
 
 
 class Stage:
@@ -57,13 +58,11 @@ class Stage:
     def prefers_own_loop(self, job: Job, may_fuse: bool) -> bool:
         """Whether this is, or holds, a lone node whose `own_loop` is the quickest way."""
         is_short = job.steps < OWN_LOOP_STEPS and job.device.type == "cpu"
-        if is_short or (may_fuse and self.weights < OWN_LOOP_WEIGHTS.start):
+        if is_short or (may_fuse and self.weights < OWN_LOOP_WEIGHTS):
             return False
         if self.parts:
             return any(part.prefers_own_loop(job, may_fuse) for part in self.parts)
-        fills_tiles = job.steps >= 16 and job.batch >= 5 * (-job.batch % 16)
-        limit = OWN_LOOP_WEIGHTS.stop if fills_tiles else OWN_LOOP_WEIGHTS.start
-        if (may_fuse and self.weights < limit) or job.lengths is not None or job.population:
+        if job.lengths is not None or job.population:
             return False
         circuit = self.circuit
         alone = len(circuit.order) == 1 and not circuit.delays and not circuit.shown_state
@@ -75,3 +74,16 @@ class Stage:
         joined = join([inputs[edge.source] for edge in edges], 2)
         outputs, final = node.own_loop(joined, unflatten(node.state, state, name))
         return flatten(node.output, outputs, name), flatten(node.state, final, name)
+
+
+def merged(stages: list[Stage]) -> list[list[Stage]]:
+    """Neighbours that are to run as one kernel. Large loops run in turn, each with the cache."""
+    groups: list[list[Stage]] = []
+    for stage in stages:
+        latest = groups[-1] if groups else []
+        is_light = bool(latest) and latest[-1].is_light() and stage.is_light()
+        if is_light and min(stage.weights, sum(part.weights for part in latest)) < LARGE_LOOP:
+            latest.append(stage)
+        else:
+            groups.append([stage])
+    return groups

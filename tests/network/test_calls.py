@@ -75,11 +75,11 @@ def test_bad_arguments_say_expected_and_got(arguments, message):
 
 def test_auto_may_use_pytorchs_own_lstm():
     graph = Graph(x=3, u=2)
-    graph.add("h", LSTM(130), "x", "u")
+    graph.add("h", LSTM(13), "x", "u")
     graph.add("y", Dense(2), "h")
     net, found = graph.build().double(), {}
-    inputs = {"x": torch.randn(2, 17, 3), "u": torch.randn(2, 17, 2)}
-    state = {"h.c": torch.randn(2, 130).double().requires_grad_()}
+    inputs = {"x": torch.randn(2, 9, 3), "u": torch.randn(2, 9, 2)}
+    state = {"h.c": torch.randn(2, 13).double().requires_grad_()}
     leaves = [*net.parameters(), *state.values()]
     for net.engine in ("auto", "fused", "eager"):
         results = results_and_gradients(lambda: net(**inputs, state=state), leaves)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from rspn.engine.kernel import numpy_ops
-from rspn.engine.kernel.layout import NARROWEST_BYTES, VECTOR_BYTES
+from rspn.engine.kernel.layout import VECTOR_BYTES
+from rspn.engine.kernel.products import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.source import COUNTS, generate
-from rspn.engine.kernel.team import run_on_workers, wakes_quickly
+from rspn.engine.kernel.team import run_on_workers, team_address
 from rspn.engine.kernel.workspace import lease
 from rspn.engine.noise import KEY_RANGE, KEY_SIZE
 from rspn.engine.program import Gradient, Program
@@ -21,6 +22,10 @@ from rspn.engine.same_draws import SameDraws
 from rspn.errors import BrokenCheck
 
 MANY_WEIGHTS = 20_000
+READING_WEIGHTS = 1.8
+"""What each tile of a large network spends on that, in samples."""
+UNSHARED = 0.2
+"""The part of a large network's step that lies outside its products."""
 WORK_FOR_A_THREAD = 150_000
 """Vector operations that repay an OpenMP thread for each sweep. Any other needs five times that."""
 
@@ -34,18 +39,35 @@ class Shape(NamedTuple):
     stop: int
     shortest: int
     workers: int
+    team: int
+    sharers: int
+    """The threads of the `team` that share each large product, if there is one worker."""
     offsets: tuple[int, ...]
     """Where each of the source's BUFFERS starts in a call's memory, and where the last ends."""
 
 
 def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
-    """The fewest that hold the batch, or a thread's share of it when products take most time."""
-    is_large = weights > MANY_WEIGHTS
-    share = -(-batch // torch.get_num_threads()) if is_large else batch
-    if share <= (1 if is_large else 2):
-        return 1
-    size = dtype.itemsize << (share - 1).bit_length()
-    return min(max(size, NARROWEST_BYTES), VECTOR_BYTES) // dtype.itemsize
+    """The fewest that hold the batch, unless products take most time, and spare lanes waste it."""
+    choices = [1] + [size // dtype.itemsize for size in (16, 32, VECTOR_BYTES)]
+    if weights <= MANY_WEIGHTS:
+        return 1 if batch <= 2 else next((n for n in choices if n >= batch), choices[-1])
+    threads, sharers = torch.get_num_threads(), _sharers(weights)
+
+    def time(lanes: int) -> float:
+        tiles = -(-batch // lanes)
+        return (lanes + READING_WEIGHTS) * min(-(-tiles // threads), _with_sharers(tiles, sharers))
+
+    return min(choices, key=time)
+
+
+def _sharers(weights: int) -> int:
+    sharers = min(torch.get_num_threads(), weights // WEIGHTS_FOR_A_THREAD)
+    return sharers if sharers > 1 and team_address() else 1
+
+
+def _with_sharers(tiles: int, sharers: int) -> float:
+    """The time of tiles that run in turn, with one tile on one thread as 1."""
+    return tiles * (UNSHARED + (1 - UNSHARED) / sharers)
 
 
 def runs_uncompiled() -> bool:
@@ -66,7 +88,7 @@ class Kernel:
         self.source = source = generate(program, population, lanes, dtype.itemsize)
         self.uncompiled = runs_uncompiled()
         if self.uncompiled:
-            self.functions = numpy_ops.operations(lanes)
+            self.functions = numpy_ops.operations(lanes, f"f{dtype.itemsize}")
             exec(source.text, self.functions)
         else:
             from rspn.engine.kernel import cache  # importing LLVM is only worth it now
@@ -86,13 +108,19 @@ class Kernel:
         work = tiles * steps * self.source.work * (self.lanes + 1) // (VECTOR_BYTES // 4)
         repaid = work // (work_for_a_thread or WORK_FOR_A_THREAD)
         workers = max(1, min(torch.get_num_threads(), tiles, repaid))
-        if workers > 1 and not work_for_a_thread and not wakes_quickly():
+        sharers = _sharers(self.source.largest_product)
+        if _with_sharers(tiles, sharers) < -(-tiles // workers):
+            workers = 1
+        else:
+            sharers = 1
+        if workers > 1 and not work_for_a_thread and not team_address():
             workers = max(1, min(workers, work // (5 * WORK_FOR_A_THREAD)))
         shared, scratch, totals, frame = self._sizes
         frames = tiles * (steps + 1) if self.taped else 2 * workers
         tape = shared + workers * (scratch + totals)
         offsets = 0, shared, shared + workers * scratch, tape, tape + frames * frame
-        return Shape(batch, steps, 0, steps, shortest, workers, offsets)
+        team = team_address() if sharers > 1 else 0
+        return Shape(batch, steps, 0, steps, shortest, workers, team, sharers, offsets)
 
     def forward(
         self, shape: Shape, lengths: Tensor, given: Sequence[Tensor]

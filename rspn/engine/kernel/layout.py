@@ -49,6 +49,9 @@ class Layout:
         self._gaps[buffer] -= floats
         return self.sizes[buffer] - self._gaps[buffer] - floats
 
+    def trim(self, buffer: str) -> None:
+        self.sizes[buffer] -= self._gaps.pop(buffer, 0)
+
     def padded(self, floats: int) -> int:
         return -(-floats // self.vector) * self.vector
 

@@ -119,11 +119,11 @@ def take(
             else:
                 run(builder, transpose, [target, INDEX(lanes), source, stride, count, size])
             with builder.if_then(builder.not_(real[-1])):
-                run(builder, _fill_spare_lanes, [target, size, count, repeat], lanes=lanes)
+                _fill_spare_lanes(memory, target, size, count, repeat, lanes)
 
 
 def _fill_spare_lanes(
-    memory: Memory, tile: Any, size: Any, count: Any, repeat: Any, *, lanes: int
+    memory: Memory, tile: Any, size: Any, count: Any, repeat: Any, lanes: int
 ) -> None:
     builder, scalar = memory.builder, memory.scalar
     math = Arithmetic(builder, ir.VectorType(scalar, lanes))

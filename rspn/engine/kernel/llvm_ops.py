@@ -60,6 +60,11 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
             math.tally, [builder.shuffle_vector(value, value, m) for m in masks]
         )
 
+    def local(builder: ir.IRBuilder, size: Any) -> Any:
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(scalar, size.constant))
+        return builder.bitcast(room, scalar.as_pointer())
+
     def inline(function: Any) -> Any:
         return lambda builder, *given: function(Memory(builder, scalar), *given, lanes=lanes)
 
@@ -91,14 +96,59 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "store": store,
         "clear": lambda builder, base, size: Memory(builder, scalar).clear(base, size),
         "draw": routine(llvm_noise.draw, lanes=lanes),
+        "copy": lambda builder, *given: Memory(builder, scalar).copy(*given),
+        "local": local,
+        "keep_branch": lambda builder: call(builder, "llvm.sideeffect", ir.VoidType(), []),
         "transpose": routine(llvm_moves.transpose),
         "take": inline(llvm_moves.take),
         "give": inline(llvm_moves.give),
         "list_takers": list_takers,
         "product": lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes)),
+        "team_product": lambda *sizes: routine(
+            functools.partial(_team_product, on_x86=on_x86), shape=Product(*sizes)
+        ),
         "flush_denormals": _flush_denormals if on_x86 else lambda builder: INT32(0),
         "restore_denormals": lambda builder, mode: on_x86 and _control(builder, "ld", mode),
     }
+
+
+def _team_product(memory: Memory, *given: Any, shape: Product, on_x86: bool) -> None:
+    """`given` is the operands, and then the turn, the team's address and its number of shares."""
+    builder, (*operands, turn, team, shares) = memory.builder, given
+    kind = ir.LiteralStructType([value.type for value in (*operands, turn, shares)])
+    function = ir.Function(
+        builder.module,
+        ir.FunctionType(ir.VoidType(), [kind.as_pointer(), INDEX]),
+        f"{builder.function.name}_share",
+    )
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    function.attributes.add("optsize")
+    body = body_of(function)
+    mode = on_x86 and _flush_denormals(body)
+    table = body.load(function.args[0])
+    *own, own_turn, count = (body.extract_value(table, n) for n in range(len(kind)))
+    share = own_turn, function.args[1], count
+    llvm_routines.product(Memory(body, memory.scalar), *own, shape=shape, share=share)
+    if on_x86:
+        _control(body, "ld", mode)
+    body.ret_void()
+
+    table = _record(builder, [*operands, turn, shares])
+    with builder.if_else(builder.icmp_signed(">", shares, INDEX(1))) as (together, alone):
+        with together:
+            job = builder.ptrtoint(_record(builder, [function, table, shares]), INDEX)
+            llvm_threads.invoke(builder, team, job, INDEX(0))
+        with alone:
+            builder.call(function, [table, INDEX(0)])
+
+
+def _record(builder: ir.IRBuilder, values: list[Any]) -> Any:
+    """A pointer to the values, side by side."""
+    record = ir.LiteralStructType([value.type for value in values])(None)
+    for index, value in enumerate(values):
+        record = builder.insert_value(record, value, index)
+    return variable(builder, record)
 
 
 def _elementwise(op: str, builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:

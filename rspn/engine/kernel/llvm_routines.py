@@ -5,6 +5,8 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -82,20 +84,28 @@ class Memory:
 
 
 def product(
-    memory: Memory, c: Any, a: Any, b: Any, depth: Any, *fetch: Any, shape: Product
+    memory: Memory,
+    c: Any,
+    a: Any,
+    b: Any,
+    depth: Any,
+    *fetch: Any,
+    shape: Product,
+    share: tuple[Any, Any, Any] | None = None,
 ) -> None:
-    upcoming = (variable(memory.builder, fetch[0]), fetch[1]) if fetch else None
+    """`share` is (turn, n, of): take the nth part of the blocks, backwards if the turn is odd."""
+    builder = memory.builder
+    upcoming = (variable(builder, fetch[0]), fetch[1]) if fetch else None
     columns = shape.block_vectors * memory.width
     parts = itertools.product(
         _blocks(shape.rows, shape.block_rows), _blocks(shape.columns, columns)
     )
-    for (first_row, last_row, height), across in parts:
-        first = first_row // shape.block_rows
-        down = first, first + (last_row - first_row) // height
-        # Sums that are added to lie outside the caches, and are best met in their own order.
-        outer, inner = (down, across) if shape.add else (across, down)
-        with memory.loop(*outer) as slow, memory.loop(*inner) as fast:
-            block, column = (slow, fast) if shape.add else (fast, slow)
+    for (row_blocks, height), (column_blocks, width) in parts:
+        # The outer loop runs over the weights, or their gradient, which the caches may not hold.
+        outer, inner = (column_blocks, row_blocks)[:: 1 if shape.b_in_panels else -1]
+        with _over(builder, outer, share) as slow, memory.loop(inner.start, inner.stop) as fast:
+            panel, block = (slow, fast) if shape.b_in_panels else (fast, slow)
+            column = builder.mul(panel, INDEX(columns))
             _block(
                 memory,
                 memory.at(c, (block, shape.block_rows * shape.columns), column),
@@ -104,14 +114,32 @@ def product(
                 columns if shape.b_in_panels else shape.columns,
                 depth,
                 upcoming,
-                shape._replace(block_rows=height, block_vectors=across[2] // memory.width),
+                shape._replace(block_rows=height, block_vectors=width // memory.width),
             )
 
 
-def _blocks(total: int, size: int) -> list[tuple[int, int, int]]:
-    """(start, stop, size) for the whole blocks, and for what is left."""
-    whole = total - total % size
-    return [part for part in [(0, whole, size), (whole, total, total - whole)] if part[0] < part[1]]
+@contextmanager
+def _over(builder: ir.IRBuilder, blocks: range, share: Any) -> Iterator[ir.Value]:
+    """Going back and forth, each turn starts on what the last one left in the cache."""
+    if share is None:
+        with loop(builder, blocks.start, blocks.stop) as block:
+            yield block
+        return
+    turn, number, shares = share
+    start, stop = (
+        builder.add(INDEX(blocks.start), builder.udiv(builder.mul(n, INDEX(len(blocks))), shares))
+        for n in (number, builder.add(number, INDEX(1)))
+    )
+    with loop(builder, start, stop) as block:
+        mirrored = builder.sub(builder.add(start, stop), builder.add(block, INDEX(1)))
+        yield builder.select(builder.trunc(turn, ir.IntType(1)), mirrored, block)
+
+
+def _blocks(total: int, size: int) -> list[tuple[range, int]]:
+    """The numbers and the size of the whole blocks, and of what is left."""
+    whole, rest = divmod(total, size)
+    parts = [(range(whole), size), (range(whole, whole + 1), rest)]
+    return [part for part in parts if all(part)]
 
 
 def _block(
@@ -168,6 +196,10 @@ def run(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any)
         body.ret_void()
 
     name = "_".join(
-        [routine.__name__, str(len(arguments)), *(str(int(n)) for n in np.ravel([*fixed.values()]))]
+        [
+            getattr(routine, "func", routine).__name__,
+            str(len(arguments)),
+            *(str(int(n)) for n in np.ravel([*fixed.values()])),
+        ]
     )
     call(builder, name, ir.VoidType(), arguments, define)

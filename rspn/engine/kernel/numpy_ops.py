@@ -14,7 +14,7 @@ from rspn.engine.kernel.products import Product
 from rspn.engine.noise import KEY_SIZE, uniforms
 
 
-def operations(lanes: int) -> dict[str, Any]:
+def operations(lanes: int, dtype: Any) -> dict[str, Any]:
     def store(target: np.ndarray, place: int, numbers: Any) -> None:
         target[place + np.arange(np.size(numbers))] = numbers
 
@@ -59,12 +59,15 @@ def operations(lanes: int) -> dict[str, Any]:
         "across": np.sum,
         "store": store,
         "clear": lambda array, size: array[:size].fill(0),
+        "copy": lambda target, source, size: np.copyto(target[:size], source[:size]),
+        "local": lambda size: np.empty(size, dtype),
+        "keep_branch": lambda: None,
         "transpose": transpose,
         "take": take,
         "give": give,
         "draw": draw,
         "list_takers": list_takers,
-        "product": lambda *sizes: product(Product(*sizes)),
+        **dict.fromkeys(["product", "team_product"], lambda *sizes: product(Product(*sizes))),
         "flush_denormals": lambda: np.seterr(all="ignore"),
         "restore_denormals": lambda mode: np.seterr(**mode),
     }
@@ -80,7 +83,7 @@ def transpose(
 def product(shape: Product) -> Callable[..., None]:
     block, row = np.divmod(np.arange(shape.rows)[:, None], shape.block_rows)
 
-    def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int, *fetch: Any) -> None:
+    def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int, *hints: Any) -> None:
         group, k = np.divmod(np.arange(depth), shape.a_group)
         left = a[block * shape.a_block + row * shape.a_row + group * shape.a_depth + k]
         width = shape.block_vectors * VECTOR_BYTES // b.itemsize

@@ -8,6 +8,8 @@ import numpy as np
 from rspn.engine.program import ELEMENTWISE, ZERO, Program, Value, View
 
 MAX_INLINE_DEPTH = 12
+TINY_STEP = 128
+"""Numbers computed in a step, both ways, up to which it mostly waits for the step before."""
 TINY_PRODUCT = 12
 """Up to this many multiplications take less time than the call of a routine."""
 
@@ -64,6 +66,12 @@ class Plan:
             and self.phase[value] in (Phase.FORWARD, Phase.REVERSE)
             and any(map(self.is_shared, value.args))
         )
+
+    def is_tiny(self) -> bool:
+        """Whether the state should pass from step to step in registers."""
+        size = sum(value.size for value in self.values if not self.shared[value.start])
+        has_products = any(map(_suits_the_routine, self.values))
+        return bool(self.program.state) and size <= TINY_STEP and not has_products
 
     def wanted(self, value: Value) -> np.ndarray:
         return self.needed[value.span].reshape(value.shape)

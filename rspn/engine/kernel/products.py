@@ -13,6 +13,8 @@ from rspn.engine.program import ZERO, Value, View
 ACCUMULATORS = 24 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 6
 """How many 64-byte sums fit in registers beside their operands."""
 MANY_TO_PACK = 4096
+WEIGHTS_FOR_A_THREAD = 40_000
+"""A product with twice as many may be shared out within a step."""
 GATHER_DEPTH = 128
 """How many samples' outer products are stashed before they are added up."""
 
@@ -39,7 +41,7 @@ class Product(NamedTuple):
 
 
 class Gathered(NamedTuple):
-    """An outer product's routine and pointers, and its depth for each step stashed."""
+    """An outer product's call, with {} for its depth, and its depth for each step stashed."""
 
     call: str
     depth: int
@@ -50,7 +52,8 @@ class Products:
 
     def __init__(self, layout: Layout, prepare: Code) -> None:
         self.layout, self.plan, self.prepare = layout, layout.plan, prepare
-        self.routines: list[Product] = []
+        self.routines: list[str] = []
+        self.largest = 0
         self.gathered: list[Gathered] = []
         self._stashed: dict[Any, int] = {}
         """Where each operand is, since layers that read one signal share it."""
@@ -112,10 +115,9 @@ class Products:
         (places, depth), columns = samples.shape, self.layout.padded(weights.shape[1])
         start = self.layout.reserve(buffer, places * columns)
         self.layout.address[result] = start + _grid(places, weights.shape[1], columns)
-        routine, packed = self._rows_routine(places, weights, depth, 1)
-        code.line(
-            f"{routine}({pointer(buffer, start)}, {code.in_a_row(samples)}, {packed}, {depth})"
-        )
+        shape, packed = self._rows_routine(places, weights, depth, 1)
+        target, source = pointer(buffer, start), code.in_a_row(samples)
+        code.line(self._call(shape, weights.size, target, source, packed, depth))
 
     def _by_units(
         self, code: Code, samples: View, weights: View, result: View, buffer: str
@@ -126,8 +128,8 @@ class Products:
         addresses = layout.reserve_lanes(buffer, result.size)
         layout.address[result.T.ravel()] = addresses
         found = pointer("scratch", layout.reserve("scratch", rows * columns))
-        routine, packed = self._rows_routine(rows, weights, 1, rows)
-        code.line(f"{routine}({found}, {code.in_a_row(samples.T)}, {packed}, {depth})")
+        shape, packed = self._rows_routine(rows, weights, 1, rows)
+        code.line(self._call(shape, weights.size, found, code.in_a_row(samples.T), packed, depth))
         target = pointer(buffer, addresses[0])
         code.line(f"transpose({target}, {rows}, {found}, {columns}, {rows}, {units})")
 
@@ -140,17 +142,15 @@ class Products:
         self.layout.address[result.T.ravel()] = addresses
         columns = places * self.layout.lanes
         block_rows, vectors = self._blocking(units, columns)
-        routine = self._named(
-            Product(units, columns, block_rows, vectors, block_rows * depth, 1, block_rows)
-        )
+        shape = Product(units, columns, block_rows, vectors, block_rows * depth, 1, block_rows)
         target, source = pointer(buffer, addresses[0]), code.in_a_row(samples.T)
-        operands = f"{target}, {self._packed_panels(weights, block_rows)}, {source}, {depth}"
+        operands = [target, self._packed_panels(weights, block_rows), source, depth]
         if code.fetched is not None:
-            operands += f", shift(upcoming, {code.fetched} * PACE), PACE"
+            operands += [f"shift(upcoming, {code.fetched} * PACE)", "PACE"]
             code.fetched += (
                 -(-units // block_rows) * -(-columns // (vectors * self.layout.vector)) * depth
             )
-        dense = f"{routine}({operands})"
+        dense = self._call(shape, weights.size, *operands)
         if guard is None or places > 1 or min(units, depth) < 2 * self.layout.vector:
             code.line(dense)
             return
@@ -165,7 +165,7 @@ class Products:
         columns, lanes = layout.padded(units), layout.lanes
         rows = layout.reserve("scratch", 2 * depth)
         results = layout.reserve("scratch", 2 * columns)
-        routine, packed = self._rows_routine(2, weights, depth, 1)
+        shape, packed = self._rows_routine(2, weights, depth, 1)
         pair, row = code.name("pair"), code.name("row")
         each_row = f"for {row} in range(min(2, taken - {pair})):"
         taker = f"int(get(takers, {pair} + {row}))"
@@ -173,8 +173,8 @@ class Products:
             with code.block(each_row):
                 into = pointer("scratch", f"{rows} + {row} * {depth}")
                 code.line(f"transpose({into}, 0, {pointer(source, taker)}, {lanes}, {depth}, 1)")
-            operands = f"{pointer('scratch', results)}, {pointer('scratch', rows)}, {packed}"
-            code.line(f"{routine}({operands}, {depth})")
+            operands = pointer("scratch", results), pointer("scratch", rows), packed, depth
+            code.line(self._call(shape, weights.size, *operands))
             with code.block(each_row):
                 found = pointer("scratch", f"{results} + {row} * {columns}")
                 code.line(f"transpose({pointer(target, taker)}, {lanes}, {found}, 0, 1, {units})")
@@ -207,21 +207,21 @@ class Products:
                 row = f"shift({source}, {place} * {width * lanes})"
                 code.line(f"give({into}, 0, {columns}, {row}, {width}, {lanes})")
         self._stashed |= {keys[0]: a, keys[1]: b}
-        routine = self._named(
-            self._shape(rows, columns, lanes, a_depth)._replace(add=True, a_group=lanes)
-        )
-        pointers = ", ".join([pointer("totals", c), pointer("scratch", a), pointer("scratch", b)])
-        self.gathered.append(Gathered(f"{routine}({pointers}", depth))
+        shape = self._shape(rows, columns, lanes, a_depth)._replace(add=True, a_group=lanes)
+        pointers = pointer("totals", c), pointer("scratch", a), pointer("scratch", b)
+        self.gathered.append(Gathered(self._call(shape, result.size, *pointers, "{}"), depth))
 
     def _gather_cost(self, rows: int, width: int) -> int:
         return (rows + 8) * self.layout.padded(width)  # transposing costs about 8 more rows
 
-    def _rows_routine(self, rows: int, weights: View, a_row: int, a_depth: int) -> tuple[str, str]:
+    def _rows_routine(
+        self, rows: int, weights: View, a_row: int, a_depth: int
+    ) -> tuple[Product, str]:
         """The routine for `rows` samples times [depth, units] weights, and those packed."""
         columns = self.layout.padded(weights.shape[1])
         shape = self._shape(rows, columns, a_row, a_depth)._replace(b_in_panels=True)
         packed = self._packed_panels(weights, shape.block_vectors * self.layout.vector)
-        return self._named(shape), packed
+        return shape, packed
 
     def _packed_panels(self, weights: View, panel: int) -> str:
         """Lay [depth, units] weights out in the order that the routine reads them."""
@@ -247,10 +247,14 @@ class Products:
         block_rows, vectors = self._blocking(rows, columns)
         return Product(rows, columns, block_rows, vectors, block_rows * a_row, a_row, a_depth)
 
-    def _named(self, routine: Product) -> str:
+    def _call(self, shape: Product, weights: int, *operands: object) -> str:
+        self.largest = max(self.largest, weights)
+        routine = f"product{tuple(shape)}"
+        if weights >= 2 * WEIGHTS_FOR_A_THREAD:
+            routine, operands = f"team_{routine}", (*operands, "time", "team", "sharers")
         if routine not in self.routines:
             self.routines.append(routine)
-        return f"product{self.routines.index(routine)}"
+        return f"product{self.routines.index(routine)}({', '.join(map(str, operands))})"
 
 
 def _grid(rows: int, columns: int, row_stride: int, column_stride: int = 1) -> View:

@@ -16,7 +16,7 @@ from rspn.engine.kernel.recompute import with_recomputation
 from rspn.engine.kernel.sweeps import Sweeps
 from rspn.engine.program import Program, Value
 
-COUNTS = ("batch", "steps", "start", "stop", "shortest", "workers")
+COUNTS = ("batch", "steps", "start", "stop", "shortest", "workers", "team", "sharers")
 BUFFERS = ("shared", "all_scratch", "all_totals", "tape")
 _READERS = dict.fromkeys(COUNTS, "entry") | {"tables": "integers"}
 
@@ -31,6 +31,8 @@ class Source:
     tables: np.ndarray
     work: int
     """Roughly the operations in one sample's step."""
+    largest_product: int = 0
+    """In weights."""
 
 
 def generate(program: Program, population: Collection[str], lanes: int, itemsize: int) -> Source:
@@ -39,7 +41,7 @@ def generate(program: Program, population: Collection[str], lanes: int, itemsize
     plan = Plan(program, population)
     layout = Layout(plan, lanes, itemsize)
     sweeps = Sweeps(layout)
-    text = [f"product{n} = product{tuple(r)}" for n, r in enumerate(sweeps.products.routines)]
+    text = [f"product{n} = {routine}" for n, routine in enumerate(sweeps.products.routines)]
     for name, code in sweeps.functions.items():
         body = "\n".join(code.lines)
         for buffer in ("frame", "scratch", "totals"):
@@ -61,6 +63,7 @@ def generate(program: Program, population: Collection[str], lanes: int, itemsize
         np.concatenate(layout.constants),
         np.array(sweeps.tables, dtype=np.int64),
         sum(_work(value) for value in plan.values if value.args),
+        sweeps.products.largest,
     )
 
 

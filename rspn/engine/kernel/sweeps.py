@@ -4,6 +4,8 @@ prepare   once: values that depend on shared weights alone, and packed weights
 forward   each worker: its tiles of samples, from step `start` to `stop` of `steps`
 reverse   each worker: from `stop` back to 0, given gradients for the outputs and final state
 finish    once: the weight gradients, from the workers' totals
+
+A tiny step works on `local` buffers, which LLVM keeps in registers, and copies them to the tape.
 """
 
 import re
@@ -25,6 +27,7 @@ class Sweeps:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.plan, self.program = layout, layout.plan, layout.plan.program
         self.lanes = layout.lanes
+        self.is_tiny = self.plan.is_tiny()
         self.tables: list[int] = []
         self.functions = {"prepare": Code(layout, self.tables, once=True)}
         self.products = Products(layout, self.functions["prepare"])
@@ -36,6 +39,8 @@ class Sweeps:
         if self.program.gradient:
             self._reverse()
             self._finish()
+        if self.is_tiny:
+            layout.trim("frame")
 
     def _forward(self) -> None:
         program, code = self.program, self._per_worker("forward")
@@ -46,9 +51,15 @@ class Sweeps:
             for index, value in enumerate(program.state.values()):
                 with code.block("if start == 0:"):
                     self._take(code, "frames", value, f"state{index}")
+            floats = self.layout.state_floats
+            if self.is_tiny:
+                code.line("frame = local(FRAME_SIZE)")
+                code.line("ahead = local(FRAME_SIZE)")
+                code.line(f"copy(frame, {self._frame('start')}, {floats})")
             with code.block("for time in range(start, stop):"):
-                self._find_frames(code)
-                self._start_fetching(code, f"shift(ahead, {self.layout.state_floats})")
+                if not self.is_tiny:
+                    self._find_frames(code)
+                self._start_fetching(code, f"shift(ahead, {floats})")
                 for index, value in enumerate(program.inputs.values()):
                     self._take(code, self.layout.buffer[value], value, f"input{index}", timed=True)
                 draw_noise(code)
@@ -62,7 +73,13 @@ class Sweeps:
                     self._over_state(
                         code, "ahead", "where_(lt_(spread(time), length), {ahead}, {frame})"
                     )
-            code.line(f"last = shift(frames, {self._frame_number('stop')} * FRAME_SIZE)")
+                if self.is_tiny:
+                    if program.gradient:
+                        code.line(f"copy({self._frame('time')}, frame, FRAME_SIZE)")
+                    code.line(f"copy(frame, ahead, {floats})")
+            code.line(f"last = {self._frame('stop')}")
+            if self.is_tiny:
+                code.line(f"copy(last, frame, {floats})")
             for index, value in enumerate(program.state.values()):
                 self._give(
                     code, f"final{index}", pointer("last", self.layout.start(value)), value.size
@@ -87,8 +104,9 @@ class Sweeps:
 
         code.line("totals = shift(all_totals, worker * TOTALS_SIZE)")
         code.line("clear(totals, TOTALS_SIZE)")
-        code.line(f"ending = {pointer('scratch', ending)}")
-        code.assign("scratch", sums, np.array(ZERO))
+        code.line(f"ending = shift(all_scratch, worker * SCRATCH_SIZE + {ending})")
+        if len(summed):
+            code.line(f"clear({pointer('scratch', sums[0])}, {len(summed) * self.lanes})")
         with self._each_tile(code):
             self._start_tile(code)
             code.line(f"clear(ending, {floats})")
@@ -100,8 +118,9 @@ class Sweeps:
                     self._take(code, "ending", gradient.state_seeds[name], f"final_seed{index}")
             with code.block("for done in range(stop + 1):"):
                 code.line("time = stop - 1 - done")
-                code.line(f"later = shift(scratch, {pair} + (done & 1) * {floats})")
-                code.line(f"earlier = shift(scratch, {pair + floats} - (done & 1) * {floats})")
+                swap = "0" if self.is_tiny else f"(done & 1) * {floats}"
+                code.line(f"later = shift(scratch, {pair} + {swap})")
+                code.line(f"earlier = shift(scratch, {pair + floats} - {swap})")
                 # A sample's final state is the one after its last real step.
                 with code.block("if time + 1 >= shortest:"):
                     self._over_state(
@@ -127,9 +146,12 @@ class Sweeps:
                             "scratch", addresses, gradient.weights[name].ravel(), fold="add"
                         )
                     self._gather(code, gathered, slots)
-            code.line(f"first = shift(scratch, {pair} + (stop & 1) * {floats})")
+                    if self.is_tiny:
+                        code.line(f"copy(later, earlier, {layout.state_floats})")
+            swap = "0" if self.is_tiny else f"(stop & 1) * {floats}"
+            code.line(f"copy(ending, shift(scratch, {pair} + {swap}), {layout.state_floats})")
             for index, value in enumerate(program.state.values()):
-                source = pointer("first", layout.start(value))
+                source = pointer("ending", layout.start(value))
                 self._give(code, f"state_gradient{index}", source, value.size)
             for index, name in enumerate(plan.own_weights):
                 if name in own_sums:
@@ -148,7 +170,7 @@ class Sweeps:
             self.products.stash(code, value, slots)
         with code.block(f"if slot == {slots - 1} or time == 0:"):
             for call, depth in self.products.gathered:
-                code.line(f"{call}, (slot + 1) * {depth})")
+                code.line(call.format(f"(slot + 1) * {depth}"))
 
     def _finish(self) -> None:
         code = self.functions["finish"] = Code(self.layout, self.tables, once=True)
@@ -166,7 +188,8 @@ class Sweeps:
 
     def _per_worker(self, name: str) -> Code:
         code = self.functions[name] = Code(self.layout, self.tables, once=False)
-        code.line("scratch = shift(all_scratch, worker * SCRATCH_SIZE)")
+        own = "shift(all_scratch, worker * SCRATCH_SIZE)"
+        code.line(f"scratch = {'local(SCRATCH_SIZE)' if self.is_tiny else own}")
         return code
 
     def _each_tile(self, code: Code) -> AbstractContextManager[None]:
@@ -185,13 +208,14 @@ class Sweeps:
         for index, value in enumerate(self.plan.own_weights.values()):
             self._take(code, "scratch", value, f"own{index}")
 
-    def _frame_number(self, time: str) -> str:
+    def _frame(self, time: str) -> str:
         """Without a gradient nothing is taped, so two frames take turns."""
-        return f"({time})" if self.program.gradient else f"(({time}) & 1)"
+        number = f"({time})" if self.program.gradient else f"(({time}) & 1)"
+        return f"shift(frames, {number} * FRAME_SIZE)"
 
     def _find_frames(self, code: Code) -> None:
-        code.line(f"frame = shift(frames, {self._frame_number('time')} * FRAME_SIZE)")
-        code.line(f"ahead = shift(frames, {self._frame_number('time + 1')} * FRAME_SIZE)")
+        code.line(f"frame = {self._frame('time')}")
+        code.line(f"ahead = {self._frame('time + 1')}")
 
     def _start_fetching(self, code: Code, upcoming: str) -> None:
         """A long tape lies outside the caches, and products leave the memory bus idle."""
@@ -200,6 +224,8 @@ class Sweeps:
             code.fetched = 0
 
     def _over_state(self, code: Code, target: str, formula: str) -> None:
+        """For the ends of samples, which must not lengthen the chain from step to step."""
+        code.line("keep_branch()")
         index = code.name("i")
         with code.block(f"for {index} in range(0, {self.layout.state_floats}, {self.lanes}):"):
             loaded = re.sub(r"{(\w+)}", rf"{self.load}(\1, {index})", formula)

@@ -15,17 +15,15 @@ from typing import Any
 
 import torch
 
-_EACH_SHARE = """
-define void @each_share(ptr %given) {
+_ON_TEAM = """
+define internal void @each_share(ptr %given) {{
 start:
-  %job = load {ptr, ptr, ptr, ptr, i64}, ptr %given
-  %own_number = extractvalue {ptr, ptr, ptr, ptr, i64} %job, 0
-  %team_size = extractvalue {ptr, ptr, ptr, ptr, i64} %job, 1
-  %function = extractvalue {ptr, ptr, ptr, ptr, i64} %job, 2
-  %table = extractvalue {ptr, ptr, ptr, ptr, i64} %job, 3
-  %shares = extractvalue {ptr, ptr, ptr, ptr, i64} %job, 4
-  %first = call i32 %own_number()
-  %stride = call i32 %team_size()
+  %job = load {{ptr, ptr, i64}}, ptr %given
+  %function = extractvalue {{ptr, ptr, i64}} %job, 0
+  %table = extractvalue {{ptr, ptr, i64}} %job, 1
+  %shares = extractvalue {{ptr, ptr, i64}} %job, 2
+  %first = call i32 {omp_get_thread_num}()
+  %stride = call i32 {omp_get_num_threads}()
   br label %test
 test:
   %number = phi i32 [%first, %start], [%next, %run]
@@ -38,9 +36,14 @@ run:
   br label %test
 end:
   ret void
-}
+}}
+
+define void @on_team(ptr %job, i64 %unused) {{
+  call void {GOMP_parallel}(ptr @each_share, ptr %job, i32 0, i32 0)
+  ret void
+}}
 """
-"""for share in range(own_number(), shares, team_size()): function(table, share)"""
+"""For a job of (function, table, shares), each of the team's threads runs its own shares."""
 
 _SOFT_PAUSE = 1
 _FIRST_PROCESS = os.getpid()
@@ -48,8 +51,8 @@ _FIRST_PROCESS = os.getpid()
 
 def run_on_workers(function: Any, table: Any, workers: int, memory: Any) -> None:
     """Call `function(table, n)` for each worker. Threads hold `memory`, in case of Ctrl-C."""
-    if isinstance(table, bytes) and (run := _openmp(os.getpid())):
-        run(function, table, workers)
+    if isinstance(table, bytes) and (on_team := _openmp(os.getpid())):
+        on_team(struct.pack("3q", _address(function), _address(table), workers), 0)
         return
     pool = _threads(os.getpid())
     others = [pool.submit(lambda n, _: function(table, n), n, memory) for n in range(1, workers)]
@@ -58,19 +61,21 @@ def run_on_workers(function: Any, table: Any, workers: int, memory: Any) -> None
         other.result()
 
 
-def wakes_quickly() -> bool:
-    return _openmp(os.getpid()) is not None
+def team_address() -> int:
+    """Of the function by which a kernel gives a job to OpenMP's threads, or 0."""
+    return _address(_openmp(os.getpid()))
 
 
 @functools.cache
-def _openmp(process: int) -> Callable[[Any, bytes, int], None] | None:
+def _openmp(process: int) -> Callable[..., None] | None:
     """None in a process that may be a fork, where OpenMP would wait for its parent's threads."""
     if process != _FIRST_PROCESS or multiprocessing.parent_process():
         return None
     try:
         runtime = ctypes.CDLL(torch._C.__file__)
-        parallel, pause = runtime.GOMP_parallel, runtime.omp_pause_resource_all
-        queries = _address(runtime.omp_get_thread_num), _address(runtime.omp_get_num_threads)
+        names = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
+        calls = {name: f"inttoptr (i64 {_address(runtime[name])} to ptr)" for name in names}
+        pause = runtime.omp_pause_resource_all
         os.register_at_fork(before=lambda: pause(_SOFT_PAUSE))  # so a child starts its own
     except (AttributeError, OSError):
         return None
@@ -78,19 +83,13 @@ def _openmp(process: int) -> Callable[[Any, bytes, int], None] | None:
 
     from rspn.engine.kernel.processor import host, link
 
-    code = host().machine().emit_object(binding.parse_assembly(_EACH_SHARE))
-    (each_share,) = link(code, ["each_share"]).values()
-
-    def run(function: Any, table: bytes, workers: int) -> None:
-        job = struct.pack("4Pq", *queries, _address(function), _address(table), workers)
-        # A smaller team than PyTorch's would end the other threads.
-        parallel(each_share, job, max(workers, torch.get_num_threads()), 0)
-
-    return run
+    machine = host().machine()
+    code = machine.emit_object(binding.parse_assembly(_ON_TEAM.format(**calls)))
+    return link(code, ["on_team"])["on_team"]
 
 
-def _address(thing: Any) -> int | None:
-    return ctypes.cast(thing, ctypes.c_void_p).value
+def _address(thing: Any) -> int:
+    return ctypes.cast(thing, ctypes.c_void_p).value or 0
 
 
 @functools.cache

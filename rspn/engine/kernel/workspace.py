@@ -1,8 +1,6 @@
 """The memory that kernels run with."""
 
 import weakref
-from collections import deque
-from contextlib import suppress
 
 import numpy as np
 import torch
@@ -10,10 +8,12 @@ import torch
 from rspn.engine.kernel.layout import VECTOR_BYTES
 
 SMALLEST_KEPT = 1 << 20
-LARGEST_KEPT = 1 << 29
+MOST_KEPT = 1 << 30
 """Bytes. A fresh page costs more than the arithmetic done in it, so tapes are used again."""
+BLOCKS_KEPT = 8
 
-_spare: deque[np.ndarray] = deque(maxlen=2)
+_spare: dict[int, np.ndarray] = {}
+"""By id, the oldest first. Any thread may give a block back at any time."""
 
 
 def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
@@ -21,14 +21,26 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     needed = floats * dtype.itemsize
     if needed < SMALLEST_KEPT:
         return torch.empty(floats, dtype=dtype, device="cpu")
-    block = None
-    with suppress(IndexError):
-        while block is None or len(block) < needed:
-            block = _spare.pop()
-    if block is None or len(block) < needed:
+    fitting = sorted((len(b), key) for key, b in _spare.copy().items() if len(b) >= needed)
+    block = _spare.pop(fitting[0][1], None) if fitting else None
+    if block is None:
+        _forget(MOST_KEPT // 2 - needed)
         block = np.empty(needed + VECTOR_BYTES, np.uint8)  # NumPy asks for huge pages
         block = block[-block.ctypes.data % VECTOR_BYTES :]
     window = block[:needed]
-    if needed <= LARGEST_KEPT:
-        weakref.finalize(window, _spare.append, block)
+    if needed <= MOST_KEPT // 2:
+        weakref.finalize(window, _keep, block)
     return torch.from_numpy(window).view(dtype)
+
+
+def _keep(block: np.ndarray) -> None:
+    _spare[id(block)] = block
+    _forget(MOST_KEPT)
+
+
+def _forget(room: int) -> None:
+    """Keep only the latest blocks, of `room` bytes in all."""
+    for count, (key, block) in enumerate(reversed(_spare.copy().items())):
+        room -= len(block)
+        if room < 0 or count >= BLOCKS_KEPT:
+            _spare.pop(key, None)

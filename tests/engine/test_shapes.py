@@ -1,0 +1,69 @@
+"""Each way that a kernel has for a shape of its own gives the eager loop's numbers."""
+
+import pytest
+import torch
+
+from rspn import Graph, InputError, Node, Symbol, Vector
+from rspn.engine.kernel import calls, products, team
+from rspn.nodes import LSTM, Dense, Embedding
+from tests.engine.support import alone, assert_matches_eager, stack_net
+
+
+@pytest.fixture
+def two_threads():
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.mark.skipif(not team.team_address(), reason="needs OpenMP")
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize(("batch", "lanes"), [(1, 1), (3, 4), (21, 8)])
+def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
+    monkeypatch.setattr(products, "WEIGHTS_FOR_A_THREAD", 2000)
+    monkeypatch.setattr(calls, "WEIGHTS_FOR_A_THREAD", 2000)
+    net, x = stack_net("fused", hidden=43).double(), torch.randn(batch, 5, 3).double()
+    assert_matches_eager(net, x, lengths=torch.randint(1, 6, (batch,)))
+    shape = net(x)[0]["y"].grad_fn.call.shape
+    assert (shape.workers, shape.sharers, calls.lanes_for(batch, x.dtype, 0)) == (1, 2, lanes)
+
+
+class Filter(Node):
+    def __init__(self):
+        super().__init__(output=Vector(1), state=Vector(5))
+        self.gains = torch.nn.Parameter(torch.rand(5) / 3)
+
+    def step(self, x, past):
+        y = x.prod(1, keepdim=True) - (self.gains * past).sum(1, keepdim=True).tanh()
+        return y, torch.cat([y, past[:, :-1]], 1)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 19])
+def test_a_tiny_step(batch):
+    state = {"node": torch.randn(batch, 5).requires_grad_()}
+    lengths = torch.randint(0, 30, (batch,))
+    net, x = alone(Filter()).float(), torch.randn(batch, 30, 3)
+    assert_matches_eager(net, x, 1e-4, lengths=lengths, state=state)
+    assert "local(" in net(x)[0]["node"].grad_fn.call.kernel.source.text
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@torch.no_grad()
+def test_a_token_at_a_time_follows_changing_weights(batch):
+    graph = Graph(x=Symbol(120))
+    graph.add("vector", Embedding(5), "x")
+    graph.add("h", LSTM(70), "vector")
+    graph.add("y", Dense(120), "h")
+    net, tokens, state = graph.build(engine="fused"), torch.randint(120, (batch, 7)), None
+    reference = graph.build(engine="eager")
+    for time in range(5):
+        net["h"].gates.weight.data.mul_(1.1)
+        reference.load_state_dict(net.state_dict())
+        expected = reference(x=tokens[:, time : time + 2], state=state)[0]["y"][:, :1]
+        outputs, state = net(x=tokens[:, time : time + 1], state=state)
+        torch.testing.assert_close(outputs["y"], expected)
+    torch.testing.assert_close(net(x=tokens), reference(x=tokens))
+    with pytest.raises(InputError, match="symbols 0 to 119"):
+        net(x=torch.full((batch, 1), 120), state=state)
+    with pytest.raises(InputError, match="no part 'other'"):
+        net(x=tokens[:, :1], state={"h.h": state["h.h"], "other": state["h.c"]})
