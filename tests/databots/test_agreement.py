@@ -1,0 +1,145 @@
+"""Every command understands the same awkward columns in the same way, from any source."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import databots
+import rspn
+from rspn import InputError
+from rspn.tables import read_table
+from tests.cells.programs import columns_of
+
+ROWS = 100
+QUICK = {"model": "tiny", "overrides": ["trainer.steps=10"]}
+LONG = ["900719925474099301", "900719925474099302"]
+HELD = {"order": "id", "candidates": "number", "weight": "number", "zip_code": "category"}
+HELD |= {"account": "category", "version": "category", "grade": "category", "rank": "number"}
+OVERRULED = {"category": "grade", "number": ["rank"]}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    grams = rng.integers(100, 900, ROWS)
+    columns = {
+        "order": np.arange(5000, 5000 + ROWS),
+        "candidates": rng.integers(20_000, 60_000, ROWS),
+        "weight": [f"{x} g" for x in grams],
+        "zip_code": rng.choice(rng.integers(10_000, 99_999, 15), ROWS),
+        "account": rng.choice(LONG, ROWS),
+        "version": rng.choice(["1.1", "1.2", "1.10"], ROWS),
+        "grade": rng.integers(1, 16, ROWS),
+        "rank": rng.permutation(ROWS),
+        "cost": (grams / 10 + rng.normal(size=ROWS)).round(2),
+    }
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture(scope="module")
+def run(frame, tmp_path_factory):
+    return rspn.fit(frame, "cost", out=tmp_path_factory.mktemp("r") / "run", **OVERRULED, **QUICK)
+
+
+def held_by(encodings):
+    kinds = {type(e).__name__.lower() if not isinstance(e, dict) else e["type"] for e in encodings}
+    assert kinds <= {"number", "category"}
+    named = [e if isinstance(e, dict) else vars(e) for e in encodings]
+    held = {e["name"]: "category" if e.get("labels") else "number" for e in named}
+    return {name: held.get(name, "id") for name in HELD}
+
+
+def test_every_source_gives_the_same_profiles(frame, tmp_path):
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        frame.to_sql("t", database, index=False)
+    usual = read_table(frame, **OVERRULED)
+    assert usual.profile("weight").unit == "g"
+    for path in tmp_path.iterdir():
+        table = read_table(path, **OVERRULED)
+        assert [*map(table.profile, frame)] == [*map(usual.profile, frame)], path.name
+        [scanned] = databots.scan(path, **OVERRULED).tables
+        assert held_by(scanned.detector.columns_) == HELD, path.name
+
+
+def test_fit_scan_and_colony_agree(frame, run):
+    assert held_by(run.encodings["inputs"]) == HELD
+    report = (run.path / "report.txt").read_text("utf-8")
+    assert "Read 'zip_code' as a category" in report and "'order': it is an ID" in report
+    for scan in (databots.scan, databots.Colony().scan):
+        [table] = scan(frame, **OVERRULED).tables
+        assert held_by(table.detector.columns_) == HELD
+        assert any("Read 'zip_code' as a category" in note for note in table.notes)
+
+
+def test_watch_agrees_and_reports_another_unit(frame):
+    watcher = databots.Watcher(**OVERRULED)
+    watcher.feed(frame[:40])
+    layout = watcher.snapshot()["stream"]["layout"]
+    held = dict.fromkeys(layout["numbers"], "number") | dict.fromkeys(layout["labels"], "category")
+    assert {name: held.get(name, "id") for name in HELD} == HELD
+    [alert] = watcher.feed(frame[40:41].assign(weight="5 kg"))
+    assert alert.reason == "weight is not a number"
+
+
+def test_invent_agrees_and_writes_labels_as_they_were(frame):
+    request = {"minimize": "cost", "ignore": ["grade", "rank"], "count": 2}
+    found = databots.invent(frame[:40], **request)
+    assert "  order: it is an ID" in found.notes
+    for name in ("zip_code", "account", "version"):
+        assert set(found.ideas[name]) <= set(frame[name])
+    with pytest.raises(InputError, match=r"'weight' are in 'g', and '5 kg'"):
+        databots.invent(frame, fix={"weight": "5 kg"}, **request)
+
+
+def test_find_tells_codes_apart_and_passes_over_the_id(frame):
+    for name in ("zip_code", "account", "version"):
+        same = frame.index[frame[name] == frame[name][0]][1:]
+        found = databots.find(frame[["order", name]], [0], count=len(same))
+        assert sorted(found.index) == list(same) and (found.similarity > 0.99).all()
+
+
+def test_another_unit_is_refused_by_whatever_was_trained(frame, run, tmp_path):
+    wrong = frame[:3].assign(weight=["500 g", "5 kg", "500"])
+    wrong.to_csv(tmp_path / "t.csv", index=False)
+    detector = databots.Detector().fit(frame)
+    saved = detector.save(tmp_path / "detector")
+    for use in (run.predict, databots.Detector.load(saved.path).examine):
+        with pytest.raises(InputError, match="Row 1 of 'weight' is '5 kg', but .* in 'g'"):
+            use(wrong)
+    for model in (run, saved):
+        with pytest.raises(InputError, match=r"Cell C3 \('weight'\) is '5 kg'"):
+            rspn.export(model, tmp_path / "t.xlsx", data=tmp_path / "t.csv")
+
+
+def test_one_row_is_read_as_the_training_table_was(frame, run, tmp_path):
+    whole = run.predict(frame)
+    assert not whole.outside_training.any()
+    rows = [frame.version.tolist().index(version) for version in ("1.1", "1.10")]
+    alone = [run.predict(frame.loc[[row]]).predicted_cost.item() for row in rows]
+    assert alone == pytest.approx(whole.predicted_cost[rows].tolist())
+    book = rspn.export(run, tmp_path / "t.xlsx", data=frame.loc[rows], rows=2)
+    assert columns_of(book)["predicted_cost"] == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("keys", [LONG, ["1.1", "1.10"], ["2.50", "3.50"], [7, 8]])
+def test_series_keep_their_names(keys, tmp_path):
+    steps = np.tile(np.arange(20), 2)
+    frame = pd.DataFrame({"item": np.repeat(keys, 20), "t": steps, "y": np.arange(40.0) % 7})
+    run = rspn.fit(frame, "y", time="t", series="item", out=tmp_path / "run", **QUICK)
+    assert run.predict(frame)["item"].tolist() == keys
+
+
+def test_watch_takes_times_from_two_zones_for_one_clock():
+    times = pd.date_range("2024-01-01", periods=40, freq="10min", tz="UTC")
+    written = [
+        t.tz_convert("US/Pacific" if n % 2 else "UTC").isoformat() for n, t in enumerate(times)
+    ]
+    watcher = databots.Watcher()
+    watcher.feed(pd.DataFrame({"when": written, "load": np.sin(np.arange(40))}))
+    layout = watcher.snapshot()["stream"]["layout"]
+    assert (layout["is_series"], layout["step"]) == (True, 600_000)
