@@ -19,7 +19,7 @@ from rspn.tabular.fitting import JOBS, table_config
 from rspn.tabular.job import Job, Trial
 from rspn.tabular.request import Request
 from rspn.tabular.scores import NETWORK, compared
-from rspn.tabular.teacher import Teacher
+from rspn.tabular.trainer import EnsembleTrainer
 
 SEEDS = (0, 1, 2)
 TABLES = [
@@ -39,7 +39,7 @@ SERIES = [
 
 def held_out(table: Table, seed: int, target: str, **options: Any) -> tuple[Job, Trial]:
     request = Request([target], **options).checked(table)
-    job = JOBS[request.job](table, request, Teacher(table_config([f"seed={seed}"])))
+    job = JOBS[request.job](table, request, EnsembleTrainer(table_config([f"seed={seed}"])))
     assert job.held is not None
     return job, job.trials(job.learn(~job.held, "held_out"), job.held)[0]
 

@@ -16,7 +16,7 @@ from rspn.tables.answers import answers
 from rspn.tabular.fitting import table_config
 from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
-from rspn.tabular.teacher import Teacher
+from rspn.tabular.trainer import EnsembleTrainer
 
 __all__ = ["Classifier", "Regressor"]
 
@@ -62,7 +62,7 @@ class _Estimator(BaseEstimator):
             seed = check_random_state(seed).randint(2**31 - 1)
         config = table_config([f"model={self.model}", f"seed={seed}", *self.overrides])
         table, request = Table.from_frame(frame.assign(**targets)), Request([*targets], task)
-        job = Rows(table, request, Teacher(config))
+        job = Rows(table, request, EnsembleTrainer(config))
         model = job.learn_all("all")
         self.net_, self.schema_ = model.net, model.schema
 

@@ -42,7 +42,8 @@ class Layout:
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
         profiles = {name: Profile(**own) for name, own in saved.get("profiles", {}).items()}
-        return cls(**saved | {"profiles": profiles})
+        fields: dict[str, Any] = saved | {"profiles": profiles}
+        return cls(**fields)
 
 
 def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from databots.watching.nodes import SEASONS
 from rspn.tables.columns.cells import Array
+from rspn.tables.seasons import find_season
 
 _CYCLES = 5
 _MOST_SLOTS = 2016
@@ -46,7 +47,10 @@ class Seasons:
             self.arrays[str(season)][self._places(times, season)] = departures
         if rows_seen < _RECENT or rows_seen % _RECENT == 0:
             times, departures = recent[-rows_seen:, 0], recent[-rows_seen:, 1:]
-            periods[:] = list(map(_period, np.nan_to_num(departures).T, periods.astype(int)))
+            periods[:] = [
+                find_season([own], len(own) // 2 - 1, _LEAST_CORRELATION, int(present))
+                for own, present in zip(departures.T, periods, strict=True)
+            ]
             self.arrays["0"][:] = np.nan
             self.arrays["0"][self._places(times, 0)] = departures
 
@@ -68,24 +72,3 @@ def _median(cycles: Array, otherwise: Array | float) -> Array:
     ordered, counts = np.sort(cycles), (~np.isnan(cycles)).sum(-1, keepdims=True)
     low, high = (np.take_along_axis(ordered, at // 2, -1)[..., 0] for at in (counts - 1, counts))
     return np.fmin(np.fmax(otherwise, low), high)
-
-
-def _period(values: Array, present: int) -> int:
-    """The lag at which the values repeat best, or 0. Another peak must beat the present one."""
-    values, half = values - values.mean(), len(values) // 2
-    products = np.fft.irfft(np.abs(np.fft.rfft(values, 2 * len(values))) ** 2)[:half]
-    if products[0] <= 0 or products.min() >= 0:
-        return present
-    likeness = products / products[0]
-    first_dip = int(np.argmax(likeness < 0))
-    best = first_dip + int(likeness[first_dip:].argmax())
-    held = likeness[present] + 0.05 if present else _LEAST_CORRELATION
-    lag = best if likeness[best] > held else present
-    if not lag:
-        return 0
-    # Fewer rows overlap at a longer lag, which picks the shortest cycle but also skews its peak.
-    energy = np.cumsum(values**2) + np.cumsum(values[::-1] ** 2)
-    near = np.arange(lag - lag // 8, min(lag + lag // 8 + 1, half))
-    heights = products[near] / energy[-1 - near]
-    summit = (heights - heights.max() + 0.05 * np.ptp(heights)).clip(1e-12)
-    return round(np.average(near, weights=summit))

@@ -84,6 +84,11 @@ class History(Node):
         return {"features": torch.cat(features, 1), "value": value, "scale": scale}, following
 
 
+def box_cox(x: Tensor, power: Tensor | float) -> Tensor:
+    """(x^power − 1) / power, where anything below 0 counts as 0."""
+    return ((x.clamp(min=_LEAST).log() * power).exp() - 1) / power
+
+
 @register("power")
 class Power(Node):
     """Evens out series whose swings grow with their level: x ← ((x − `zero`)^p − 1) / p.
@@ -113,7 +118,7 @@ class Power(Node):
         if self.undo:
             own = self.zero + ((1 + self.power * own).clamp(min=_LEAST).log() / self.power).exp()
         else:
-            own = (((own - self.zero).clamp(min=_LEAST).log() * self.power).exp() - 1) / self.power
+            own = box_cox(own - self.zero, self.power)
         return torch.cat([x, own], 1)[:, self.order], None
 
 

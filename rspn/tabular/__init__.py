@@ -1,6 +1,6 @@
 """Learning from a user's table: rows, forecasts and whole sequences."""
 
 from rspn.tabular.fitting import fit
-from rspn.tabular.lesson import TableTask
+from rspn.tabular.task import TableTask
 
 __all__ = ["TableTask", "fit"]

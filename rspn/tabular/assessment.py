@@ -56,13 +56,13 @@ def _look_closer(job: Rows, held: Mask, found: Assessment) -> None:
         found.leaks += find_leaks(job.table.take(~held), job.names, name, name in job.classed)
     dates = [name for name in job.names if job.table[name].kind == "date"]
     honest = copy.copy(job)
-    honest.teacher, honest.notes = copy.copy(job.teacher), []
+    honest.trainer, honest.notes = copy.copy(job.trainer), []
     honest.names = [n for n in job.names if not any(n in leak.columns for leak in found.leaks)]
     if not honest.names:
         return
     if found.leaks:
         log.info("Learning without the columns that give the target away.")
-        honest.teacher.recipe = None
+        honest.trainer.regularisation = None
         found.without_leaks = _answered(honest.trials(honest.learn(~held, "without_leaks"), held))
     if dates:
         found.dated_by = min(dates, key=lambda name: job.table.blanks(name).sum())

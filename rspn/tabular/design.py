@@ -12,7 +12,7 @@ from rspn.errors import InputError
 from rspn.network import Graph, Network
 from rspn.nodes.tabular import Bends, Ensemble, Readers
 from rspn.tables.schema import INPUT
-from rspn.tabular.lesson import KEEP, Cases
+from rspn.tabular.task import KEEP, Cases
 
 _STEPS_A_NUMBER = 8
 _SECOND_LAYER = 0.55
@@ -52,8 +52,8 @@ class Design:
 
     def __init__(self, cases: Cases, budget: Budget, steps: int, widest: int | None) -> None:
         self.width, self.outputs = cases.x.shape[1], cases.outputs
-        self.doubts, self.recurrent = cases.counts.count(0), cases.starts is not None
-        self.bends, self.buffers = bends_for(cases.x, steps)
+        self.spreads, self.recurrent = cases.counts.count(0), cases.starts is not None
+        self.features, self.buffers = step_features(cases.x, steps)
         # With two, each row is learned by at least one.
         for members in range(max(2, budget.members), 1, -1):
             self.members, self.units = members, widest or max(4, budget.neurons // members)
@@ -67,8 +67,8 @@ class Design:
         return [self.units] if self.recurrent else [self.units, round(self.units * _SECOND_LAYER)]
 
     def wire(self, graph: Graph, source: str, **keep: str) -> None:
-        graph.add("bends", copy.deepcopy(self.bends), source)
-        ensemble = Ensemble(self.members, self.hidden, self.outputs, self.doubts, self.recurrent)
+        graph.add("bends", copy.deepcopy(self.features), source)
+        ensemble = Ensemble(self.members, self.hidden, self.outputs, self.spreads, self.recurrent)
         if self.recurrent:
             graph.add("readers", Readers(self.members, self.units), "bends.bent")
             graph.add("members", ensemble, x="readers", **keep)
@@ -84,29 +84,29 @@ class Design:
         return net
 
     def _fits(self, budget: Budget) -> bool:
-        units, last, steps = self.units, self.hidden[-1], len(self.bends.steps)
-        neurons = sum(self.hidden) + self.outputs + self.doubts
-        weights = (self.outputs + self.doubts) * (last + 1)
+        units, last, steps = self.units, self.hidden[-1], len(self.features.steps)
+        neurons = sum(self.hidden) + self.outputs + self.spreads
+        weights = (self.outputs + self.spreads) * (last + 1)
         if self.recurrent:
             neurons += 3 * units
             weights += units * (3 * (self.width + steps + units + 1) + 2 * units + 1)
         else:
             weights += units * (self.width + steps + last + 1) + last + self.outputs * self.width
         return (
-            self.members * neurons + len(self.bends.numbers) + steps <= budget.neurons
+            self.members * neurons + len(self.features.numbers) + steps <= budget.neurons
             and self.members * weights + 4 * steps + 2 * self.width <= budget.weights
         )
 
 
-def bends_for(x: NDArray[np.floating], most: int) -> tuple[Bends, dict[str, Any]]:
+def step_features(x: NDArray[np.floating], most: int) -> tuple[Bends, dict[str, Any]]:
     """A node with at most `most` steps at the quantiles of x's columns, and its buffers."""
     sample = x[:: 1 + len(x) // _SAMPLE].astype(np.float64)
-    numbers = [place for place, column in enumerate(sample.T) if len(np.unique(column)) > 3]
+    numbers = [index for index, column in enumerate(sample.T) if len(np.unique(column)) > 3]
     each = min(_STEPS_A_NUMBER, most // max(1, len(numbers)))
     steps, knots, widths = [], [], []
-    for place in numbers if each > 1 else ():
-        edges = np.unique(np.quantile(sample[:, place], np.linspace(0.01, 0.99, each + 1)).round(4))
-        steps += [place] * (len(edges) - 1)
+    for index in numbers if each > 1 else ():
+        edges = np.unique(np.quantile(sample[:, index], np.linspace(0.01, 0.99, each + 1)).round(4))
+        steps += [index] * (len(edges) - 1)
         knots += list((edges[1:] + edges[:-1]) / 2)
         widths += list(np.diff(edges) / 2)
     # The linear path may run on for a while past the training rows, but not without end.

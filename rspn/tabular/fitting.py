@@ -24,7 +24,7 @@ from rspn.tabular.report import report
 from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
 from rspn.tabular.sequences import Sequences
-from rspn.tabular.teacher import Teacher
+from rspn.tabular.trainer import EnsembleTrainer
 from rspn.training import compose
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config
@@ -74,8 +74,8 @@ def fit(
     )
     table = read_table(data, wanted=request.named, **reading.keywords)
     request = request.checked(table)
-    teacher = Teacher(config)
-    job = JOBS[request.job](table, request, teacher)
+    trainer = EnsembleTrainer(config)
+    job = JOBS[request.job](table, request, trainer)
     job.notes[:0] = table.notes
     config["task"] = {
         "type": "table",
@@ -84,12 +84,12 @@ def fit(
     }
 
     with claimed(folder, config, overwrite, files) as draft:
-        teacher.history = draft and draft / HISTORY
+        trainer.history = draft and draft / HISTORY
         found = assess(job)
         log.info("Learning from all rows.")
         model = job.learn_all(".")
         metrics = model.metrics | {f"test/{name}": v for name, v in found.metrics.items()}
-        run = Run(model.net, folder, config, metrics, model.schema.to_json(), teacher.engine_used)
+        run = Run(model.net, folder, config, metrics, model.schema.to_json(), trainer.engine_used)
         if draft:
             store.write(run, draft)
             write_bytes(draft / REPORT, report(job, model, found).encode())

@@ -19,25 +19,28 @@ from rspn.tables.schema import OUTPUT
 from rspn.tables.timeline import lay_out, numbered
 from rspn.tabular import job, splits
 from rspn.tabular.job import Job, Model, Trial
-from rspn.tabular.lesson import Cases, Recipe
 from rspn.tabular.lookback import Lookback
 from rspn.tabular.naive import forecast_baselines
 from rspn.tabular.request import Request
 from rspn.tabular.seasons import calendar_periods, seasons_of
-from rspn.tabular.teacher import Pace, Teacher
+from rspn.tabular.task import Cases, Regularisation
+from rspn.tabular.trainer import EnsembleTrainer, Schedule
 
-RECIPES = (Recipe("supple", 0.005, 0.05), Recipe("firm", 0.02, 0.2, noise=0.3))
+REGULARISATIONS = (
+    Regularisation("weak", 0.005, 0.05),
+    Regularisation("strong", 0.02, 0.2, noise=0.3),
+)
 _MOST_ANSWERS = 20_000_000
 
 
 class Forecasts(Job):
     """`table` is the timeline: one row a step, series by series."""
 
-    def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
+    def __init__(self, table: Table, request: Request, trainer: EnsembleTrainer) -> None:
         assert request.time is not None
         if request.series and table[request.series].kind == "number":  # store 7 is no amount
             table = table.read_as({request.series: Profile("text")})
-        super().__init__(table, request, teacher)
+        super().__init__(table, request, trainer)
         self.horizon = int(request.horizon or 1)
         self.clock = learn_clock(table, request.time, numbered(table, request.series))
         for name in [name for name in self.names if table[name].kind == "date"]:
@@ -78,7 +81,7 @@ class Forecasts(Job):
         )
 
     def learn(self, rows: Mask, stage: str) -> Model:
-        rows, request, teacher = rows & self.past, self.request, self.teacher
+        rows, request, trainer = rows & self.past, self.request, self.trainer
         table = self.table.take(rows)
         targets: list[Target] = [learn_amount(table, name) for name in request.target]
         values = job.wanted_outputs(targets, self.table)[0]
@@ -88,26 +91,28 @@ class Forecasts(Job):
 
         each = [self._each_series(column, rows) for column in values.T]
         lookback = Lookback(schema, each, self.names + request.known)
-        memory = lookback.graph().build(engine=teacher.engine).double()
+        memory = lookback.graph().build(engine=trainer.engine).double()
         shown = run(memory, x, self.line.starts, self.line.lengths)
-        teacher.engines.add(memory.engine_used)
-        cases = self._cases(shown, lookback.evened(values), max(lookback.lags))
+        trainer.engines.add(memory.engine_used)
+        cases = self._cases(shown, lookback.transformed(values), max(lookback.lags))
         floors = job.floors(targets, table)
         floors[lookback.raised] = job.NO_FLOOR  # undoing the power keeps these above 0
         # Every step of a history is a row of the workbook, so a short one gets narrow layers.
         widest = int(np.clip(len(cases) / 100, 16, 256))
-        pupil = teacher.teach(cases, RECIPES, _pace(len(cases)), stage, floors, widest=widest)
+        fitted = trainer.fit(
+            cases, REGULARISATIONS, _schedule(len(cases)), stage, floors, widest=widest
+        )
         scaling = {"anchor": "history.value", "scale": "history.scale"}
-        surprise = lookback.surprise(pupil.design.members, pupil.usual_misses)
-        net = pupil.network(
+        surprise = lookback.surprise(fitted.design.members, fitted.usual_residuals)
+        net = fitted.network(
             lookback.graph(),
             "history.features",
-            teacher.engine,
+            trainer.engine,
             lookback.undoing(),
             surprise,
             **scaling,
         )
-        return Model(schema, net, pupil.metrics)
+        return Model(schema, net, fitted.metrics)
 
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         trials = self.shuffler(model, held)(None)
@@ -131,7 +136,7 @@ class Forecasts(Job):
         def trials(name: str | None) -> list[Trial]:
             frame = self.line.frame
             if name is not None:
-                mixed = frame[name].sample(frac=1, random_state=self.teacher.seed).to_numpy()
+                mixed = frame[name].sample(frac=1, random_state=self.trainer.seed).to_numpy()
                 frame = frame.assign(**{name: mixed})
             x = forecast_inputs(schema, self.table if name is None else self.line.table(frame))
             outputs = run(net, x, self.line.starts, self.line.lengths)[OUTPUT]
@@ -194,8 +199,8 @@ class Forecasts(Job):
         usual = pd.DataFrame(scale).groupby(self.line.series[rows]).transform("mean").to_numpy()
         weights = np.square(scale / usual).min(1)
         blocks = pd.Series(self.times[rows]).rank(method="dense").to_numpy() - 1
-        folds = (blocks * 2 * self.teacher.folds // (blocks.max() + 1)).astype(np.intp)
-        folds = folds % self.teacher.folds
+        folds = (blocks * 2 * self.trainer.folds // (blocks.max() + 1)).astype(np.intp)
+        folds = folds % self.trainer.folds
         return Cases(
             shown["history.features"][rows].astype(np.float32),
             amounts.reshape(len(rows), -1),
@@ -206,5 +211,5 @@ class Forecasts(Job):
         )
 
 
-def _pace(cases: int) -> Pace:
-    return Pace(int(np.clip(cases / 4, 300, 4000)), 128 if cases < 20_000 else 256, 0.01)
+def _schedule(cases: int) -> Schedule:
+    return Schedule(int(np.clip(cases / 4, 300, 4000)), 128 if cases < 20_000 else 256, 0.01)

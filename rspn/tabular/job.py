@@ -22,7 +22,7 @@ from rspn.tables.columns.learning import (
 from rspn.tables.columns.values import remarks
 from rspn.tables.options import listed
 from rspn.tabular.request import Request
-from rspn.tabular.teacher import Teacher
+from rspn.tabular.trainer import EnsembleTrainer
 
 FEWEST_TO_FOLD = 21
 """With fewer separate cases, every member learns all of them by heart."""
@@ -42,11 +42,11 @@ class Trial:
 
     target: Target
     truth: NDArray[Any]
-    """Amounts, or places among the target's labels with -1 for a label that it never saw."""
+    """Amounts, or indices among the target's labels with -1 for a label that it never saw."""
     answers: Array
     """[cases, 3] in the target's own units, or [cases, labels] of probabilities."""
     baselines: dict[str, Array] = field(default_factory=dict)
-    """Plain ways to predict, by name: amounts, or places among the labels."""
+    """Plain ways to predict, by name: amounts, or indices among the labels."""
     times: NDArray[Any] | None = None
     """For a forecast, each case's time if it is one to draw, and otherwise NaN."""
 
@@ -57,8 +57,8 @@ class Job:
     held: Mask | None
     table: Table
 
-    def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
-        self.request, self.teacher = request, teacher
+    def __init__(self, table: Table, request: Request, trainer: EnsembleTrainer) -> None:
+        self.request, self.trainer = request, trainer
         self.source = table
         reasons = {n: why_unusable(table, n) for n in table.names if n not in request.named}
         for name, why in reasons.items():

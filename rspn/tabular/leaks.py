@@ -87,4 +87,4 @@ def _formula(columns: dict[str, Array], y: Array) -> list[str]:
             break
         found = list(kept)
         del kept[int(np.argmin(slopes**2 / np.diag(inverse)))]
-    return [names[place] for place in found] if len(found) <= _MOST_TOGETHER else []
+    return [names[index] for index in found] if len(found) <= _MOST_TOGETHER else []

@@ -12,7 +12,7 @@ _PENALTIES = (1e-6, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5)
 _MOST_ROWS = 50_000
 
 
-class Lines(NamedTuple):
+class RidgeFits(NamedTuple):
     """For each fold, a ridge regression that has not seen it."""
 
     slopes: Array
@@ -26,7 +26,7 @@ class Lines(NamedTuple):
         return x @ self.slopes.mean(0).T + self.intercepts.mean(0)
 
 
-def ridge(x: NDArray[np.floating], y: Array, weights: Array, folds: NDArray[np.intp]) -> Lines:
+def ridge(x: NDArray[np.floating], y: Array, weights: Array, folds: NDArray[np.intp]) -> RidgeFits:
     """Each output gets the penalty that does best across the folds. NaN in y is skipped.
 
     A row in fold -1 is seen by every regression. If all are, there is only one.
@@ -47,7 +47,7 @@ def ridge(x: NDArray[np.floating], y: Array, weights: Array, folds: NDArray[np.i
         fits.append(_solve(x[rows] * root, y[rows][:, outputs] * root, folds[rows], count))
     solutions = np.concatenate([solution for solution, _ in fits], 1)
     errors = np.concatenate([error for _, error in fits])
-    return Lines(solutions[..., :-1], solutions[..., -1], errors)
+    return RidgeFits(solutions[..., :-1], solutions[..., -1], errors)
 
 
 def _solve(x: Array, y: Array, folds: NDArray[np.intp], count: int) -> tuple[Array, Array]:
@@ -58,9 +58,9 @@ def _solve(x: Array, y: Array, folds: NDArray[np.intp], count: int) -> tuple[Arr
     for fold in range(count):
         own_x, own_y = x[folds == fold], y[folds == fold]
         rest = gram - own_x.T @ own_x, cross - own_x.T @ own_y
-        for place, penalty in enumerate(_PENALTIES):
-            solutions[place, fold] = np.linalg.solve(rest[0] + penalty * penalised, rest[1])
-            squares[place] += np.square(own_x @ solutions[place, fold] - own_y).sum(0)
+        for index, penalty in enumerate(_PENALTIES):
+            solutions[index, fold] = np.linalg.solve(rest[0] + penalty * penalised, rest[1])
+            squares[index] += np.square(own_x @ solutions[index, fold] - own_y).sum(0)
     scored = (folds >= 0).sum()
     best, outputs = squares.argmin(0), np.arange(y.shape[1])
     errors = np.sqrt(squares[best, outputs] / scored) if scored else np.ones(y.shape[1])

@@ -6,6 +6,7 @@ import torch
 
 from rspn.network import Graph
 from rspn.nodes import History, Power, Surprise
+from rspn.nodes.history import box_cox
 from rspn.tables import Schema
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.encodings import Amount
@@ -28,10 +29,13 @@ class Lookback:
             [-t.center / t.scale for t in schema.targets if isinstance(t, Amount)]
         )
         self.powers = np.array(
-            [_power([x - zero for x in own]) for own, zero in zip(series, self.zeros, strict=True)]
+            [
+                _box_cox_power([x - zero for x in own])
+                for own, zero in zip(series, self.zeros, strict=True)
+            ]
         )
         self.raised = np.flatnonzero(self.powers < 1)
-        self.series = [[self._evened(x, at) for x in own] for at, own in enumerate(series)]
+        self.series = [[self._transformed(x, at) for x in own] for at, own in enumerate(series)]
         self.seasons = seasons_of(schema.clock, self.series[0])
         self.lags = lags_for(self.seasons, schema.horizon, self.steps)
 
@@ -46,37 +50,38 @@ class Lookback:
     def undoing(self) -> Power | None:
         """The node that takes the answers back to the targets' scale, if they need it."""
         targets = np.tile(np.repeat(np.arange(len(self.powers)), 3), self.schema.horizon)
-        places = np.flatnonzero(self.powers[targets] < 1)
-        return self._power_node(places, targets[places], undo=True) if len(places) else None
+        indices = np.flatnonzero(self.powers[targets] < 1)
+        return self._power_node(indices, targets[indices], undo=True) if len(indices) else None
 
-    def surprise(self, members: int, usual_misses: list[float]) -> Surprise:
+    def surprise(self, members: int, usual_residuals: list[float]) -> Surprise:
         """The node that widens intervals. `usual_misses` begins with those one step ahead."""
         count = len(self.series)
         node = Surprise(members, list(range(1, 2 * count, 2)), max(self.lags) + 1)
-        node.usual.copy_(torch.tensor(usual_misses[:count]))
+        node.usual.copy_(torch.tensor(usual_residuals[:count]))
         return node
 
-    def evened(self, values: Array) -> Array:
+    def transformed(self, values: Array) -> Array:
         """[rows, targets] as `history` sees them."""
-        return np.column_stack([self._evened(column, at) for at, column in enumerate(values.T)])
-
-    def _evened(self, values: Array, target: int) -> Array:
-        power = self.powers[target]
-        return (
-            values if power == 1 else ((values - self.zeros[target]).clip(0) ** power - 1) / power
+        return np.column_stack(
+            [self._transformed(column, at) for at, column in enumerate(values.T)]
         )
 
-    def _power_node(self, places: np.ndarray, targets: np.ndarray, undo: bool = False) -> Power:
-        node = Power(places.tolist(), undo)
+    def _transformed(self, values: Array, target: int) -> Array:
+        if (power := float(self.powers[target])) == 1:
+            return values
+        return box_cox(torch.from_numpy(values - self.zeros[target]), power).numpy()
+
+    def _power_node(self, indices: np.ndarray, targets: np.ndarray, undo: bool = False) -> Power:
+        node = Power(indices.tolist(), undo)
         node.zero.copy_(torch.tensor(self.zeros[targets]))
         node.power.copy_(torch.tensor(self.powers[targets]))
         return node
 
     def _history(self) -> History:
-        where, places = spans(self.schema.inputs), list(range(self.schema.width))
-        series = places[: 2 * len(self.series) : 2]
-        drivers = [at for name in self.driver_names if name in where for at in places[where[name]]]
-        passed = sorted(set(places[2 * len(series) :]) - set(drivers))
+        where, indices = spans(self.schema.inputs), list(range(self.schema.width))
+        series = indices[: 2 * len(self.series) : 2]
+        drivers = [at for name in self.driver_names if name in where for at in indices[where[name]]]
+        passed = sorted(set(indices[2 * len(series) :]) - set(drivers))
         # A series that keeps to one range is told where in that range it is.
         passed += [at for at, own in zip(series, self.series, strict=True) if _stays_put(own)]
         driver_lags = min(8, 1 + self.steps // 50, _DRIVER_INPUTS // max(1, len(drivers)))
@@ -87,11 +92,11 @@ class Lookback:
             adapts = len(own) > 1 or _changes_scale(own[0])
             node.adaptive[at] = float(adapts)
             node.steady[at] = 1e-7 if adapts else _swing(own[0], memory)
-            node.zero[at] = self._evened(self.zeros, at)[at]
+            node.zero[at] = self._transformed(self.zeros, at)[at]
         return node
 
 
-def _power(series: list[Array]) -> float:
+def _box_cox_power(series: list[Array]) -> float:
     """The Box-Cox power under which small and large values are about equally rough."""
     if any((values < -1e-9).any() for values in series):
         return 1.0

@@ -26,8 +26,8 @@ def forecast_baselines(
     if seasons:
         repeats = [_before(filled, age, origins, -ahead % season) for season in seasons]
         rows = np.flatnonzero(seen)
-        misses = [np.abs(filled[rows] - _before(filled, age, rows, s)).mean() for s in seasons]
-        plain["last season"] = repeats[int(np.argmin(misses))]
+        residuals = [np.abs(filled[rows] - _before(filled, age, rows, s)).mean() for s in seasons]
+        plain["last season"] = repeats[int(np.argmin(residuals))]
     scale = known.transform("std").fillna(0).to_numpy()
     scale = np.where(scale > 0, scale, 1.0)
     truth = np.where(seen, (values - mean) / scale, np.nan)
@@ -53,5 +53,5 @@ def _autoregression(
         return np.column_stack([_before(filled, age, at, lag) for lag in lags])
 
     lines = ridge(past(rows), wanted, np.ones(len(rows)), np.arange(len(rows)) * 8 // len(rows))
-    asked, places = np.unique(origins, return_inverse=True)
-    return lines.predict(past(asked))[places, ahead - 1]
+    asked, indices = np.unique(origins, return_inverse=True)
+    return lines.predict(past(asked))[indices, ahead - 1]

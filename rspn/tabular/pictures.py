@@ -59,7 +59,7 @@ def _confusion(axes: Any, trial: Trial, labels: list[str]) -> None:
     np.add.at(counts, (trial.truth[known], trial.answers.argmax(1)[known]), 1)
     kept = np.sort(np.argsort(-counts.sum(1), kind="stable")[:_MOST_CLASSES])
     counts, lines = counts[np.ix_(kept, kept)], max(1, 12 // len(kept))
-    names = [textwrap.fill(_short(labels[place], 18 * lines), 18) for place in kept]
+    names = [textwrap.fill(_short(labels[index], 18 * lines), 18) for index in kept]
     axes.imshow(counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if count > counts.max() / 2 else "black"

@@ -21,23 +21,26 @@ from rspn.tables.columns.learning import (
 from rspn.tables.schema import INPUT, OUTPUT, encode
 from rspn.tabular import job, splits
 from rspn.tabular.job import Job, Model, Trial
-from rspn.tabular.lesson import Cases, Recipe
 from rspn.tabular.linear import logistic, ridge
 from rspn.tabular.request import Request
-from rspn.tabular.teacher import Pace, Teacher
+from rspn.tabular.task import Cases, Regularisation
+from rspn.tabular.trainer import EnsembleTrainer, Schedule
 
-RECIPES = (Recipe("supple", sparsity=0.03), Recipe("firm", sparsity=0.12, dropout=0.2))
+REGULARISATIONS = (
+    Regularisation("weak", sparsity=0.03),
+    Regularisation("strong", sparsity=0.12, dropout=0.2),
+)
 _MANY_ROWS = 20_000
-"""From here on the first recipe wins, so the other is not tried."""
+"""From here on the first regularisation wins, so the other is not tried."""
 _SAMPLE = 20_000
 _MOST_CODES = 8
 
 
 class Rows(Job):
-    def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
+    def __init__(self, table: Table, request: Request, trainer: EnsembleTrainer) -> None:
         labelled = ~np.all([table.blanks(name) for name in request.target], 0)
         self.table = table = table.take(labelled)
-        super().__init__(table, request, teacher)
+        super().__init__(table, request, trainer)
         if blank := int((~labelled).sum()):
             self.notes.append(f"Left out {blank:,} row{'s' * (blank > 1)} with a blank target.")
         check_something_to_learn(self)
@@ -54,7 +57,7 @@ class Rows(Job):
         if request.split:
             self.held = splits.marked_test(table, request.split)
         else:
-            self.held = splits.held_out(self.groups, teacher.seed, self.strata, bool(request.group))
+            self.held = splits.held_out(self.groups, trainer.seed, self.strata, bool(request.group))
 
     def describe_held(self) -> str:
         assert self.held is not None
@@ -64,21 +67,21 @@ class Rows(Job):
         return f"{self.held.sum():,} random rows of {len(self.held):,}, with {whole} kept together"
 
     def learn(self, rows: Mask, stage: str) -> Model:
-        table, teacher = self.table.take(rows), self.teacher
+        table, trainer = self.table.take(rows), self.trainer
         targets = learn_targets(table, self.request, self.classed)
         amounts, classes = job.wanted_outputs(targets, table)
         counts = job.class_counts(targets)
-        folds = folds_of(self.groups[rows], self.strata[rows], teacher)
-        signals = _signals(amounts, classes, counts)
-        columns, x = self._encoded(table, signals, folds)
+        folds = folds_of(self.groups[rows], self.strata[rows], trainer)
+        standardised = _standardised_targets(amounts, classes, counts)
+        columns, x = self._encoded(table, standardised, folds)
         cases = Cases(x, amounts, classes, counts, folds, np.ones(len(table)))
-        recipes = RECIPES[: 1 if len(table) >= _MANY_ROWS else None]
-        steps = teacher.budget.neurons // 5
-        pupil = teacher.teach(
-            cases, recipes, _pace(len(table)), stage, job.floors(targets, table), steps
+        candidates = REGULARISATIONS[: 1 if len(table) >= _MANY_ROWS else None]
+        steps = trainer.budget.neurons // 5
+        fitted = trainer.fit(
+            cases, candidates, _schedule(len(table)), stage, job.floors(targets, table), steps
         )
-        net = pupil.network(Graph(**{INPUT: x.shape[1]}), INPUT, teacher.engine)
-        return Model(Schema("rows", columns, targets), net, pupil.metrics)
+        net = fitted.network(Graph(**{INPUT: x.shape[1]}), INPUT, trainer.engine)
+        return Model(Schema("rows", columns, targets), net, fitted.metrics)
 
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         schema, unseen = model.schema, self.table.take(held)
@@ -93,48 +96,50 @@ class Rows(Job):
         x, spans = encode(model.schema.inputs, table), job.spans(model.schema.inputs)
 
         def trials(name: str | None) -> list[Trial]:
-            mixed = job.shuffled(x, spans.get(name or ""), self.teacher.seed)
+            mixed = job.shuffled(x, spans.get(name or ""), self.trainer.seed)
             return job.trials_of(model.schema.targets, table, run(model.net, mixed)[OUTPUT])
 
         return trials
 
     def _encoded(
-        self, table: Table, signals: Array, folds: NDArray[np.intp]
+        self, table: Table, standardised: Array, folds: NDArray[np.intp]
     ) -> tuple[list[Input], NDArray[np.float32]]:
         columns = [c for c in (learn_input(table, name) for name in self.names) if c.width]
         for column in columns:
             if isinstance(column, Category) and column.width > MAX_ONE_HOT:
-                places = table.indices(column.name, column.labels)
-                column.codes = label_effects(places, column.width, signals).round(6).tolist()
-        columns = self._within_budget(columns, table, signals)
+                indices = table.indices(column.name, column.labels)
+                column.codes = label_effects(indices, column.width, standardised).round(6).tolist()
+        columns = self._within_budget(columns, table, standardised)
         x, spans = encode(columns, table, np.float32), job.spans(columns)
         for column in columns:
             if isinstance(column, Category) and column.codes:
                 # A row's own target must not reach its code, or the code would look too good.
-                places = table.indices(column.name, column.labels)
+                indices = table.indices(column.name, column.labels)
                 for fold in range(folds.max() + 1):
-                    others = np.where(folds == fold, -1, places)
-                    codes = label_effects(others, len(column.labels), signals)
-                    own = (folds == fold) & (places >= 0)
-                    x[own, spans[column.name]] = codes[places[own]]
+                    others = np.where(folds == fold, -1, indices)
+                    codes = label_effects(others, len(column.labels), standardised)
+                    own = (folds == fold) & (indices >= 0)
+                    x[own, spans[column.name]] = codes[indices[own]]
         return columns, x
 
-    def _within_budget(self, columns: list[Input], table: Table, signals: Array) -> list[Input]:
+    def _within_budget(
+        self, columns: list[Input], table: Table, standardised: Array
+    ) -> list[Input]:
         """If the input is too wide, the columns that go most with the target."""
-        room = self.teacher.budget.inputs
+        room = self.trainer.budget.inputs
         if sum(column.width for column in columns) <= room:
             return columns
         rows = np.arange(0, len(table), 1 + len(table) // _SAMPLE)
 
-        def bearing(column: Input) -> float:
+        def relevance(column: Input) -> float:
             x = column.encode(table.take(rows))
             x = np.hstack([x, np.abs(x)])
             return float(
-                np.abs((x - x.mean(0)).T @ signals[rows] / (x.std(0)[:, None] + 1e-9)).max()
+                np.abs((x - x.mean(0)).T @ standardised[rows] / (x.std(0)[:, None] + 1e-9)).max()
             )
 
         kept = set()
-        for column in sorted(columns, key=bearing, reverse=True):
+        for column in sorted(columns, key=relevance, reverse=True):
             if column.width <= room:
                 kept.add(column.name)
                 room -= column.width
@@ -164,13 +169,13 @@ def strata_of(table: Table, request: Request, classed: set[str]) -> NDArray[np.i
 
 
 def folds_of(
-    groups: NDArray[np.intp], strata: NDArray[np.intp], teacher: Teacher
+    groups: NDArray[np.intp], strata: NDArray[np.intp], trainer: EnsembleTrainer
 ) -> NDArray[np.intp]:
     if len(groups) < job.FEWEST_TO_FOLD:
         return np.full(len(groups), -1)
-    if len(np.unique(groups)) < teacher.folds:
+    if len(np.unique(groups)) < trainer.folds:
         groups = np.arange(len(groups))
-    return splits.deal(groups, teacher.folds, teacher.seed, strata)
+    return splits.k_fold(groups, trainer.folds, trainer.seed, strata)
 
 
 def add_baselines(
@@ -187,7 +192,9 @@ def add_baselines(
         asked = new_x[~unseen.blanks(target.name)]
         if isinstance(target, Amount):
             scaled = ((truth - target.center) / target.scale)[:, None]
-            line = ridge(x, scaled, np.ones(len(x)), splits.deal(groups, 5, 0)).predict(asked)[:, 0]
+            line = ridge(x, scaled, np.ones(len(x)), splits.k_fold(groups, 5, 0)).predict(asked)[
+                :, 0
+            ]
             trial.baselines["mean"] = np.full(len(asked), np.nanmean(truth))
             trial.baselines["linear model"] = target.center + target.scale * line
         else:
@@ -196,18 +203,18 @@ def add_baselines(
             trial.baselines["linear model"] = logistic(x, truth, target.width, asked).argmax(1)
 
 
-def _signals(amounts: Array, classes: NDArray[np.intp], counts: list[int]) -> Array:
+def _standardised_targets(amounts: Array, classes: NDArray[np.intp], counts: list[int]) -> Array:
     """The targets as a few standardised columns of numbers."""
     parts = [np.nan_to_num(amounts)]
-    for places, count in zip(classes.T, filter(None, counts), strict=True):
-        commonest = np.argsort(-np.bincount(places[places >= 0], minlength=count), kind="stable")
-        parts.append(places[:, None] == commonest[: 1 if count == 2 else _MOST_CODES])
-    signals = np.hstack(parts)[:, :_MOST_CODES]
-    return (signals - signals.mean(0)) / (signals.std(0) + 1e-9)
+    for indices, count in zip(classes.T, filter(None, counts), strict=True):
+        commonest = np.argsort(-np.bincount(indices[indices >= 0], minlength=count), kind="stable")
+        parts.append(indices[:, None] == commonest[: 1 if count == 2 else _MOST_CODES])
+    standardised = np.hstack(parts)[:, :_MOST_CODES]
+    return (standardised - standardised.mean(0)) / (standardised.std(0) + 1e-9)
 
 
-def _pace(rows: int) -> Pace:
+def _schedule(rows: int) -> Schedule:
     if rows < job.FEWEST_TO_FOLD:
-        return Pace(500, 128, 0.02)
+        return Schedule(500, 128, 0.02)
     size, rate = (128, 0.035) if rows < 4000 else (256, 0.025) if rows < 50_000 else (512, 0.015)
-    return Pace(int(np.clip(800 * (rows / 2000) ** 0.42, 800, 8000)), size, rate)
+    return Schedule(int(np.clip(800 * (rows / 2000) ** 0.42, 800, 8000)), size, rate)

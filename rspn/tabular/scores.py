@@ -24,8 +24,10 @@ def compared(trial: Trial) -> dict[str, dict[str, float]]:
         inside = (trial.answers[:, 1] <= trial.truth) & (trial.truth <= trial.answers[:, 2])
         scores[NETWORK]["coverage"] = float(inside.mean())
     else:
-        chances = np.where(trial.truth >= 0, trial.answers[np.arange(len(own)), trial.truth], 0)
-        scores[NETWORK]["log_loss"] = float(-np.log(chances.clip(1e-9)).mean())
+        probabilities = np.where(
+            trial.truth >= 0, trial.answers[np.arange(len(own)), trial.truth], 0
+        )
+        scores[NETWORK]["log_loss"] = float(-np.log(probabilities.clip(1e-9)).mean())
     return scores
 
 
@@ -62,7 +64,7 @@ def importances(
 def _scores(trial: Trial, answers: NDArray[np.generic]) -> dict[str, float]:
     if not isinstance(trial.target, Amount):
         return {"accuracy": float((answers == trial.truth).mean())}
-    misses = answers - trial.truth
-    squares, variance = float(np.square(misses).mean()), float(trial.truth.var())
+    residuals = answers - trial.truth
+    squares, variance = float(np.square(residuals).mean()), float(trial.truth.var())
     r2 = 1 - squares / variance if variance else float("nan")
-    return {"rmse": squares**0.5, "mae": float(np.abs(misses).mean()), "r2": r2}
+    return {"rmse": squares**0.5, "mae": float(np.abs(residuals).mean()), "r2": r2}

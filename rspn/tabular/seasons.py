@@ -5,11 +5,14 @@ import numpy as np
 from rspn.tables.clock import Clock
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import YEAR
+from rspn.tables.seasons import find_season
 
 LONGEST_LAG = 400
 _MOST_LAGS = 100
+_MOST_SERIES, _LATEST = 200, 20_000
+_LEAST_CORRELATION = 0.1
 _HARMONICS = {1.0: 3, 7.0: 3, YEAR: 4}
-"""For each calendar cycle in days, how many waves describe it."""
+"""For each calendar cycle in days, how many harmonics describe it."""
 
 
 def seasons_of(clock: Clock, series: list[Array]) -> list[int]:
@@ -19,7 +22,9 @@ def seasons_of(clock: Clock, series: list[Array]) -> list[int]:
         lengths = [round(cycle / clock.days) for cycle in _HARMONICS]
         if fitting := [length for length in lengths if 2 <= length <= longest]:
             return fitting
-    return _strongest_cycle(series, int(longest))
+    changes = (np.diff(values[-_LATEST:]) for values in series[:_MOST_SERIES])
+    season = find_season(changes, int(longest), _LEAST_CORRELATION) if longest >= 3 else 0
+    return [season] if season else []
 
 
 def lags_for(seasons: list[int], horizon: int, steps: int) -> list[int]:
@@ -37,30 +42,11 @@ def lags_for(seasons: list[int], horizon: int, steps: int) -> list[int]:
 
 
 def calendar_periods(clock: Clock, steps: int) -> list[float]:
-    """The waves, in days, of each cycle that the history holds twice and the steps can show."""
+    """The harmonics, in days, of each cycle that the history holds twice and the steps can show."""
     step = clock.days or np.inf
     return [
-        cycle / wave
-        for cycle, waves in _HARMONICS.items()
-        for wave in range(1, waves + 1)
-        if cycle * 1.9 <= step * steps and cycle / wave >= 2 * step * 0.99
+        cycle / harmonic
+        for cycle, harmonics in _HARMONICS.items()
+        for harmonic in range(1, harmonics + 1)
+        if cycle * 1.9 <= step * steps and cycle / harmonic >= 2 * step * 0.99
     ]
-
-
-def _strongest_cycle(series: list[Array], longest: int) -> list[int]:
-    """The lag at which changes repeat best, if they clearly do."""
-    if longest < 3:
-        return []
-    sums, count = np.zeros(longest + 2), 0
-    for values in series[:200]:
-        changes = np.nan_to_num(np.diff(values[-20_000:]))
-        if len(changes) and changes.std() > 0:
-            changes = (changes - changes.mean()) / changes.std()
-            power = np.abs(np.fft.rfft(changes, 2 * (len(changes) + longest + 2))) ** 2
-            sums, count = sums + np.fft.irfft(power)[: longest + 2], count + len(changes)
-    echo = sums / max(count, 1)
-    peaks = [lag for lag in range(2, longest + 1) if echo[lag - 1] < echo[lag] >= echo[lag + 1]]
-    best = max((echo[lag] for lag in peaks), default=0)
-    if best < max(0.1, 3.5 / max(count, 1) ** 0.5):
-        return []
-    return [next(lag for lag in peaks if echo[lag] >= 0.85 * best)]

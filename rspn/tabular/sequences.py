@@ -15,19 +15,22 @@ from rspn.tables.columns.profile import Profile
 from rspn.tables.schema import INPUT, OUTPUT, encode
 from rspn.tabular import job, rows, splits
 from rspn.tabular.job import Job, Model, Trial
-from rspn.tabular.lesson import Cases, Recipe
 from rspn.tabular.request import Request
-from rspn.tabular.teacher import Pace, Teacher
+from rspn.tabular.task import Cases, Regularisation
+from rspn.tabular.trainer import EnsembleTrainer, Schedule
 
-RECIPES = (Recipe("supple", noise=0.05), Recipe("firm", dropout=0.1, noise=0.6))
+REGULARISATIONS = (
+    Regularisation("weak", noise=0.05),
+    Regularisation("strong", dropout=0.1, noise=0.6),
+)
 MAX_LENGTH = 20_000
-_PACE = Pace(600, 32, 0.02)
+_SCHEDULE = Schedule(600, 32, 0.02)
 
 
 class Sequences(Job):
     """`table` has the rows sequence by sequence, and `sequence` numbers them."""
 
-    def __init__(self, table: Table, request: Request, teacher: Teacher) -> None:
+    def __init__(self, table: Table, request: Request, trainer: EnsembleTrainer) -> None:
         order, _, lengths = sequence_rows(table, request.sequence, request.time)
         table, sequence = table.take(order), np.repeat(np.arange(len(lengths)), lengths)
         answer_rows = np.column_stack([_answer_rows(table, n, sequence) for n in request.target])
@@ -36,7 +39,7 @@ class Sequences(Job):
         self.table = table.take(labelled[sequence])
         self.lengths = lengths[labelled]
         self.sequence = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        super().__init__(self.table, request, teacher)
+        super().__init__(self.table, request, trainer)
         if not labelled.all():
             self.notes.append(f"Left out {(~labelled).sum():,} sequences with a blank target.")
         rows.check_something_to_learn(self)
@@ -54,7 +57,7 @@ class Sequences(Job):
         if request.split:
             held: Mask | None = splits.marked_test(self.table, request.split)[firsts]
         else:
-            held = splits.held_out(self.groups, teacher.seed, self.strata, bool(request.group))
+            held = splits.held_out(self.groups, trainer.seed, self.strata, bool(request.group))
         self.held = None if held is None else held[self.sequence]
 
     def describe_held(self) -> str:
@@ -71,19 +74,21 @@ class Sequences(Job):
             encode(columns, table, np.float32),
             *job.wanted_outputs(targets, answers),
             job.class_counts(targets),
-            rows.folds_of(self.groups[chosen], self.strata[chosen], self.teacher),
+            rows.folds_of(self.groups[chosen], self.strata[chosen], self.trainer),
             np.ones(len(answers)),
             np.cumsum(lengths) - lengths,
             lengths,
         )
-        pace = _PACE._replace(steps=int(np.clip(len(cases) / 2, _PACE.steps, 3000)))
-        pupil = self.teacher.teach(cases, RECIPES, pace, stage, job.floors(targets, answers))
-        net = pupil.network(Graph(**{INPUT: cases.x.shape[1]}), INPUT, self.teacher.engine)
+        schedule = _SCHEDULE._replace(steps=int(np.clip(len(cases) / 2, _SCHEDULE.steps, 3000)))
+        fitted = self.trainer.fit(
+            cases, REGULARISATIONS, schedule, stage, job.floors(targets, answers)
+        )
+        net = fitted.network(Graph(**{INPUT: cases.x.shape[1]}), INPUT, self.trainer.engine)
         schema = Schema("sequences", columns, targets, self.request.sequence)
         if self.request.time:
             schema.order = self.request.time
             schema.order_is_date = table[schema.order].kind == "date"
-        return Model(schema, net, pupil.metrics)
+        return Model(schema, net, fitted.metrics)
 
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         trials, chosen = self.shuffler(model, held)(None), self._chosen(held)
@@ -103,7 +108,7 @@ class Sequences(Job):
         ends = np.cumsum(lengths)
 
         def trials(name: str | None) -> list[Trial]:
-            mixed = job.shuffled(x, spans.get(name or ""), self.teacher.seed)
+            mixed = job.shuffled(x, spans.get(name or ""), self.trainer.seed)
             outputs: Array = run(model.net, mixed, ends - lengths, lengths)[OUTPUT][ends - 1]
             return job.trials_of(model.schema.targets, self.answers.take(chosen), outputs)
 
@@ -132,8 +137,8 @@ def _answer_rows(table: Table, name: str, sequence: NDArray[np.intp]) -> NDArray
 def _answers(table: Table, names: list[str], answer_rows: NDArray[np.intp]) -> Table:
     """The targets, with one row for each sequence."""
     cells = {
-        name: np.append(table.labels(name), "")[places]
-        for name, places in zip(names, answer_rows.T, strict=True)
+        name: np.append(table.labels(name), "")[indices]
+        for name, indices in zip(names, answer_rows.T, strict=True)
     }
     kinds = {name: Profile(table[name].kind) for name in names}
     return Table.from_frame(pd.DataFrame(cells)).read_as(kinds)

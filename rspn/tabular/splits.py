@@ -1,4 +1,4 @@
-"""Dealing cases into held-out rows and folds, with those that belong together kept together."""
+"""Splitting cases into held-out rows and folds, with those that belong together kept together."""
 
 import numpy as np
 import pandas as pd
@@ -39,13 +39,13 @@ def linked(first: Numbers, second: Numbers) -> Numbers:
         groups = joined
 
 
-def deal(groups: Numbers, hands: int, seed: int, strata: Numbers | None = None) -> Numbers:
-    """Each row's hand. A group stays whole, and each stratum is spread over the hands."""
+def k_fold(groups: Numbers, folds: int, seed: int, strata: Numbers | None = None) -> Numbers:
+    """Each row's fold. A group stays whole, and each stratum is spread over the folds."""
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
-    order = np.random.default_rng([seed, hands]).permutation(len(first))
+    order = np.random.default_rng([seed, folds]).permutation(len(first))
     if strata is not None:
         order = order[np.argsort(strata[first][order], kind="stable")]
-    return (np.argsort(order) % hands)[groups]
+    return (np.argsort(order) % folds)[groups]
 
 
 def held_out(groups: Numbers, seed: int, strata: Numbers | None, grouped: bool) -> Mask | None:
@@ -53,8 +53,8 @@ def held_out(groups: Numbers, seed: int, strata: Numbers | None, grouped: bool) 
     count = len(np.unique(groups))
     if len(groups) < FEWEST_TO_SCORE or count < (3 if grouped else FEWEST_TO_SCORE):
         return None
-    hands = min(HELD_SHARE, count)
-    return deal(groups, hands, seed, strata) == hands - 1
+    folds = min(HELD_SHARE, count)
+    return k_fold(groups, folds, seed, strata) == folds - 1
 
 
 def marked_test(table: Table, name: str) -> Mask:

@@ -109,7 +109,7 @@ def test_another_unit_is_refused_by_whatever_was_trained(frame, run, tmp_path):
     detector = databots.Detector().fit(frame)
     saved = detector.save(tmp_path / "detector")
     for use in (run.predict, databots.Detector.load(saved.path).examine):
-        with pytest.raises(InputError, match="Row 1 of 'weight' is '5 kg', but .* in 'g'"):
+        with pytest.raises(InputError, match=r"Row 1 of 'weight' is '5 kg', but .* in 'g'"):
             use(wrong)
     for model in (run, saved):
         with pytest.raises(InputError, match=r"Cell C3 \('weight'\) is '5 kg'"):

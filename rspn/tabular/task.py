@@ -16,7 +16,7 @@ from rspn.network import Network
 from rspn.nodes.tabular import spread_of
 from rspn.tables.answers import predict_frame
 from rspn.tables.columns.cells import Array
-from rspn.tabular.linear import Lines
+from rspn.tabular.linear import RidgeFits
 from rspn.training import Batch, Outputs, Task
 from rspn.training.cases import last_steps
 from rspn.training.sources import shuffled_rows
@@ -58,7 +58,7 @@ class Cases:
         return digest.hexdigest()[:12]
 
 
-class Recipe(NamedTuple):
+class Regularisation(NamedTuple):
     """How hard a network is kept from learning noise."""
 
     name: str
@@ -73,8 +73,10 @@ class Recipe(NamedTuple):
 class TableTask(Task):
     """Members learn the classes, and what their own line leaves of each amount, in `units`."""
 
-    def __init__(self, cases: Cases, net: Network, lines: Lines | None, recipe: Recipe) -> None:
-        self.cases, self.net, self.recipe = cases, net, recipe
+    def __init__(
+        self, cases: Cases, net: Network, lines: RidgeFits | None, regularisation: Regularisation
+    ) -> None:
+        self.cases, self.net, self.regularisation = cases, net, regularisation
         self.ensemble = net["members"]
         self.members = torch.arange(self.ensemble.members)
         self.lines = lines and [
@@ -104,21 +106,21 @@ class TableTask(Task):
         counted = ~own if training or not self.holds_out else own
         shares = counted * torch.from_numpy(self.cases.weights[rows]).float()[:, None]
         shares = shares / counted.sum().clamp(min=1)
-        misses, logits = self.misses(outputs, batch)
-        losses = misses.nan_to_num().square().sum(-1) / max(1, misses.shape[-1])
-        for place, each in enumerate(logits):
-            labels = torch.from_numpy(self.cases.classes[rows, place])[:, None].expand_as(own)
+        residuals, logits = self.residuals(outputs, batch)
+        losses = residuals.nan_to_num().square().sum(-1) / max(1, residuals.shape[-1])
+        for index, each in enumerate(logits):
+            labels = torch.from_numpy(self.cases.classes[rows, index])[:, None].expand_as(own)
             surprise = functional.cross_entropy(each.mT, labels, ignore_index=-1, reduction="none")
             losses = losses + surprise
         loss = (losses * shares).sum()
         if not training:
             return loss
         first_layer = self.ensemble.weights[0].abs().sum().cpu() / len(self.members)
-        pull = self.recipe.sparsity / len(self.cases) ** 0.5 * loss.detach() * first_layer
-        extra = pull + (self._doubt_loss(outputs, batch, misses) * shares).sum()
+        pull = self.regularisation.sparsity / len(self.cases) ** 0.5 * loss.detach() * first_layer
+        extra = pull + (self._spread_loss(outputs, batch, residuals) * shares).sum()
         return loss + extra - extra.detach()  # the curves show the error alone
 
-    def misses(self, outputs: Outputs, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+    def residuals(self, outputs: Outputs, batch: Batch) -> tuple[Tensor, list[Tensor]]:
         """Each member's truth minus answer, [batch, members, amounts], and its logits."""
         wanted = torch.from_numpy(self.cases.amounts[batch.target[0]]).float()[:, None]
         sizes = [wanted.shape[-1], *filter(None, self.cases.counts)]
@@ -134,12 +136,12 @@ class TableTask(Task):
         values = last_steps(outputs[f"members.{port}"], batch.lengths)
         return values.reshape(len(values), len(self.members), -1)
 
-    def _doubt_loss(self, outputs: Outputs, batch: Batch, misses: Tensor) -> Tensor | float:
-        """A Laplace likelihood of how large each miss is beside the usual one."""
-        if not misses.numel() or not self.holds_out:  # cases learned by heart show no real miss
+    def _spread_loss(self, outputs: Outputs, batch: Batch, residuals: Tensor) -> Tensor | float:
+        """A Laplace likelihood of how large each residual is beside the usual one."""
+        if not residuals.numel() or not self.holds_out:  # cases learned by heart show no real error
             return 0.0
         spread = spread_of(self.last(outputs, batch, "doubts"))
-        sizes = misses.detach().abs().unflatten(-1, (-1, spread.shape[-1])).nanmean(2)
+        sizes = residuals.detach().abs().unflatten(-1, (-1, spread.shape[-1])).nanmean(2)
         sizes = (sizes / sizes.nanmean((0, 1))).nan_to_num(1.0, 1.0).clamp(max=10)
         return 0.1 * (sizes / spread + spread.log()).sum(-1)
 
@@ -152,9 +154,14 @@ class TableTask(Task):
             steps = np.minimum(np.arange(int(lengths.max())), cases.lengths[rows, None] - 1)
             x = torch.from_numpy(cases.x[cases.starts[rows, None] + steps])
         keep = torch.ones(len(rows), 1, self.ensemble.hidden[0])
-        if training and self.recipe.dropout:
-            keep = functional.dropout(keep, self.recipe.dropout)
-        if training and self.recipe.noise:
+        if training and self.regularisation.dropout:
+            keep = functional.dropout(keep, self.regularisation.dropout)
+        if training and self.regularisation.noise:
             # Half of it moves a whole sequence, as another speaker or sensor would.
-            x = x + self.recipe.noise * (torch.randn_like(x) + torch.randn_like(x[:, :1])) / 2**0.5
+            x = (
+                x
+                + self.regularisation.noise
+                * (torch.randn_like(x) + torch.randn_like(x[:, :1]))
+                / 2**0.5
+            )
         return Batch({"x": x, KEEP: keep.expand(-1, x.shape[1], -1)}, (rows, training), lengths)

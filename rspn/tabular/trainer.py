@@ -17,9 +17,9 @@ from rspn.runs.seeding import seeded
 from rspn.tables.columns.cells import Array
 from rspn.tables.schema import INPUT, OUTPUT
 from rspn.tabular.design import Budget, Design
-from rspn.tabular.intervals import consensus, misses_of, usual_size
-from rspn.tabular.lesson import Cases, Recipe, TableTask
-from rspn.tabular.linear import Lines, ridge
+from rspn.tabular.intervals import consensus, residuals_of, usual_size
+from rspn.tabular.linear import RidgeFits, ridge
+from rspn.tabular.task import Cases, Regularisation, TableTask
 from rspn.training.bptt import Bptt
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.config import Config
@@ -32,10 +32,10 @@ from rspn.training.trainer import device_for, training_metrics
 _VALIDATIONS = 25
 _EXACT = 1e-4
 """A line whose error is below this leaves a network nothing to learn."""
-_BY_HEART = Recipe("by_heart")
+_NONE = Regularisation("none")
 
 
-class Pace(NamedTuple):
+class Schedule(NamedTuple):
     """What a job would set, where the config leaves a trainer setting at `auto`."""
 
     steps: int
@@ -44,13 +44,13 @@ class Pace(NamedTuple):
 
 
 @dataclass
-class Pupil:
+class FittedEnsemble:
     """A trained ensemble, ready to be wired behind any source of its features."""
 
     design: Design
     weights: dict[str, Any]
     consensus: Consensus
-    usual_misses: list[float]
+    usual_residuals: list[float]
     """For each amount, in multiples of its spread."""
     metrics: dict[str, Any]
 
@@ -81,20 +81,20 @@ class Pupil:
 
 
 @dataclass
-class Teacher:
+class EnsembleTrainer:
     """Each stage keeps its events and its checkpoint in `history`, and goes on from one there.
 
-    Once a recipe has won, only that one is used.
+    Once a regularisation has won, only that one is used.
     """
 
     config: Config
     history: Path | None = None
-    recipe: Recipe | None = None
+    regularisation: Regularisation | None = None
     engines: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.budget = Budget.of(self.config.get("model"))
-        settings = self._settings(Pace(1, 1, 1.0))
+        settings = self._settings(Schedule(1, 1, 1.0))
         if self.config.get("grow") or self.config.get("prune"):
             raise InputError("A table's model cannot use grow or prune.")
         self.seed, self.engine = settings.seed, self.config["engine"]
@@ -107,48 +107,50 @@ class Teacher:
     def engine_used(self) -> str:
         return "fused" if "fused" in self.engines else "eager"
 
-    def teach(
+    def fit(
         self,
         cases: Cases,
-        recipes: Sequence[Recipe],
-        pace: Pace,
+        candidates: Sequence[Regularisation],
+        schedule: Schedule,
         stage: str,
         floor: Array,
         steps: int = 0,
         widest: int | None = None,
-    ) -> Pupil:
-        """Train with each recipe, and keep the one that its members' own folds favour.
+    ) -> FittedEnsemble:
+        """Train with each regularisation, and keep the one that its members' own folds favour.
 
         `floor` has the least value of each numeric target, `steps` is the most soft steps, and
         `widest` the most units in a layer.
         """
         if cases.folds.max() < 0:
-            recipes = [_BY_HEART]
-        elif self.recipe is not None and self.recipe in recipes:
-            recipes = [self.recipe]
+            candidates = [_NONE]
+        elif self.regularisation is not None and self.regularisation in candidates:
+            candidates = [self.regularisation]
         design = Design(cases, self.budget, steps, widest)
         lines, trials = _lines(cases, design.members), []
         if lines is not None and not cases.classes.size and lines.errors.max() < _EXACT:
-            recipes, pace = recipes[:1], pace._replace(steps=20)
-        for recipe in recipes:
+            candidates, schedule = candidates[:1], schedule._replace(steps=20)
+        for regularisation in candidates:
             with seeded(self.seed, Stream.WEIGHTS):
                 net = design.for_training(self.engine)
-            task = TableTask(cases, net, lines, recipe)
-            name = f"{stage}_{recipe.name}" if len(recipes) > 1 else stage
+            task = TableTask(cases, net, lines, regularisation)
+            name = f"{stage}_{regularisation.name}" if len(candidates) > 1 else stage
             folder = self.history and self.history / name
-            trials.append((*self._train(task, self._settings(pace), folder), task))
+            trials.append((*self._train(task, self._settings(schedule), folder), task))
         _, metrics, task = min(trials, key=lambda trial: trial[0])
-        self.recipe = task.recipe
-        misses = misses_of(task)
-        usual = [usual_size(column) for column in misses]
-        return Pupil(design, _with_lines(task), consensus(task, misses, floor), usual, metrics)
+        self.regularisation = task.regularisation
+        residuals = residuals_of(task)
+        usual = [usual_size(column) for column in residuals]
+        return FittedEnsemble(
+            design, _with_lines(task), consensus(task, residuals, floor), usual, metrics
+        )
 
-    def _settings(self, pace: Pace) -> Settings:
+    def _settings(self, schedule: Schedule) -> Settings:
         given = self.config.get("trainer")
         if not isinstance(given, dict):
             return Settings.of(self.config)
-        steps = given["steps"] if isinstance(given.get("steps"), int) else pace.steps
-        usual = pace._asdict() | {"validate_every": max(10, steps // _VALIDATIONS)}
+        steps = given["steps"] if isinstance(given.get("steps"), int) else schedule.steps
+        usual = schedule._asdict() | {"validate_every": max(10, steps // _VALIDATIONS)}
         chosen = {name: value for name, value in usual.items() if given.get(name) == "auto"}
         return Settings.of(self.config | {"trainer": given | chosen})
 
@@ -177,12 +179,12 @@ class Teacher:
         return progress.best.scores["loss"], metrics
 
 
-def _lines(cases: Cases, members: int) -> Lines | None:
+def _lines(cases: Cases, members: int) -> RidgeFits | None:
     if cases.starts is not None or not cases.amounts.size:
         return None
     lines = ridge(cases.x, cases.amounts, cases.weights, cases.folds)
     own = np.arange(members) % len(lines.slopes)
-    return Lines(lines.slopes[own], lines.intercepts[own], lines.errors)
+    return RidgeFits(lines.slopes[own], lines.intercepts[own], lines.errors)
 
 
 def _with_lines(task: TableTask) -> dict[str, Any]:
