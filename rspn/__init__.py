@@ -20,6 +20,8 @@ _HOMES = {
         "delayed",
         "register",
     ],
+    "rspn.loops": ["scan"],
+    "rspn.nodes": ["Recurrent"],
     "rspn.network": ["Graph", "Network"],
     "rspn.runs": ["Run", "SavedRun", "load", "save"],
     "rspn.training": [

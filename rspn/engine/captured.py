@@ -82,7 +82,7 @@ class _Graphs:
         kind = (job.dtype, wanted, *[part.shape[1:] for part in state])
         if kind not in self._refusals:
             try:
-                program = trace_call(self.circuit, given, wanted, job.dtype)
+                program = trace_call(self.circuit, given, wanted, job.dtype, self.setting.watch)
                 if program.noise:  # the backward graph would draw others
                     raise NotFusable("A CUDA graph cannot repeat a step's random numbers.")
                 self._refusals[kind] = ""

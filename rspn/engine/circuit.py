@@ -1,15 +1,20 @@
 """One time step of a set of wired nodes, in plain PyTorch."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 
-from rspn.errors import WiringError
+from rspn.engine.watch import Survey
+from rspn.engine.watch.hooks import call_step
+from rspn.engine.watch.paths import module_path
+from rspn.engine.weights import read, weight_slots, write
+from rspn.errors import NotFusable, WiringError
 from rspn.graph.node import Node, flatten, state_parts, unflatten
-from rspn.graph.signals import Integer
+from rspn.graph.signals import Integer, Symbol, Text
 from rspn.graph.wiring import Edge, Wiring
 
 Named = dict[str, Any]
@@ -25,6 +30,13 @@ class Circuit:
     State is one flat dict: `node` or `node.part`, and `signal[past]` for a delayed signal's
     history, [batch, delay, ...] with the newest first.
     """
+
+    outside: Named = {}  # noqa: RUF012
+    """Weights that belong to no node."""
+    per_sample: Collection[str] = ()
+    """Weights that the step itself takes with a row for each sample."""
+    most_samples: int | None = None
+    """If the step takes no more, as when a sample stands for a whole batch."""
 
     def __init__(
         self, wiring: Wiring, nodes: Mapping[str, Any], members: Collection[str] | None = None
@@ -94,7 +106,7 @@ class Circuit:
                 running_nodes.set((*outer, name))
                 ports = [_read(edges, signals, state) for edges in self.wiring.feeds[name].values()]
                 given = tuple(ports) if len(ports) > 1 else ports[0] if ports else blank
-                result = node.step(given, unflatten(node.state, state, name))
+                result = call_step(node, given, unflatten(node.state, state, name))
                 outputs, kept = self._check_result(name, result, state, len(blank))
                 signals |= outputs
                 following |= kept
@@ -106,6 +118,56 @@ class Circuit:
             history = state[f"{source}[past]"]
             following[f"{source}[past]"] = join([signals[source][:, None], history[:, :-1]], 1)
         return {name: signals[name] for name in self.outputs}, following
+
+    def named_modules(self) -> Iterator[tuple[str, torch.nn.Module]]:
+        """A module that is reached by several paths counts once, under the first."""
+        seen: set[torch.nn.Module] = set()
+        for name in self.order:
+            yield from self.nodes[name].named_modules(seen, prefix=name)
+
+    def private_copy(self) -> Self:
+        """A copy to trace, so that an impure step or a tensor hook cannot touch the real one."""
+        weights, private = read(weight_slots(self)), copy.copy(self)
+        clones = {name: weight.detach().cpu().clone() for name, weight in weights.items()}
+        own = {name: self.nodes[name] for name in self.order}
+        private.nodes = copy.deepcopy(own, {id(weights[n]): clones[n] for n in reversed(weights)})
+        write(weight_slots(private), clones)
+        return private
+
+    def probe(
+        self, state_shapes: Mapping[str, tuple[int, ...]], dtype: torch.dtype, batch: int
+    ) -> tuple[Named, Named, Named]:
+        """Inputs, state and weights on which to try the step."""
+        generator, signals = torch.Generator().manual_seed(0), self.wiring.signals
+        ends = {name: signals[name] for name in (*self.inputs, *self.outputs)}
+        for name, signal in (ends | self.state_signals()).items():
+            if isinstance(signal, Text):
+                raise NotFusable(f"The signal {name!r} is text, and a Program holds only numbers.")
+
+        def example(signal: object, shape: tuple[int, ...]) -> torch.Tensor:
+            if isinstance(signal, Integer):
+                bounds = (0, signal.count) if isinstance(signal, Symbol) else (1, 2)
+                return torch.randint(*bounds, (batch, *shape), generator=generator)
+            return torch.rand((batch, *shape), generator=generator, dtype=dtype)
+
+        return (
+            {name: example(signals[name], signals[name].shape) for name in self.inputs},
+            {name: example(s, state_shapes[name]) for name, s in self.state_signals().items()},
+            read(weight_slots(self)),
+        )
+
+    def survey(self, strict: bool) -> Survey:
+        """The Python values that the step can read, for an Observer to add to."""
+        weights = [
+            module_path(f"{path}.{key}", table)
+            for path, module in self.named_modules()
+            for table in ("_parameters", "_buffers")
+            for key, weight in getattr(module, table).items()
+            if weight is not None
+        ]
+        return Survey(
+            {name: self.nodes[name] for name in self.order}, weights=weights, strict=strict
+        )
 
     def _check_result(
         self, name: str, result: Any, state: Named, batch: int

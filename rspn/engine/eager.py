@@ -16,7 +16,7 @@ Step = Callable[[Named, Named, torch.Tensor], tuple[Named, Named]]
 
 def run_eager(circuit: Circuit, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
     """Run `circuit` over [batch, time, ...] inputs; return its outputs and last real state."""
-    if not circuit.state_names:
+    if not circuit.state_names and not circuit.outside:
         return _run_at_once(circuit, inputs, job), {}
     step, blank = _step_with(circuit, job.population), job.blank(job.batch)
     # Unbinding once keeps the backward pass linear in the number of steps.

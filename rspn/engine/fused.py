@@ -1,6 +1,8 @@
 """The fused engine: finding the kernel that is right for a circuit as it is now."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +14,7 @@ from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, lanes_for, runs_uncompiled
 from rspn.engine.settings import Setting, Settings
 from rspn.engine.sweep import Call, Sweep, exactly
-from rspn.engine.trace import trace_call
+from rspn.engine.trace import check_batch, trace_call
 from rspn.errors import BrokenCheck, NotFusable
 
 # Function.apply first looks at each argument for torch.func, under which no kernel runs.
@@ -36,45 +38,62 @@ class Fused:
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
         """The call to make, and its inputs, state and weights as the kernel takes them."""
-        setting, dtype = self._settings.current(), job.dtype
+        setting = self._settings.current()
         given = flattened(setting, inputs, state, job)
-        if not all(tensor.is_cpu for tensor in given):
-            raise NotFusable("Some of the loop's weights are not on the CPU.")
-        dtypes = [tensor.dtype for tensor in given]
-        kernel = self._kernel(setting, given, dtypes, job)
-        if job.lengths is None:
-            lengths = _all_of_length(job.steps, job.batch, dtype)
-        else:
-            lengths = exactly(job.lengths, dtype)
-        shape = kernel.shape(job.batch, job.steps, job.shortest)
-        converts = dtypes.count(dtype) < len(dtypes)
-        call = Call(self.circuit, setting, job, dtypes, converts, kernel, shape, lengths)
+        call = call_for(self.circuit, setting, given, job, self._weights)
         return call, call.as_taken(given)
 
-    def _kernel(self, setting: Setting, given: list[Tensor], dtypes: list, job: Job) -> Kernel:
-        grad = torch.is_grad_enabled()
-        wanted = [grad and tensor.requires_grad for tensor in given]
-        first, last = len(self.circuit.inputs), len(given) - len(setting.slots)
-        lanes = lanes_for(job.batch, job.dtype, self._weights)
-        key = (
-            (job.dtype, lanes, runs_uncompiled(), True in wanted, *job.population),
-            (*wanted[:first], *wanted[last:], *dtypes[last:]),
-            *[part.shape[1:] for part in given[first:last]],
-            *[holder[name].shape for holder, name in setting.slots.values()],
-        )
-        found = setting.made.get(key)
-        if found is None:
-            try:
-                program = trace_call(self.circuit, given, wanted, job.dtype)
-                found = Kernel(program, job.population, lanes, job.dtype)
-            except NotFusable as refusal:
-                found = type(refusal)(*refusal.args)  # without the frames that it holds
-            except Exception as error:  # such as an llvmlite that lacks this processor
-                found = NotFusable(f"No kernel could be made on this machine: {error!r}.")
-            setting.made[key] = found
-        if isinstance(found, NotFusable):
-            raise type(found)(*found.args)
-        return found
+
+def call_for(
+    circuit: Circuit, setting: Setting, given: list[Tensor], job: Job, weights: int
+) -> Call:
+    """The call for these inputs, state and weights, of which there are `weights` numbers."""
+    if not all(tensor.is_cpu for tensor in given):
+        raise NotFusable("Some of the loop's weights are not on the CPU.")
+    dtype, dtypes = job.dtype, [tensor.dtype for tensor in given]
+    grad = torch.is_grad_enabled()
+    wanted = [grad and tensor.requires_grad for tensor in given]
+    first, last = len(circuit.inputs), len(given) - len(setting.slots)
+    lanes = lanes_for(job.batch, dtype, weights)
+    key = (
+        (dtype, lanes, runs_uncompiled(), True in wanted, *job.population),
+        (*wanted[:first], *wanted[last:], *dtypes[last:]),
+        *[part.shape[1:] for part in given[first:last]],
+        *[
+            holder[key].shape[name in circuit.per_sample :]
+            for name, (holder, key) in setting.slots.items()
+        ],
+    )
+
+    def make() -> tuple[Kernel, bool]:
+        program = trace_call(circuit, given, wanted, dtype, setting.watch)
+        own = [*job.population, *circuit.per_sample]
+        return Kernel(program, own, lanes, dtype), program.runs_users_code
+
+    kernel, runs_users_code = _once(setting, key, make)
+    if runs_users_code:
+        _once(setting, (key, job.batch), lambda: check_batch(circuit, given, dtype, job.batch))
+    if job.lengths is None:
+        lengths = _all_of_length(job.steps, job.batch, dtype)
+    else:
+        lengths = exactly(job.lengths, dtype)
+    shape = kernel.shape(job.batch, job.steps, job.shortest)
+    converts = dtypes.count(dtype) < len(dtypes)
+    return Call(circuit, setting, job, dtypes, converts, kernel, shape, lengths)
+
+
+def _once(setting: Setting, key: Any, make: Callable[[], Any]) -> Any:
+    """What `make` gives or refuses, the first time that it is asked under this setting."""
+    if key not in setting.made:
+        try:
+            setting.made[key] = make()
+        except NotFusable as refusal:
+            setting.made[key] = type(refusal)(*refusal.args)  # without the frames that it holds
+        except Exception as error:  # such as an llvmlite that lacks this processor
+            setting.made[key] = NotFusable(f"No kernel could be made on this machine: {error!r}.")
+    if isinstance(found := setting.made[key], NotFusable):
+        raise type(found)(*found.args)
+    return found
 
 
 def launch(call: Call, given: list[Tensor]) -> tuple[Named, Named]:

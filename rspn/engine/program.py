@@ -101,6 +101,7 @@ class Program:
         self.checks: dict[Check, View] = {}
         """For each, one number that is 1 where it is broken and else 0."""
         self.gradient: Gradient | None = None
+        self.runs_users_code = True
         self._starts: list[int] = []
         self._scalars: dict[str, Value] = {}
         self.constant(0.0)

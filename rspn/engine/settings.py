@@ -1,10 +1,12 @@
 """Keeping what was made from a circuit for as long as the values that it froze hold."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rspn.engine.circuit import Circuit
-from rspn.engine.watch import Watch
+from rspn.engine.watch import Guard, Watch, guard
+from rspn.engine.watch.paths import Link, module_path
 from rspn.engine.weights import Slots, weight_slots
 from rspn.errors import NotFusable
 
@@ -21,7 +23,9 @@ class Setting(NamedTuple):
     def check_unchanged(self) -> None:
         """For a backward pass that runs the steps again."""
         if self.watch.changed():
-            raise NotFusable("A node's attributes changed between the call and its backward pass.")
+            raise NotFusable(
+                "A value that a step reads changed between the call and its backward pass."
+            )
 
 
 class Settings:
@@ -33,5 +37,25 @@ class Settings:
         for setting in tuple(self._recent):
             if not setting.watch.changed():
                 return setting
-        self._recent.appendleft(Setting(Watch(self._circuit), weight_slots(self._circuit), {}))
-        return self._recent[0]
+        watch = Watch(self._circuit.nodes, Guard(_same_modules(self._circuit)))
+        self._recent.appendleft(setting := Setting(watch, weight_slots(self._circuit), {}))
+        return setting
+
+
+def _same_modules(circuit: Circuit) -> Iterator[guard.Test]:
+    """What the slots rely on. Each trace adds what it read."""
+    for name, module in circuit.named_modules():
+        path = module_path(name)
+        yield guard.Test(path, guard.IS, (module,))
+        for table in ("_parameters", "_buffers", "_modules"):
+            start, parts = (
+                (*path, Link("attribute", "__dict__"), Link("item", table)),
+                vars(module)[table],
+            )
+            yield guard.Test(start, guard.LENGTH, (len(parts),))
+            for key, part in parts.items():
+                place = (*start, Link("entry", key))
+                if part is None or table == "_modules":
+                    yield guard.Test(place, guard.IS, (part,))
+                else:
+                    yield guard.Test(place, guard.TENSOR)

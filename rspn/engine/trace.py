@@ -1,129 +1,133 @@
 """Tracing one step of a circuit, and its gradient, into a Program."""
 
-import copy
 import itertools
 import pickle
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
+from torch.nn.utils import parametrize
 
 from rspn.engine.backward import pull_back
-from rspn.engine.checks import check_against_eager, check_samples_apart
+from rspn.engine.checks import check_against_eager, check_same_calls, check_samples_apart
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.conditional import guard_opener
 from rspn.engine.program import ZERO, Gradient, Program, Value, View
 from rspn.engine.recorder import EscapeWatch, Recorder
 from rspn.engine.same_draws import with_batch_axes
-from rspn.engine.watch import Watch
-from rspn.engine.weights import read, weight_slots, write
+from rspn.engine.watch import Watch, has_hooks, observed
+from rspn.engine.watch.observer import users_line
+from rspn.engine.weights import swapped, weight_slots
 from rspn.errors import NotFusable
-from rspn.graph import Integer, Symbol, Text
 
 PROBE_BATCH = 3
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 def trace(
     circuit: Circuit,
-    state_shapes: Mapping[str, tuple[int, ...]],
+    state_shapes: Shapes,
     dtype: torch.dtype,
     gradient_of: Collection[str] | None = None,
+    watch: Watch | None = None,
 ) -> Program:
     """Trace `circuit` for states of these per-sample shapes.
 
     `gradient_of` names the inputs and weights to differentiate by; the state always is. With None,
-    the Program has no gradient.
+    the Program has no gradient. `watch` learns the Python values that the result depends on, be
+    that a Program or a refusal.
     """
-    signals = {name: circuit.wiring.signals[name] for name in (*circuit.inputs, *circuit.outputs)}
-    for name, signal in (signals | circuit.state_signals()).items():
-        if isinstance(signal, Text):
-            raise NotFusable(f"The signal {name!r} is text, and a Program holds only numbers.")
+    with _apart(circuit, gradient_of is not None) as private:
+        for name, module in private.named_modules() if watch is None else ():
+            if has_hooks(module):
+                raise NotFusable(f"{name!r} has a hook, which a Program would not call.")
+        batch, survey = private.most_samples or PROBE_BATCH, private.survey(watch is not None)
+        probe, generators = private.probe(state_shapes, dtype, batch), _generators()
+        with observed(survey, watch) as observer:
+            program, _ = _record(private, *probe, dtype, gradient_of, batch=1)
+        if _generators() != generators:
+            raise NotFusable("A step seeds or draws random numbers itself.")
+        if batch > 1:
+            pair, indexes_samples = _record(private, *probe, dtype, gradient_of, batch=2)
+            program.noise = with_batch_axes(program.noise, pair.noise)
+            if not indexes_samples:  # x[arange(batch), i] could reach any sample, for all it knows
+                check_samples_apart(pair, private.per_sample)
+        check_against_eager(program, private, *probe, torch.empty(batch, 0, dtype=dtype))
+        program.runs_users_code = bool(observer.lines)
+        return program
+
+
+def trace_call(
+    circuit: Circuit,
+    given: Sequence[torch.Tensor],
+    wanted: Sequence[bool],
+    dtype: torch.dtype,
+    watch: Watch,
+) -> Program:
+    """Trace for these inputs, state and weights, with the gradients that are `wanted`."""
+    names = [*circuit.inputs, *circuit.state_names, *weight_slots(circuit)]
+    gradient_of = list(itertools.compress(names, wanted)) or None
+    return trace(circuit, _state_shapes(circuit, given), dtype, gradient_of, watch)
+
+
+def check_batch(
+    circuit: Circuit, given: Sequence[torch.Tensor], dtype: torch.dtype, batch: int
+) -> None:
+    """A traced step must do at this batch size what it did for the probes."""
+    if batch not in (1, PROBE_BATCH):
+        with _apart(circuit, grad=False) as private, torch.random.fork_rng(devices=[]):
+            shapes = _state_shapes(circuit, given)
+            probes = {size: private.probe(shapes, dtype, size) for size in (PROBE_BATCH, batch)}
+            token = guard_opener.set(nullcontext)
+            try:
+                check_same_calls(private, probes, dtype)
+            finally:
+                guard_opener.reset(token)
+
+
+def _state_shapes(circuit: Circuit, given: Sequence[torch.Tensor]) -> Shapes:
+    state = zip(circuit.state_names, given[len(circuit.inputs) :], strict=False)
+    return {name: tuple(part.shape[1:]) for name, part in state}
+
+
+@contextmanager
+def _apart(circuit: Circuit, grad: bool) -> Iterator[Circuit]:
+    """A copy of the circuit, and none of the caller's modes. Any failure is a refusal."""
     # Hooks of its own keep the trace's tensors out of a caller's torch.utils.checkpoint.
     own_hooks = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved)
+    caching = parametrize._cache_enabled
     try:
+        if circuit.order:  # a kernel derives the nodes' weights itself, once a call
+            parametrize._cache_enabled = 0
         with (
             own_hooks,
             torch.device("cpu"),  # whatever the default is
             torch.inference_mode(False),
-            torch.set_grad_enabled(gradient_of is not None),
+            torch.set_grad_enabled(grad),
         ):
-            return _checked_trace(_private_copy(circuit), state_shapes, dtype, gradient_of)
-    except NotFusable:
+            yield circuit.private_copy()
+    except NotFusable as refusal:
+        if " See " not in str(refusal):
+            refusal.args = (f"{refusal}{users_line(refusal)}", *refusal.args[1:])
         raise
     except Exception as error:  # if the fault is the step's own, the eager engine will show it
-        raise NotFusable(f"The steps of {circuit.order} fail on a probe: {error!r}.") from error
-
-
-def trace_call(
-    circuit: Circuit, given: Sequence[torch.Tensor], wanted: Sequence[bool], dtype: torch.dtype
-) -> Program:
-    """Trace for these inputs, state and weights, with the gradients that are `wanted`."""
-    names = [*circuit.inputs, *circuit.state_names, *weight_slots(circuit)]
-    state = zip(circuit.state_names, given[len(circuit.inputs) :], strict=False)
-    shapes = {name: tuple(part.shape[1:]) for name, part in state}
-    return trace(circuit, shapes, dtype, list(itertools.compress(names, wanted)) or None)
-
-
-def _checked_trace(
-    circuit: Circuit,
-    state_shapes: Mapping[str, tuple[int, ...]],
-    dtype: torch.dtype,
-    gradient_of: Collection[str] | None,
-) -> Program:
-    inputs, state = _probe(circuit, state_shapes, dtype)
-    watch, generators = Watch(circuit), _generators()
-    if watch.hooked:
-        raise NotFusable(f"{watch.hooked!r} has a hook, which a kernel would not call.")
-    program, _ = _record(circuit, inputs, state, dtype, gradient_of, batch=1)
-    if watch.changed():
-        raise NotFusable(f"A step among {circuit.order} changes attributes; it must be pure.")
-    if _generators() != generators:
-        raise NotFusable(f"A step among {circuit.order} seeds or draws random numbers itself.")
-    pair, indexes_samples = _record(circuit, inputs, state, dtype, gradient_of, batch=2)
-    program.noise = with_batch_axes(program.noise, pair.noise)
-    if not indexes_samples:  # x[arange(batch), i] could reach any sample, for all the trace knows
-        check_samples_apart(pair)
-    check_against_eager(program, circuit, inputs, state, torch.empty(PROBE_BATCH, 0, dtype=dtype))
-    return program
+        raise NotFusable(f"The steps fail on a probe: {error!r}.{users_line(error)}") from error
+    finally:
+        parametrize._cache_enabled = caching
 
 
 def _generators() -> bytes:
     return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
 
 
-def _private_copy(circuit: Circuit) -> Circuit:
-    """A copy to trace, so that an impure step or a tensor hook cannot touch the real one."""
-    weights = read(weight_slots(circuit))
-    private = copy.copy(circuit)
-    own = {name: circuit.nodes[name] for name in circuit.order}
-    private.nodes = copy.deepcopy(own, {id(weight): weight for weight in weights.values()})
-    write(weight_slots(private), {name: w.detach().cpu().clone() for name, w in weights.items()})
-    return private
-
-
-def _probe(
-    circuit: Circuit, state_shapes: Mapping[str, tuple[int, ...]], dtype: torch.dtype
-) -> tuple[Named, Named]:
-    generator = torch.Generator().manual_seed(0)
-
-    def example(signal: object, shape: tuple[int, ...]) -> torch.Tensor:
-        if isinstance(signal, Integer):
-            bounds = (0, signal.count) if isinstance(signal, Symbol) else (1, 2)
-            return torch.randint(*bounds, (PROBE_BATCH, *shape), generator=generator)
-        return torch.rand((PROBE_BATCH, *shape), generator=generator, dtype=dtype)
-
-    signals = circuit.wiring.signals
-    return (
-        {name: example(signals[name], signals[name].shape) for name in circuit.inputs},
-        {name: example(s, state_shapes[name]) for name, s in circuit.state_signals().items()},
-    )
-
-
 def _record(
     circuit: Circuit,
     inputs: Named,
     state: Named,
+    weights: Named,
     dtype: torch.dtype,
     gradient_of: Collection[str] | None,
     batch: int,
@@ -144,9 +148,11 @@ def _record(
 
     inputs = {name: tensor[:batch].clone() for name, tensor in inputs.items()}
     state = {name: tensor[:batch].clone() for name, tensor in state.items()}
-    weights = read(weight_slots(circuit))
+    rows = {name: weights[name][:batch].clone() for name in circuit.per_sample}
+    shared, weights = {n: w for n, w in weights.items() if n not in rows}, weights | rows
     program.inputs, program.state = sources("input", inputs), sources("state", state)
-    program.weights = sources("weight", weights, batch_axes=0)
+    values = sources("weight", shared, batch_axes=0) | sources("weight", rows)
+    program.weights = {name: values[name] for name in weights}
     if gradient_of is not None:
         for name, tensor in (inputs | weights).items():
             tensor.requires_grad_(name in gradient_of and tensor.is_floating_point())
@@ -156,12 +162,15 @@ def _record(
     versions, blank = [tensor._version for tensor in given], torch.empty(batch, 0, dtype=dtype)
     token = guard_opener.set(recorder.guarded)
     try:
-        with EscapeWatch(recorder), recorder:
+        with swapped(weight_slots(circuit), rows), EscapeWatch(recorder), recorder:
             outputs, following = circuit.step(inputs, state, blank)
     finally:
         guard_opener.reset(token)
-    if versions != [tensor._version for tensor in given]:
-        raise NotFusable(f"A step among {circuit.order} writes to its inputs, state or weights.")
+    if versions != [tensor._version for tensor in given] or any(
+        recorder.is_traced(w) and (recorder.term(w).ids != values[n].view).any()  # through .data
+        for n, w in shared.items()
+    ):
+        raise NotFusable("A step writes to its inputs, state or weights.")
     program.outputs, program.next_state = views(outputs), views(following)
     if gradient_of is None:
         return program, recorder.writer.indexed
@@ -188,7 +197,8 @@ def _record(
         return {n: found[id(t)] for n, t in tensors.items() if found.get(id(t)) is not None}
 
     gradient.inputs = views(gradients(inputs))
-    gradient.weights = {name: recorder.term(g).ids for name, g in gradients(weights).items()}
+    gradient.weights = {name: recorder.term(g).ids for name, g in gradients(shared).items()}
+    gradient.weights |= views(gradients(rows))
     unreached = {name: np.full(seed.shape, ZERO) for name, seed in gradient.state_seeds.items()}
     gradient.state = unreached | views(gradients(state))
     return program, recorder.writer.indexed

@@ -2,27 +2,56 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from rspn.engine.circuit import Circuit
+if TYPE_CHECKING:
+    from rspn.engine.circuit import Circuit
 
-Slots = dict[str, tuple[dict[str, Any], str]]
+Slots = dict[str, tuple[Any, str]]
 """Where each parameter and buffer is kept, by `state_dict` name: (its module's dict, its key)."""
 
 
-def weight_slots(circuit: Circuit) -> Slots:
+def weight_slots(circuit: "Circuit") -> Slots:
     """A module that is reached by several paths counts once, under the first."""
-    seen: set[torch.nn.Module] = set()
-    return {
-        f"{path}.{key}": (holder, key)
-        for name in circuit.order
-        for path, module in circuit.nodes[name].named_modules(seen, prefix=name)
-        for holder in (module._parameters, module._buffers)
-        for key, tensor in holder.items()
-        if tensor is not None
-    }
+    slots: Slots = {name: (circuit.outside, name) for name in circuit.outside}
+    for path, module in circuit.named_modules():
+        for table in (module._parameters, module._buffers):
+            holder = _WithAliases.if_any(table, module)
+            slots |= {f"{path}.{k}": (holder, k) for k, w in table.items() if w is not None}
+    return slots
+
+
+class _WithAliases:
+    """A module's weights, when it also keeps them in plain dicts or lists of its own."""
+
+    def __init__(self, table: dict[str, Any], others: list[Any]) -> None:
+        self._table, self._others = table, others
+
+    @classmethod
+    def if_any(cls, table: dict[str, Any], module: torch.nn.Module) -> Any:
+        ids = {id(weight) for weight in table.values() if weight is not None}
+        others = [
+            other
+            for other in (vars(module).values() if ids else ())
+            if type(other) in (dict, list) and other is not table
+            if any(id(item) in ids for _, item in _items(other))
+        ]
+        return cls(table, others) if others else table
+
+    def __getitem__(self, key: str) -> Any:
+        return self._table[key]
+
+    def __setitem__(self, key: str, tensor: torch.Tensor) -> None:
+        for other in self._others:
+            for place in [place for place, item in _items(other) if item is self._table[key]]:
+                other[place] = tensor
+        self._table[key] = tensor
+
+
+def _items(collection: Any) -> Any:
+    return collection.items() if isinstance(collection, dict) else enumerate(collection)
 
 
 def read(slots: Slots) -> dict[str, torch.Tensor]:

@@ -1,5 +1,6 @@
 """The contract that every node keeps."""
 
+import copy
 import functools
 import inspect
 import math
@@ -82,6 +83,10 @@ class Node(torch.nn.Module):
     def make_room(self, state: Any, steps: int) -> Any:
         """Return `state`, enlarged if it must grow to hold `steps` more steps."""
         return state
+
+    def directions(self) -> tuple[Self, Self]:
+        """For a `bidirectional` node: the one that reads forwards, and the one backwards."""
+        return self, copy.deepcopy(self)
 
     def has_own_loop(self) -> bool:
         """Whether `own_loop(x, state)` does what `step` would over [batch, time, ...] inputs."""

@@ -1,6 +1,5 @@
 """A recurrent node that reads the sequence from both ends."""
 
-import copy
 from typing import Any
 
 import torch
@@ -31,7 +30,7 @@ class Bidirectional(Node):
         super().__init__(output=Vector(2 * node.output.size) if is_sized else None)
         if len(node.ports()) != 1:
             raise WiringError(f"A bidirectional node has one port, got {list(node.ports())}.")
-        self.forwards, self.backwards = node, copy.deepcopy(node)
+        self.forwards, self.backwards = node.directions()
         self.differentiable = node.differentiable
 
     def ports(self) -> dict[str, Port]:

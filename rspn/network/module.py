@@ -141,6 +141,9 @@ class Network(torch.nn.Module):
         the state is its last real one. `population` gives weights that differ by sample, as
         [batch, ...] under their `state_dict` names.
         """
+        if torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting():
+            options = {"lengths": lengths, "state": state, "population": population}
+            return torch.compiler.disable(Network.forward)(self, *positional, **options, **named)
         is_plain, runner = lengths is None and not population, self._runner
         given = arguments.by_name(self.wiring, positional, named) if positional else named
         if is_plain and (again := runner.repeated(self._engine, given, state)):

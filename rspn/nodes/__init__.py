@@ -6,6 +6,7 @@ from rspn.nodes.autoencoder import Autoencoder
 from rspn.nodes.automata import Automaton, Cellular
 from rspn.nodes.bam import BAM, HiddenBAM
 from rspn.nodes.cast import Cast
+from rspn.nodes.cell import Recurrent
 from rspn.nodes.chance import Choice, Noise
 from rspn.nodes.conditional import Every, OnCall, Switch
 from rspn.nodes.feedforward import MLP, Dense, Embedding, Threshold
@@ -70,6 +71,7 @@ __all__ = [
     "Prefix",
     "Queue",
     "Readers",
+    "Recurrent",
     "Reshape",
     "RuleTurmite",
     "RunningMax",

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rspn.engine.circuit import Named
 from rspn.engine.conditional import when
+from rspn.engine.watch.hooks import call_step
 from rspn.errors import WiringError
 from rspn.graph import Integer, Node, Signal, Text, Vector, positive, register
 from rspn.graph.node import Port, flatten, unflatten
@@ -105,7 +106,7 @@ class _Resting(Node):
             rest = iter(values)
             given = tuple(None if port is None else next(rest) for port in ports)
             own = unflatten(self.body.state, dict(zip(kept, rest, strict=True)), "body")
-            result = self.body.step(given if len(given) > 1 else given[0], own)
+            result = call_step(self.body, given if len(given) > 1 else given[0], own)
             return tuple(self._parts(*result).values())
 
         inputs = (*(port for port in ports if port is not None), *(state[name] for name in kept))

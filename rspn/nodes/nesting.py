@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rspn.engine.watch.hooks import call_step
 from rspn.graph import Node, Signal
 
 
@@ -23,4 +24,4 @@ def connect(role: str, node: Node, *signals: Signal) -> Any:
 def call(node: Node, *values: Any) -> Any:
     """The output of a node that `connect` has set up."""
     inputs = (*values, *[None] * (len(node.ports()) - len(values)))
-    return node.step(inputs if len(inputs) > 1 else inputs[0], None)[0]
+    return call_step(node, inputs if len(inputs) > 1 else inputs[0], None)[0]

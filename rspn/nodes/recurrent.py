@@ -101,7 +101,7 @@ class LSTM(Node):
 
     def has_own_loop(self) -> bool:
         is_plain = type(self) is LSTM and type(self.gates) is torch.nn.Linear
-        return is_plain and "step" not in vars(self) and not has_hooks(self.gates)
+        return is_plain and "step" not in vars(self) and not any(map(has_hooks, self.modules()))
 
     def own_loop(self, x: Tensor, state: LSTMState) -> tuple[Tensor, LSTMState]:
         """PyTorch's LSTM on these weights. The flags say: biases, one layer, batch first."""

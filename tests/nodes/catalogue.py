@@ -157,6 +157,7 @@ CATALOGUE = [
     alone("rnn", lambda: nodes.RNN(3)),
     alone("lstm", lambda: nodes.LSTM(3)),
     alone("gru", lambda: nodes.GRU(3)),
+    alone("recurrent", lambda: nodes.Recurrent(nn.LSTMCell(2, 3))),
     alone("running_max", lambda: nodes.RunningMax(3)),
     alone("second_order_rnn", lambda: nodes.SecondOrderRNN(3)),
     alone("mtrnn", lambda: nodes.MTRNN([3, 2, 1], [2, 5, 70])),

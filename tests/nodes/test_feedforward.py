@@ -37,7 +37,8 @@ def test_convolution_and_pooling_slide_their_windows():
         (lambda: Pool(3), Grid(1, 2), "smaller than the kernel"),
         (lambda: Reshape([2, 2]), 5, "cannot fill"),
         (lambda: Wrapped(nn.Linear(3, 2)), 2, "module refuses it"),
-        (lambda: Wrapped(nn.GRU(2, 2)), 2, "one .* tensor"),
+        (lambda: Wrapped(nn.Flatten(0)), 2, "one .* tensor"),
+        (lambda: Wrapped(nn.GRUCell(2, 2)), 2, "Use rspn.Recurrent"),
     ],
 )
 def test_a_node_that_does_not_fit_is_refused_when_built(make, signal, message):

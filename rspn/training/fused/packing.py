@@ -1,7 +1,6 @@
 """A DataTask's batches and loss, in the form that the driver takes."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from rspn.engine.sweep import exactly
 from rspn.engine.updates.backprop import Backprop
 from rspn.engine.updates.cases import Cases, Gathered
 from rspn.engine.updates.loss import Passes, trace_loss
-from rspn.engine.watch import Watch
+from rspn.engine.watch import Survey, Watch, observed
 from rspn.errors import NotFusable
 from rspn.graph import Integer, Text
 from rspn.network import Network
@@ -53,12 +52,9 @@ class RowLoss:
             predictions[name] = rows.long() if isinstance(signal, Integer) else rows
         targets = {name: target.values[:EXAMPLES] for name, target in example.target.items()}
         self._examples = predictions, targets
-        holder = torch.nn.Module()
-        holder.loss = task.own_loss  # type: ignore[assignment]
-        self._watch = Watch(SimpleNamespace(order=["loss"], nodes={"loss": holder}))  # type: ignore[arg-type]
-        self.passes: Passes = trace_loss(task.row_loss, predictions, targets, net.dtype)
-        if self._watch.changed():
-            raise NotFusable("The loss changes values in Python.")
+        self._watch = Watch({"loss": task.own_loss})
+        with observed(Survey(self._watch.roots), self._watch):
+            self.passes: Passes = trace_loss(task.row_loss, predictions, targets, net.dtype)
 
     def is_current(self) -> bool:
         return not self._watch.changed()

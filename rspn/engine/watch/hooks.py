@@ -1,0 +1,30 @@
+"""PyTorch's module hooks, which only an eager loop calls."""
+
+from typing import Any
+
+import torch
+from torch.nn.modules import module as _module
+
+HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+GLOBAL_HOOKS = [getattr(_module, f"_global{name}") for name in HOOKS]
+
+
+def has_hooks(module: torch.nn.Module, or_global: bool = True) -> bool:
+    """Whether a call of `module` would run a hook, its own or a global one."""
+    return (or_global and any(GLOBAL_HOOKS)) or bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+    )
+
+
+def call_step(node: Any, inputs: Any, state: Any) -> Any:
+    """`node.step(inputs, state)`, as a call of the module if there are hooks to run."""
+    if not has_hooks(node):
+        return node.step(inputs, state)
+    vars(node)["forward"] = node.step
+    try:
+        return node(inputs, state)
+    finally:
+        vars(node).pop("forward", None)

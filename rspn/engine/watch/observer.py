@@ -1,0 +1,201 @@
+"""Following a step's Python line by line, to learn what it can read."""
+
+import dis
+import functools
+import gc
+import linecache
+import sys
+import traceback
+import types
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any, NamedTuple, Self
+
+import torch
+
+from rspn.engine.watch.guard import Guard, Watch
+from rspn.engine.watch.hooks import has_hooks
+from rspn.engine.watch.kinds import is_library
+from rspn.engine.watch.paths import MISSING
+from rspn.engine.watch.survey import Survey
+from rspn.errors import NotFusable
+
+_BY_ANY_NAME = frozenset(["getattr", "vars", "__dict__", "__getattribute__", "attrgetter"])
+_EFFECTS = frozenset(["print", "open", "input", "breakpoint", "eval", "exec", "globals"])
+_PLUMBING = frozenset(
+    ["__getattr__", "__setattr__", "__delattr__", "_wrapped_call_impl", "register_buffer"]
+)
+"""Methods of Module that touch only the attribute which their caller names."""
+
+
+class _Line(NamedTuple):
+    attributes: set[str]
+    globals: set[str]
+    imports: set[str]
+    cells: set[str]
+
+
+class Observer:
+    """While entered, it grows `survey`. It raises NotFusable before a line that it cannot watch."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.lines: dict[tuple[types.CodeType, int], None] = {}
+        """The lines of users' code that ran."""
+        self._made: dict[int, torch.nn.Module] = {}
+        self._refusal: NotFusable | None = None
+        self._paused = False
+
+    def __enter__(self) -> Self:
+        self._outer, self._collects = sys.gettrace(), gc.isenabled()
+        gc.disable()  # or its callbacks would pass for lines of the step
+        sys.settrace(self._on_call)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(self._outer)
+        if self._collects:
+            gc.enable()
+        if self._refusal:  # even if the step caught it
+            raise self._refusal
+
+    def _on_call(self, frame: types.FrameType, event: str, _: Any) -> Any:
+        if self._paused:
+            return None
+        home = frame.f_globals.get("__name__") or ""
+        if home.startswith("importlib.") or frame.f_code.co_name == "__torch_dispatch__":
+            self._paused, frame.f_trace_lines = True, False  # what runs in there is not the step
+            return self._resume
+        if home.startswith(("rspn.engine", "torch._", "torch.utils", "torch.overrides", "numpy")):
+            return None
+        try:
+            if is_library(home) and not home.startswith("rspn."):
+                self._in_library(frame, home)
+                return None
+            self.survey.learn_names([frame.f_code.co_name])
+        except NotFusable as refusal:
+            raise self._refuse(refusal, frame) from None
+        return self._on_line
+
+    def _resume(self, frame: types.FrameType, event: str, _: Any) -> Any:
+        self._paused = event != "return"
+        return self._resume
+
+    def _in_library(self, frame: types.FrameType, home: str) -> None:
+        """A library's function may read any attribute of its arguments."""
+        code = frame.f_code
+        arguments = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
+        if home == "torch.nn.modules.module":
+            if code.co_name == "__init__":
+                self._made[id(arguments[0])] = arguments[0]
+            if code.co_name == "_call_impl":
+                self._on_module(arguments[0])
+            if code.co_name in _PLUMBING or code.co_name == "_call_impl":
+                return
+        for argument in arguments:
+            self.survey.learn_object(argument)
+
+    def _on_module(self, module: Any) -> None:
+        name = type(module).__name__
+        if has_hooks(module):
+            self.survey.refuse(f"The {name} has a hook, which a kernel would not call.")
+        if not self.survey.knows(module) and id(module) not in self._made:
+            self.survey.refuse(f"The step reaches a {name} in a way that cannot be watched.")
+        self.survey.learn_names(["forward"])
+
+    def _on_line(self, frame: types.FrameType, event: str, _: Any) -> Any:
+        if event == "line":
+            try:
+                self._before(frame, _lines_of(frame.f_code)[frame.f_lineno])
+            except NotFusable as refusal:
+                raise self._refuse(refusal, frame) from None
+        return self._on_line
+
+    def _before(self, frame: types.FrameType, line: _Line) -> None:
+        survey, scope = self.survey, frame.f_globals
+        survey.learn_names(line.attributes)
+        if not is_library(scope.get("__name__") or ""):
+            self.lines[frame.f_code, frame.f_lineno] = None
+            for name in sorted(line.globals):
+                if name in _EFFECTS and name not in scope:
+                    survey.refuse(f"The step calls {name}, which a kernel would not.")
+                if name in scope or name not in frame.f_builtins:
+                    survey.learn_global(scope, name)
+            for name in sorted(line.imports & sys.modules.keys()):
+                survey.learn_global(sys.modules, name)
+        if not (_BY_ANY_NAME.isdisjoint(line.globals) and _BY_ANY_NAME.isdisjoint(line.attributes)):
+            survey.learn_everything()
+
+    def _refuse(self, refusal: NotFusable, frame: types.FrameType) -> NotFusable:
+        self._refusal = NotFusable(f"{refusal}{_first_of_users(traceback.walk_stack(frame))}")
+        return self._refusal
+
+
+@contextmanager
+def observed(survey: Survey, watch: Watch | None) -> Iterator[Observer]:
+    """For tracing a pure step: tell `watch` what it read, and undo and refuse any write."""
+    try:
+        with Observer(survey) as observer:
+            yield observer
+    finally:
+        written, tests = survey.snapshot.changes().paths(), survey.tests()
+        survey.snapshot.undo()
+        if watch is not None:
+            # A counter cannot make a refusal stale. What is set once, as a cache is, may lift it.
+            counters = [path for path in written if not _is_unset(survey.values.get(path))]
+            watch.guard.holes += counters
+            if Guard(tests, watch.guard.holes).read(watch.roots) is None:
+                raise NotFusable("A step reads values that differ in a copy of its node.")
+            watch.guard.include(tests)
+    if written:
+        raise NotFusable(f"A step changes {survey.describe(written[0])}; it must be pure.")
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or value is MISSING
+
+
+def users_line(error: BaseException) -> str:
+    """The innermost line of users' code that `error` passed through, to end a message."""
+    return _first_of_users(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def line_naming(name: str, observer: Observer) -> str:
+    """The last line of users' code that ran and has `name` in it, to end a message."""
+    for code, number in reversed(observer.lines):
+        if name in set().union(*_lines_of(code)[number]):
+            return _quoted(code, number)
+    return ""
+
+
+def _quoted(code: types.CodeType, number: int) -> str:
+    text = linecache.getline(code.co_filename, number).strip()
+    return f" See {PurePath(code.co_filename).name}:{number}{f': {text}' if text else '.'}"
+
+
+def _first_of_users(frames: Any) -> str:
+    for frame, number in frames:
+        if not is_library(frame.f_globals.get("__name__") or ""):
+            return _quoted(frame.f_code, number)
+    return ""
+
+
+@functools.lru_cache(maxsize=4096)
+def _lines_of(code: types.CodeType) -> dict[int, _Line]:
+    lines: dict[Any, _Line] = defaultdict(lambda: _Line(set(), set(), set(), set()))
+    for instruction in dis.get_instructions(code):
+        line = lines[instruction.positions and instruction.positions.lineno]
+        operation, name = instruction.opname, instruction.argval
+        if not isinstance(name, str):
+            continue
+        if operation == "IMPORT_NAME":
+            line.imports.add(name)
+        elif operation.endswith("_DEREF"):
+            line.cells.add(name)
+        elif operation.endswith(("_GLOBAL", "_NAME")):
+            line.globals.add(name)
+        elif operation.endswith(("_ATTR", "_METHOD", "_CONST", "_FROM")) and name.isidentifier():
+            line.attributes.add(name)
+    return lines

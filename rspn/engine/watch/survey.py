@@ -1,0 +1,305 @@
+"""The Python values that can be reached from some roots by the names that a step has used."""
+
+import collections
+import functools
+import types
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from rspn.engine.watch import guard, kinds
+from rspn.engine.watch.guard import Test
+from rspn.engine.watch.hooks import GLOBAL_HOOKS, has_hooks
+from rspn.engine.watch.paths import MISSING, Fixed, Link, Path, Roots, describe, read
+from rspn.engine.watch.snapshot import Snapshot
+from rspn.errors import NotFusable
+from rspn.graph import Node
+
+MOST_VALUES = 20_000
+_LONG = 16
+"""A collection of more plain values than this is compared whole."""
+_TABLES = ("_parameters", "_buffers", "_modules")
+_BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"training"} | {
+    *("_call", "_runner"),  # of rspn's nodes and networks
+    *("_flat_weights", "_flat_weight_refs"),  # nn.LSTM renews these from its parameters
+}
+_WRAPPERS: dict[type, tuple[str, ...]] = {
+    types.MethodType: ("__func__", "__self__"),
+    types.BuiltinMethodType: ("__name__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+    functools.cached_property: ("func",),
+    property: ("fget",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    types.CellType: ("cell_contents",),
+}
+_DICT = Link("attribute", "__dict__")
+
+
+Lesson = Callable[["Survey"], None]
+
+
+@dataclass
+class _Namespace:
+    """Attributes, of which only those that the step names are followed, unless it is `open`."""
+
+    path: Path
+    holder: Any
+    kind: Any
+    keys: list[Any]
+    owner: Path
+    open: bool = False
+
+
+class Survey:
+    """Grows as the step runs, always before the line that could read or write what is added.
+
+    It starts from the `lessons` of another survey. `weights` are the paths of
+    tensors that a trace does not freeze. Unless `strict`, it passes over what it cannot watch.
+    """
+
+    def __init__(
+        self,
+        roots: Roots,
+        lessons: Iterable["Lesson"] = (),
+        weights: Iterable[Path] = (),
+        strict: bool = True,
+    ) -> None:
+        self.roots, self.snapshot, self._strict = roots, Snapshot(), strict
+        self.names: set[str] = set()
+        self.values: dict[Path, Any] = {}
+        self._tests: list[Test] = []
+        self._paths: dict[int, Path] = {}
+        self._namespaces: list[_Namespace] = []
+        self._open: set[Path] = set()
+        self.lessons: list[Lesson] = []
+        self._weights = {id(read(roots, path)): path for path in weights}
+        self._require((Link("fixed", Fixed(GLOBAL_HOOKS)),), guard.ANY, any(GLOBAL_HOOKS))
+        for name in roots:
+            self._follow((), roots, Link("entry", name))
+        for lesson in list(lessons):
+            lesson(self)
+
+    def refuse(self, reason: str) -> None:
+        if self._strict:
+            raise NotFusable(reason)
+
+    def knows(self, item: Any) -> bool:
+        return id(item) in self._paths
+
+    def learn_names(self, names: Iterable[str]) -> None:
+        if new := sorted(set(names) - self.names):
+            self.lessons.append(lambda survey: survey.learn_names(new))
+            self.names.update(new)
+            for namespace in list(self._namespaces):
+                self._follow_names(namespace, new)
+
+    def learn_global(self, scope: dict[str, Any], name: str) -> None:
+        start, link = (Link("fixed", Fixed(scope)),), Link("entry", name)
+        if (*start, link) not in self.values:
+            self.lessons.append(lambda survey: survey.learn_global(scope, name))
+            self._follow(start, scope, link)
+
+    def learn_object(self, item: Any) -> None:
+        """Any attribute of `item` may be read."""
+        if path := self._paths.get(id(item)):
+            self._open_up(path)
+
+    def learn_everything(self) -> None:
+        """Any attribute of any object so far may be read, as by `getattr`."""
+        for namespace in list(self._namespaces):
+            is_library = isinstance(self.values.get(namespace.owner), types.ModuleType)
+            if not is_library:
+                self._open_up(namespace.owner)
+
+    def tests(self) -> list[Test]:
+        """What must hold for the step to do the same again."""
+        return [*self._tests, *(test for n in self._namespaces for test in self._key_tests(n))]
+
+    def describe(self, path: Path) -> str:
+        return describe(self.roots, path)
+
+    def _key_tests(self, namespace: _Namespace) -> Iterator[Test]:
+        path, before = namespace.path, namespace.keys
+        if namespace.kind == "class":
+            path = (*path, _DICT)
+        table = vars(namespace.holder) if namespace.kind == "class" else namespace.holder
+        keys = frozenset([*before, *table])
+        for key in keys.difference(before):
+            yield Test((*namespace.path, Link(namespace.kind, key)), guard.IS, (MISSING,))
+        if not namespace.open:
+            yield Test(path, guard.LACKS, (len(before), frozenset(self.names - keys)))
+        elif path[-1].key == "_modules":  # a Sequential goes by their order
+            yield Test(path, guard.LISTED, (before,))
+        else:
+            yield Test(path, guard.ONLY, (len(before), keys))
+
+    def _require(self, path: Path, condition: str, *constants: Any) -> None:
+        self._tests.append(Test(path, condition, constants))
+
+    def _refuse(self, path: Path, what: str) -> None:
+        self.refuse(f"The step reads {self.describe(path)}, {what}.")
+
+    def _follow(self, start: Path, holder: Any, link: Link) -> None:
+        path = (*start, link)
+        if path not in self.values:
+            if len(self.values) >= MOST_VALUES:
+                self._refuse(path, f"among over {MOST_VALUES:,} values: too many to watch")
+                return
+            item = self.values[path] = link.read(holder)
+            self.snapshot.keep_place(path, holder, item)
+            self._visit(path, item)
+
+    def _visit(self, path: Path, item: Any) -> None:
+        if kinds.is_value(item) or kinds.is_pure_code(item):
+            self._require(path, guard.SAME, item)
+        elif isinstance(item, torch.Tensor | np.ndarray):
+            self._visit_array(path, item)
+        elif isinstance(item, type | types.ModuleType):
+            self._require(path, guard.IS, item)
+            self._visit_definition(path, item)
+        elif id(item) in self._paths:
+            self._require(path, guard.ALIAS, self._paths[id(item)])
+        else:
+            if not isinstance(item, (tuple, *_WRAPPERS)) or isinstance(item, types.CellType):
+                self._paths[id(item)] = path
+            self._require(path, guard.TYPE, type(item))
+            self._visit_object(path, item)
+
+    def _visit_array(self, path: Path, array: Any) -> None:
+        if id(array) not in self._weights:
+            self._require(path, guard.CONTENTS, self.snapshot.keep_array(path, array))
+        elif self._weights[id(array)] != path:  # as in a dict of parameters
+            self._require(path, guard.ALIAS, self._weights[id(array)])
+
+    def _visit_definition(self, path: Path, item: Any) -> None:
+        if isinstance(item, types.ModuleType):
+            if id(item) not in self._paths:
+                start = self._paths[id(item)] = (Link("fixed", Fixed(vars(item))),)
+                self.values[start] = item
+                self._add_namespace(start, vars(item), "entry", start)
+            return
+        if kinds.is_compiled(item) and not kinds.has_pure_home(item):
+            self._refuse(path, "which is compiled code that cannot be watched")
+        self._visit_class(item)
+
+    def _visit_class(self, kind: type) -> None:
+        for base in kind.__mro__:
+            if id(base) not in self._paths and not kinds.is_library(kinds.home_of(base)):
+                start = self._paths[id(base)] = (Link("fixed", Fixed(base)),)
+                self._add_namespace(start, base, "class", start)
+
+    def _visit_object(self, path: Path, item: Any) -> None:
+        kind = type(item)
+        if kind in _WRAPPERS:
+            for name in _WRAPPERS[kind]:
+                self._follow(path, item, Link("attribute", name))
+        elif kind is types.FunctionType:
+            self._visit_function(path, item)
+        elif kind is types.MappingProxyType:
+            self._visit_items(path, item)
+        elif not kinds.is_transparent(kind):
+            self._refuse(path, f"a {kind.__name__} whose state cannot be watched")
+        elif not kinds.home_of(kind).startswith("rspn.engine"):
+            self._visit_items(path, item)
+            self._visit_attributes(path, item)
+
+    def _visit_function(self, path: Path, function: types.FunctionType) -> None:
+        self._require((*path, Link("attribute", "__code__")), guard.IS, function.__code__)
+        parts = ["__closure__"] if function.__closure__ else []
+        if not kinds.is_library(kinds.home_of(function)):
+            self._require((*path, Link("attribute", "__globals__")), guard.IS, function.__globals__)
+            parts += ["__defaults__", *["__kwdefaults__"] * bool(function.__kwdefaults__)]
+            self._add_namespace((*path, _DICT), vars(function), "entry", path)
+        for name in parts:
+            self._follow(path, function, Link("attribute", name))
+
+    def _visit_items(self, path: Path, item: Any) -> None:
+        keys: list[Any]
+        if isinstance(item, dict | types.MappingProxyType):
+            keys, values = list(item), list(item.values())
+        elif isinstance(item, list | tuple | collections.deque | set | frozenset):
+            keys, values = list(range(len(item))), list(item)
+        else:
+            return
+        before = self.snapshot.keep_collection(path, item)
+        if isinstance(item, set | frozenset) and not all(map(kinds.is_value, values)):
+            self._refuse(path, "a set of objects that cannot be watched")
+        if isinstance(item, set | frozenset) or (
+            len(values) > _LONG and all(map(kinds.is_value, values))
+        ):
+            self._require(path, guard.EQUAL, before)
+            return
+        if isinstance(item, dict | types.MappingProxyType):
+            self._require(path, guard.LISTED, keys)
+            if "lr" in item and "params" in item:  # an optimiser's weights change at every update
+                keys = [key for key in keys if key != "params"]
+                self._add_namespace(path, item, "entry", path)
+        else:
+            self._require(path, guard.LENGTH, len(keys))
+        for key in keys:
+            self._follow(path, item, Link("item", key))
+
+    def _visit_attributes(self, path: Path, item: Any) -> None:
+        kind = type(item)
+        self._visit_class(kind)
+        for base in kind.__mro__:
+            for name, member in vars(base).items():
+                if isinstance(member, types.MemberDescriptorType) and not kinds.is_compiled(base):
+                    self._follow(path, item, Link("attribute", name))
+        if not kind.__dictoffset__:
+            return
+        own = (*path, _DICT)
+        self._add_namespace(own, vars(item), "entry", path)
+        if isinstance(item, torch.nn.Module):
+            self._require(own, guard.HOOKED, has_hooks(item, or_global=False))
+            for table in _TABLES:
+                self._add_namespace((*own, Link("item", table)), vars(item)[table], "entry", path)
+            if isinstance(item, Node) or kinds.home_of(kind).startswith("rspn."):
+                self.learn_names(["step", *item._modules])  # the engine calls nested nodes
+
+    def _add_namespace(self, path: Path, holder: Any, kind: Any, owner: Path) -> None:
+        table = vars(holder) if kind == "class" else holder
+        namespace = _Namespace(path, holder, kind, list(table), owner, owner in self._open)
+        self._namespaces.append(namespace)
+        self.snapshot.keep_keys(path, holder, kind, namespace.keys)
+        self._follow_names(namespace, namespace.keys if namespace.open else sorted(self.names))
+
+    def _follow_names(self, namespace: _Namespace, names: Iterable[Any]) -> None:
+        module = self.values.get(namespace.owner)
+        in_library = isinstance(module, types.ModuleType) and kinds.is_library(module.__name__)
+        present = set(namespace.keys)
+        for name in names:
+            if name in _TABLES and name in present and not namespace.open:
+                self._open_up(namespace.owner)
+            elif name in present and name not in _BOOKKEEPING:
+                link = Link(namespace.kind, name)
+                if in_library and _is_harmless(link.read(namespace.holder)):
+                    continue
+                self._follow(namespace.path, namespace.holder, link)
+
+    def _open_up(self, owner: Path) -> None:
+        if owner in self._open:
+            return
+        self.lessons.append(lambda survey: survey._open_up(owner))
+        self._open.add(owner)
+        for namespace in [n for n in self._namespaces if n.owner == owner and not n.open]:
+            namespace.open = True
+            names = [name for name in namespace.keys if not str(name).startswith("__")]
+            self._follow_names(namespace, names)
+            for name in names:  # a library reads its own parts, as a distribution does its base
+                part = Link(namespace.kind, name).read(namespace.holder)
+                if kinds.is_library(kinds.home_of(type(part))) and not callable(part):
+                    self.learn_object(part)
+
+
+def _is_harmless(item: Any) -> bool:
+    """Whether this attribute of a library's module is code that needs no test."""
+    if isinstance(item, types.FunctionType):
+        return kinds.home_of(item).partition(".")[0] != "random"
+    if isinstance(item, type):
+        return not kinds.is_compiled(item) or kinds.has_pure_home(item)
+    return kinds.is_pure_code(item)

@@ -1,0 +1,5 @@
+"""Any time loop written in PyTorch, on the engine that runs graphs."""
+
+from rspn.loops.scanning import scan
+
+__all__ = ["scan"]
