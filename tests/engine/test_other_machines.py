@@ -10,8 +10,9 @@ import torch
 from llvmlite import binding
 
 from rspn import NotFusable
-from rspn.engine.kernel import cache, calls, compiler, processor, products
+from rspn.engine.kernel import cache, calls, compiler, processor
 from rspn.engine.kernel.processor import Processor
+from rspn.engine.kernel.products import routines
 from rspn.engine.kernel.source import generate
 from rspn.engine.trace import trace
 from rspn.nodes import RNN
@@ -27,7 +28,7 @@ def mixed_net():
 def test_kernels_agree_on_older_processors(name, monkeypatch):
     older = processor.host()._replace(name=name, features="")
     monkeypatch.setattr(processor, "host", lambda: older)
-    monkeypatch.setattr(products, "ACCUMULATORS", 6)
+    monkeypatch.setattr(routines, "ACCUMULATORS", 6)
     assert_matches_eager(mixed_net(), torch.randn(19, 4, 3), 1e-4)
 
 

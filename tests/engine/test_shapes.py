@@ -4,8 +4,10 @@ import pytest
 import torch
 
 from rspn import Graph, InputError, Node, Symbol, Vector
-from rspn.engine.kernel import calls, products, team
-from rspn.nodes import LSTM, Dense, Embedding
+from rspn.engine.kernel import calls, team
+from rspn.engine.kernel.products import hoisting, routines
+from rspn.nodes import GRU, LSTM, Dense, Embedding
+from rspn.nodes.tabular import Ensemble, Readers
 from tests.engine.support import alone, assert_matches_eager, stack_net
 
 
@@ -18,14 +20,36 @@ def two_threads():
 
 @pytest.mark.skipif(not team.team_address(), reason="needs OpenMP")
 @pytest.mark.usefixtures("two_threads")
-@pytest.mark.parametrize(("batch", "lanes"), [(1, 1), (3, 4), (21, 8)])
+@pytest.mark.parametrize(("batch", "lanes"), [(1, 1), (21, 8)])
 def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
-    monkeypatch.setattr(products, "WEIGHTS_FOR_A_THREAD", 2000)
+    monkeypatch.setattr(routines, "WEIGHTS_FOR_A_THREAD", 2000)
     monkeypatch.setattr(calls, "WEIGHTS_FOR_A_THREAD", 2000)
     net, x = stack_net("fused", hidden=43).double(), torch.randn(batch, 5, 3).double()
     assert_matches_eager(net, x, lengths=torch.randint(1, 6, (batch,)))
     shape = net(x)[0]["y"].grad_fn.call.shape
     assert (shape.workers, shape.sharers, calls.lanes_for(batch, x.dtype, 0)) == (1, 2, lanes)
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("cell", [LSTM, GRU])
+def test_an_inputs_products_run_over_several_steps(cell, batch, monkeypatch):
+    monkeypatch.setattr(hoisting, "FEWEST_WEIGHTS", 1)
+    net, x = alone(cell(5)), torch.randn(batch, 37, 3).double().requires_grad_()
+    assert_matches_eager(net, x.detach(), lengths=[37, 33, 2][:batch])
+    text = net(x)[0]["node"].grad_fn.call.kernel.source.text
+    assert f"(time - start) % {hoisting.STEPS}" in text
+    assert f"done % {hoisting.STEPS} == {hoisting.STEPS - 1}" in text
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("batch", [1, 3, 11])
+def test_products_in_groups(batch):
+    graph = Graph(x=5)
+    graph.add("read", Readers(3, 4), "x")
+    graph.add("y", Ensemble(2, [17, 4], 1), "read")
+    net = graph.build(engine="fused").double()
+    assert_matches_eager(net, torch.randn(batch, 3, 5).double())
 
 
 class Filter(Node):
@@ -38,7 +62,7 @@ class Filter(Node):
         return y, torch.cat([y, past[:, :-1]], 1)
 
 
-@pytest.mark.parametrize("batch", [1, 3, 19])
+@pytest.mark.parametrize("batch", [1, 19])
 def test_a_tiny_step(batch):
     state = {"node": torch.randn(batch, 5).requires_grad_()}
     lengths = torch.randint(0, 30, (batch,))

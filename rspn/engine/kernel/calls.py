@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rspn.engine.kernel import numpy_ops
 from rspn.engine.kernel.layout import VECTOR_BYTES
-from rspn.engine.kernel.products import WEIGHTS_FOR_A_THREAD
+from rspn.engine.kernel.products.routines import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.source import COUNTS, generate
 from rspn.engine.kernel.team import run_on_workers, team_address
 from rspn.engine.kernel.workspace import lease

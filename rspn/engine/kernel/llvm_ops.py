@@ -14,7 +14,7 @@ from rspn.engine.kernel.layout import WIDTHS
 from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
 from rspn.engine.kernel.llvm_routines import Memory
-from rspn.engine.kernel.products import Product
+from rspn.engine.kernel.products.routines import Product
 
 FLUSH_DENORMALS = 0x8040
 

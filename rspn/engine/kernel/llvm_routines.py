@@ -24,7 +24,7 @@ from rspn.engine.kernel.llvm_blocks import (
     variable,
 )
 from rspn.engine.kernel.llvm_math import Arithmetic
-from rspn.engine.kernel.products import Product
+from rspn.engine.kernel.products.routines import Product
 
 IN_FLIGHT = 6
 """Sums that keep a core busy. A block with fewer splits its depth among copies of them."""

@@ -42,6 +42,7 @@ class Code:
         """In a step whose products fetch the next frame, the turns that they have taken so far."""
         self._names = 0
         self._rows: dict[bytes, tuple[str, int]] = {}
+        self._homes: dict[bytes, str] = {}
 
     def line(self, text: str) -> None:
         self.lines.append("    " * self._depth + text)
@@ -67,10 +68,24 @@ class Code:
         key = view.tobytes()
         found = self.layout.run_of(view) or self._rows.get(key)
         if found is None:
-            addresses = self.layout.reserve_lanes("scratch", view.size)
-            self.assign("scratch", addresses, view.ravel())
-            found = self._rows[key] = ("scratch", int(addresses[0]))
+            if key in self._homes:
+                found = self._homes[key], 0
+            else:
+                found = "scratch", self.layout.reserve("scratch", view.size * self.lanes)
+            self.assign(found[0], found[1] + np.arange(view.size) * self.lanes, view.ravel())
+            self._rows[key] = found
         return found
+
+    def keep_row_in(self, buffer: str, view: View) -> None:
+        """Have `row_of` use the start of `buffer`, and compute there what can be."""
+        ids = view.ravel()
+        self._homes.setdefault(view.tobytes(), buffer)
+        for owner in self.program.owners(ids):
+            (indices,) = np.nonzero((ids >= owner.start) & (ids < owner.span.stop))
+            is_free = owner not in self.layout.buffer and not self.plan.is_product(owner)
+            is_whole = np.array_equal(ids[indices], owner.view.ravel())
+            if is_free and is_whole and self.layout.home(owner) == "scratch":
+                self.layout.put(owner, buffer, indices * self.lanes)
 
     def dot(self, buffer: str, addresses: View, weights: View, row: str, start: int) -> None:
         """buffer[addresses] = [units, depth] shared weights times a row of per-sample numbers."""

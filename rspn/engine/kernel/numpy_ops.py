@@ -10,7 +10,7 @@ import numpy as np
 
 from rspn.engine.evaluate import MEANING
 from rspn.engine.kernel.layout import VECTOR_BYTES, WIDTHS
-from rspn.engine.kernel.products import Product
+from rspn.engine.kernel.products.routines import Product
 from rspn.engine.noise import KEY_SIZE, uniforms
 
 

@@ -10,6 +10,8 @@ from rspn.engine.program import ELEMENTWISE, ZERO, Program, Value, View
 MAX_INLINE_DEPTH = 12
 TINY_STEP = 128
 """Numbers computed in a step, both ways, up to which it mostly waits for the step before."""
+NARROWEST_GROUP = 4
+"""Groups of weights with a shorter side, as in a depthwise convolution, are left to plain loops."""
 TINY_PRODUCT = 12
 """Up to this many multiplications take less time than the call of a routine."""
 
@@ -62,7 +64,7 @@ class Plan:
     def is_product(self, value: Value) -> bool:
         """Whether this is shared weights times samples, for the blocked product routine."""
         return (
-            _suits_the_routine(value)
+            self._suits_the_routine(value)
             and self.phase[value] in (Phase.FORWARD, Phase.REVERSE)
             and any(map(self.is_shared, value.args))
         )
@@ -70,11 +72,28 @@ class Plan:
     def is_tiny(self) -> bool:
         """Whether the state should pass from step to step in registers."""
         size = sum(value.size for value in self.values if not self.shared[value.start])
-        has_products = any(map(_suits_the_routine, self.values))
+        has_products = any(map(self._suits_the_routine, self.values))
         return bool(self.program.state) and size <= TINY_STEP and not has_products
 
     def wanted(self, value: Value) -> np.ndarray:
         return self.needed[value.span].reshape(value.shape)
+
+    def count_readers(self, view: View) -> int:
+        """How many operands and results hold any of these ids."""
+        views = [operand for value in self.values for operand in value.args]
+        views += [result for results in self.results.values() for result in results]
+        is_own = np.zeros(self.program.size, dtype=bool)
+        is_own[view] = True
+        return sum(bool(is_own[other].any()) for other in views)
+
+    def _suits_the_routine(self, value: Value) -> bool:
+        if value.op != "matmul":
+            return False
+        if value.shape[0] == 1:
+            return value.size * value.args[0].shape[2] > TINY_PRODUCT
+        weights = next((part for part in value.args if self.is_shared(part)), value.view)
+        wanted = self.wanted(value)
+        return min(weights.shape[1:]) >= NARROWEST_GROUP and bool((wanted == wanted[0]).all())
 
     def _find_shared(self) -> np.ndarray:
         shared = np.zeros(self.program.size, dtype=bool)
@@ -98,7 +117,7 @@ class Plan:
                 phase = Phase.REVERSE
             elif self._commutes_with_sum(value):
                 phase = Phase.FINISH
-            elif _suits_the_routine(value):
+            elif self._suits_the_routine(value):
                 phase = Phase.GATHER
             else:
                 phase = Phase.REVERSE
@@ -174,8 +193,3 @@ class Plan:
                 if nested <= MAX_INLINE_DEPTH:
                     depth[value] = nested
         return set(depth)
-
-
-def _suits_the_routine(value: Value) -> bool:
-    is_one = value.op == "matmul" and value.shape[0] == 1
-    return is_one and value.size * value.args[0].shape[2] > TINY_PRODUCT

@@ -41,7 +41,8 @@ def generate(program: Program, population: Collection[str], lanes: int, itemsize
     plan = Plan(program, population)
     layout = Layout(plan, lanes, itemsize)
     sweeps = Sweeps(layout)
-    text = [f"product{n} = {routine}" for n, routine in enumerate(sweeps.products.routines)]
+    routines = sweeps.products.routines
+    text = [f"product{n} = {routine}" for n, routine in enumerate(routines.definitions)]
     for name, code in sweeps.functions.items():
         body = "\n".join(code.lines)
         for buffer in ("frame", "scratch", "totals"):
@@ -63,7 +64,7 @@ def generate(program: Program, population: Collection[str], lanes: int, itemsize
         np.concatenate(layout.constants),
         np.array(sweeps.tables, dtype=np.int64),
         sum(_work(value) for value in plan.values if value.args),
-        sweeps.products.largest,
+        routines.largest,
     )
 
 

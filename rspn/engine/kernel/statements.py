@@ -6,7 +6,7 @@ import numpy as np
 
 from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.plan import Phase
-from rspn.engine.kernel.products import Products
+from rspn.engine.kernel.products.multiplying import Products
 from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import REDUCTIONS, ZERO, Value
 

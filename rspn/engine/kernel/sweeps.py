@@ -16,7 +16,8 @@ import numpy as np
 from rspn.engine.kernel.layout import Layout
 from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.plan import Phase
-from rspn.engine.kernel.products import GATHER_DEPTH, Products
+from rspn.engine.kernel.products.gathering import Gathering
+from rspn.engine.kernel.products.multiplying import Products
 from rspn.engine.kernel.statements import clear_flags, compute, draw_noise, raise_flags
 from rspn.engine.program import ZERO, Value
 
@@ -30,7 +31,7 @@ class Sweeps:
         self.is_tiny = self.plan.is_tiny()
         self.tables: list[int] = []
         self.functions = {"prepare": Code(layout, self.tables, once=True)}
-        self.products = Products(layout, self.functions["prepare"])
+        self.products = Products(self.functions["prepare"])
         self.length = layout.reserve("scratch", self.lanes)
         self.load = "load" if self.lanes > 1 else "get"
         clear_flags(self.functions["prepare"])
@@ -98,9 +99,7 @@ class Sweeps:
         own_sums = {
             n: layout.reserve_lanes("scratch", v.size) for n, v in plan.own_gradients.items()
         }
-        gathered = [value for value in plan.values if plan.phase[value] is Phase.GATHER]
-        deepest = max((value.args[0].shape[2] for value in gathered), default=1) * self.lanes
-        slots = max(1, GATHER_DEPTH // deepest)
+        gathering = Gathering(code, self.products.routines)
 
         code.line("totals = shift(all_totals, worker * TOTALS_SIZE)")
         code.line("clear(totals, TOTALS_SIZE)")
@@ -133,11 +132,13 @@ class Sweeps:
                         if name in gradient.output_seeds:
                             seed = gradient.output_seeds[name]
                             self._take(code, "scratch", seed, f"output_seed{index}", timed=True)
+                    gathering.begin_step()
                     compute(code, self.products, Phase.REVERSE)
                     for name, view in gradient.state.items():
                         code.assign("earlier", self.layout.addresses(program.state[name]), view)
                     for index, name in enumerate(program.inputs):
-                        if (found := gradient.inputs.get(name)) is not None:
+                        found = gradient.inputs.get(name)
+                        if found is not None and name not in self.products.hoisting.given:
                             row = code.in_a_row(found)
                             self._give(code, f"input_gradient{index}", row, found.size, timed=True)
                     code.assign("scratch", sums, summed, fold="add")
@@ -145,7 +146,7 @@ class Sweeps:
                         code.assign(
                             "scratch", addresses, gradient.weights[name].ravel(), fold="add"
                         )
-                    self._gather(code, gathered, slots)
+                    gathering.end_step()
                     if self.is_tiny:
                         code.line(f"copy(later, earlier, {layout.state_floats})")
             swap = "0" if self.is_tiny else f"(stop & 1) * {floats}"
@@ -161,16 +162,6 @@ class Sweeps:
             with code.block(f"for number in range({len(summed)}):"):
                 lanes = f"{self.load}(scratch, {sums[0]} + number * {self.lanes})"
                 code.line(f"store(totals, {total} + number, across({lanes}))")
-
-    def _gather(self, code: Code, gathered: list[Value], slots: int) -> None:
-        if not gathered:
-            return
-        code.line(f"slot = done % {slots}")
-        for value in gathered:
-            self.products.stash(code, value, slots)
-        with code.block(f"if slot == {slots - 1} or time == 0:"):
-            for call, depth in self.products.gathered:
-                code.line(call.format(f"(slot + 1) * {depth}"))
 
     def _finish(self) -> None:
         code = self.functions["finish"] = Code(self.layout, self.tables, once=True)

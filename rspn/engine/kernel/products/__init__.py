@@ -1,0 +1,1 @@
+"""Arranging a Program's matrix products for one register-blocked routine."""
