@@ -19,7 +19,7 @@ LARGE_LOOP = 128_000
 """Weights, of which a core's own cache holds about twice as many."""
 OWN_LOOP_STEPS = 4
 """In fewer, PyTorch's own LSTM spends longer arranging its weights than it saves."""
-OWN_LOOP_WEIGHTS = 2_000_000
+OWN_LOOP_WEIGHTS = 4_000_000
 """Below this a kernel beats PyTorch's own LSTM."""
 
 

@@ -84,7 +84,7 @@ def engines_over(net, calls, batch=4, arguments=dict):
     """What ran each of some calls on fresh numbers, all of which must match the eager loop."""
     used = []
     for _ in range(calls):
-        x = torch.randn(batch, 3, 3).to(net.device, net.dtype).requires_grad_()
+        x = torch.randn(batch, 4, 3).to(net.device, net.dtype).requires_grad_()
         leaves, given, found = [x, *net.parameters()], arguments(), []
         for net.engine in ("eager", "auto"):
             found.append(results_and_gradients(lambda: net(x, **given), leaves))  # noqa: B023

@@ -22,8 +22,10 @@ from rspn.engine.same_draws import SameDraws
 from rspn.errors import BrokenCheck
 
 MANY_WEIGHTS = 20_000
-READING_WEIGHTS = 1.8
-"""What each tile of a large network spends on that, in samples."""
+CACHED_WEIGHTS = 250_000
+"""About what a core's own cache holds."""
+TURNING = 0.8
+"""What a tile spends on more than its products, in samples."""
 UNSHARED = 0.2
 """The part of a large network's step that lies outside its products."""
 WORK_FOR_A_THREAD = 150_000
@@ -55,7 +57,10 @@ def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
 
     def time(lanes: int) -> float:
         tiles = -(-batch // lanes)
-        return (lanes + READING_WEIGHTS) * min(-(-tiles // threads), _with_sharers(tiles, sharers))
+        # In samples: two products wait for their weights or their arithmetic, and the third does not.
+        waiting = 3 if weights <= CACHED_WEIGHTS else 6
+        tile = (lanes + 2 * max(lanes, waiting)) * (1 + TURNING / lanes if lanes > 1 else 1)
+        return tile * min(-(-tiles // threads), _with_sharers(tiles, sharers))
 
     return min(choices, key=time)
 
