@@ -57,7 +57,7 @@ def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
 
     def time(lanes: int) -> float:
         tiles = -(-batch // lanes)
-        # In samples: two products wait for their weights or their arithmetic, and the third does not.
+        # In samples: the forward and reverse products may wait for their weights.
         waiting = 3 if weights <= CACHED_WEIGHTS else 6
         tile = (lanes + 2 * max(lanes, waiting)) * (1 + TURNING / lanes if lanes > 1 else 1)
         return tile * min(-(-tiles // threads), _with_sharers(tiles, sharers))
