@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from databots.bot.site import Cell, Region
-from rspn.tables.cell_names import Area
+from rspn.tables import Area
 
 WINDOW = (16, 8)
 """Rows and columns."""

@@ -8,9 +8,7 @@ from torch import Tensor
 from databots.creativity import SEEDS, creativity_machine, noiseless
 from rspn.graph import Bits, Node, Vector, positive, register
 from rspn.network import as_node
-from rspn.nodes import MLP
-from rspn.nodes.nesting import call, connect
-from rspn.nodes.one_hot import highest
+from rspn.nodes import MLP, call, connect, highest
 
 _INSISTENCE = 1e6
 """What a cue adds to the score of its action."""

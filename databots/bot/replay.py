@@ -12,7 +12,7 @@ from databots.bot.ground import WINDOW
 from databots.bot.site import Region, Walk
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
-from rspn.tables.cell_names import column_letters
+from rspn.tables import column_letters
 
 ENDINGS = (".png", ".svg", ".pdf")
 SHEETS_DRAWN, LABELS, CELLS_DRAWN = 9, 12, 300

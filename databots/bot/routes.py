@@ -11,7 +11,7 @@ from databots.bot.maze import MOVES, SIDE, maze_planner, situation_of
 from databots.bot.shipped import shipped
 from databots.bot.site import Cell, Region
 from rspn.network import Network
-from rspn.tables.cell_names import Area
+from rspn.tables import Area
 
 DETOURS = 6
 """How many ways round are planned in one workbook. After that a bot jumps over obstacles."""

@@ -9,7 +9,7 @@ from databots.bot.chores import habits
 from databots.bot.maze import pathfinder
 from databots.bot.nerves import nervous_system
 from rspn.network import Network
-from rspn.runs.seeding import seeded
+from rspn.runs import seeded
 
 UNTRAINED: dict[str, Callable[..., Network]] = {
     "nerves": nervous_system,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rspn.tables.cell_names import Area
+from rspn.tables import Area
 
 Cell = tuple[int, int]
 """A row and a column, from 0."""

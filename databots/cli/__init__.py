@@ -7,7 +7,7 @@ from databots.cli.find import find
 from databots.cli.invent import invent
 from databots.cli.scan import scan
 from databots.cli.watch import watch
-from rspn.cli.running import new_app, run_app
+from rspn.cli import new_app, run_app
 
 app = new_app("Find the tables in a workbook, spot odd cells and invent better rows.")
 for command in (scan, find, watch, invent, colony):

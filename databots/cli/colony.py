@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from databots.cli.options import Device, Hidden, Seed
-from rspn.cli.options import Overwrite
-from rspn.cli.reading import reads_tables
+from rspn.cli import Overwrite, reads_tables
 from rspn.errors import InputError
 
 _Names = list[str] | None

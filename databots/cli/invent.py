@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from databots.cli.options import Seed
-from rspn.cli.options import Overwrite
-from rspn.cli.reading import Source, reads_tables
+from rspn.cli import Overwrite, Source, reads_tables
 
 _SHOWN = 10
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from databots.cli.options import Device, Hidden, Seed
-from rspn.cli.options import Overwrite
-from rspn.cli.reading import Source, reads_tables
+from rspn.cli import Overwrite, Source, reads_tables
 
 
 def _path(metavar: str, help: str) -> Any:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rspn.cli.reading import reads_tables
+from rspn.cli import reads_tables
 
 
 @reads_tables("sheet", "range")

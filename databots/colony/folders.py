@@ -10,7 +10,7 @@ import pandas as pd
 from databots.scanning import open_source
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.formats.sheets import tabs_of
+from rspn.tables.formats import tabs_of
 from rspn.urls import is_url
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".db", ".sqlite", ".sqlite3")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from databots.bot import Cell, Region, Site
-from rspn.tables.cell_names import Area
+from rspn.tables import Area
 
 Layout = tuple[Site, list[list[Cell]]]
 """A site, and the faulty cells of each of its tables."""

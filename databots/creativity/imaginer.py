@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from databots.creativity.draws import Draws
 from rspn.graph import Node, Vector, positive, register
 from rspn.network import as_node
-from rspn.nodes.nesting import call, connect
+from rspn.nodes import call, connect
 
 _PRODUCTS: dict[Any, tuple[int, int]] = {
     functional.linear: (0, -1),

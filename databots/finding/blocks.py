@@ -11,7 +11,7 @@ from databots.finding.memory import distances, recaller
 from databots.perception import FEATURES, Retina, receptors
 from databots.world import Area, Kind, Page, Window
 from rspn.errors import InputError
-from rspn.tables.columns.cells import Array, fold, tidy
+from rspn.tables.columns import Array, fold, tidy
 
 MAX_BLOCK_CELLS = 2500
 _STRIDE = 1 << 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _UNRELATED = 0.85
 """As a share of the distance between strangers. Nothing further off is a match."""

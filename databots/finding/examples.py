@@ -9,7 +9,7 @@ from databots.finding.blocks import Block
 from databots.perception import FoundTable
 from databots.world import Area, Book
 from rspn.errors import InputError
-from rspn.tables.cell_names import MAX_COLUMNS
+from rspn.tables import MAX_COLUMNS
 
 _LONGER = 4
 

@@ -12,9 +12,8 @@ import pandas as pd
 from databots.finding.blocks import Block
 from databots.perception import FoundTable
 from databots.world import Area, Kind
-from rspn.tables.columns.values import frame_of
-from rspn.tables.table import unique_names
-from rspn.tables.workbook import new_workbook
+from rspn.tables import new_workbook
+from rspn.tables.columns import frame_of, unique_names
 
 PLACE = ["sheet", "range", "similarity"]
 """The columns that come before a match's values."""

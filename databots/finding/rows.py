@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from databots.finding.memory import distances, recaller
 from rspn.tables import Table
-from rspn.tables.columns.cells import Array, fold
-from rspn.tables.columns.encodings import Category, Quantity
-from rspn.tables.columns.learning import CONSTANT, EMPTY, learn_robust, why_unusable
+from rspn.tables.columns import (
+    CONSTANT,
+    EMPTY,
+    Array,
+    Category,
+    Quantity,
+    fold,
+    learn_robust,
+    why_unusable,
+)
 
 _BUCKETS = 64
 _MOST_LABELS = 30

@@ -22,11 +22,16 @@ from databots.scanning.sources import frame_table
 from databots.world import Area, open_book
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
-from rspn.tables import ReadOptions, Table, check_outputs
-from rspn.tables.cell_names import MAX_COLUMNS, NO_END
-from rspn.tables.columns.values import settle
-from rspn.tables.sources import check_choice, is_database
-from rspn.tables.table import unique_names
+from rspn.tables import (
+    MAX_COLUMNS,
+    NO_END,
+    ReadOptions,
+    Table,
+    check_choice,
+    check_outputs,
+    is_database,
+)
+from rspn.tables.columns import settle, unique_names
 
 MAX_EXAMPLES = 5000
 _MOST_MATCHES = 1_048_575

@@ -10,11 +10,14 @@ import pandas as pd
 from databots.inventing.request import Request, number_in
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.cells import Array, label_indices
-from rspn.tables.columns.encodings import label_array
-from rspn.tables.columns.learning import learn_input
-from rspn.tables.columns.numerals import number_text
-from rspn.tables.columns.profile import precision_of
+from rspn.tables.columns import (
+    Array,
+    label_array,
+    label_indices,
+    learn_input,
+    number_text,
+    precision_of,
+)
 
 MAX_SIZES = 40
 

@@ -7,7 +7,7 @@ from databots.inventing.products import Term, as_terms, products
 from databots.inventing.scales import backward
 from databots.inventing.senses import sensed
 from rspn.graph import Node, Vector, register
-from rspn.nodes.arguments import check_size
+from rspn.nodes import check_size
 
 VIEWS = ("predicted", "lower", "upper", "safe low", "safe high", "likely low", "likely high")
 NINE_IN_TEN = 1.645

@@ -22,7 +22,7 @@ from databots.inventing.study import Study
 from rspn.errors import InputError
 from rspn.files import PICTURE_ENDINGS, PathLike
 from rspn.network import Network
-from rspn.runs.seeding import seeded
+from rspn.runs import seeded
 from rspn.tables import check_outputs, read_table
 
 MAX_COUNT = 1000

@@ -10,7 +10,7 @@ from databots.inventing.choices import Choice
 from databots.inventing.products import products
 from databots.inventing.rules import Rule
 from rspn.graph import Node, Vector, register
-from rspn.nodes.arguments import check_size
+from rspn.nodes import check_size
 
 _RETREATS = (0.7, 0.3)
 _TOLERANCE = 1e-12

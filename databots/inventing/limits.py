@@ -11,7 +11,7 @@ import torch
 from databots.inventing.choices import Choice
 from databots.inventing.products import Term, products
 from databots.inventing.rules import Rule
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 SURPRISE = 7.0
 """How many rows should have crossed a line by chance, for none doing so to count."""

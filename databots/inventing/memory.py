@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from rspn.graph import Node, Vector, register
-from rspn.nodes.arguments import check_size
+from rspn.nodes import check_size
 
 THIN = 0.06
 """The variance of a code, among columns of variance 1, below which the table is thin along it."""

@@ -10,8 +10,7 @@ from databots.inventing.inventor import Inventor
 from databots.inventing.saving import save_machine
 from databots.inventing.study import Study
 from rspn.files import PathLike, atomic_file
-from rspn.tables.workbook import new_workbook
-from rspn.tables.writer import write_csv
+from rspn.tables import new_workbook, write_csv
 
 Place = PathLike | None
 

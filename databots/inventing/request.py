@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rspn.errors import InputError
-from rspn.tables import Table
-from rspn.tables.columns.numerals import Ambiguous, parse_numbers, read_numerals
-from rspn.tables.options import listed
+from rspn.tables import Table, listed
+from rspn.tables.columns import Ambiguous, parse_numbers, read_numerals
 
 Texts = str | Iterable[str]
 Settings = Mapping[str, Any] | Texts

@@ -12,9 +12,7 @@ from databots.inventing.request import COMPARISONS, Request, Requirement, number
 from databots.inventing.verdict import Aim
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.cells import Array, fold
-from rspn.tables.columns.encodings import label_array
-from rspn.tables.columns.learning import learn_choice
+from rspn.tables.columns import Array, fold, label_array, learn_choice
 
 MAX_CLASSES = 8
 _YES = frozenset(["true", "yes", "y", "pass", "passed", "ok", "good", "success", "1"])

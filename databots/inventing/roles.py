@@ -8,8 +8,7 @@ import numpy as np
 from databots.inventing.request import Request
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns.learning import CONSTANT, EMPTY, why_unusable
-from rspn.tables.columns.names import is_called
+from rspn.tables.columns import CONSTANT, EMPTY, is_called, why_unusable
 
 MAX_CHOICES = 60
 MAX_RESULTS = 24

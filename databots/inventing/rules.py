@@ -8,8 +8,7 @@ import torch
 
 from databots.inventing.choices import Choice
 from databots.inventing.products import Term, as_terms, factors_of, find_products, products
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.profile import precision_of
+from rspn.tables.columns import Array, precision_of
 
 MAX_TERMS = 12
 LOOSEST = 0.15

@@ -9,13 +9,23 @@ from databots.inventing.critic import VIEWS
 from databots.inventing.inventor import VIEWS_SIGNAL
 from databots.inventing.results import Result
 from databots.inventing.verdict import Aim
-from rspn.cells.expressions import Expr, apply, dot, first_of, literal, where
-from rspn.cells.fields import Answer, Fields, place_of_highest
-from rspn.cells.model import Signals
-from rspn.cells.scalars import array_of
-from rspn.cells.signal_columns import SignalColumns, contents
+from rspn.cells import (
+    Answer,
+    Expr,
+    Fields,
+    SignalColumns,
+    Signals,
+    apply,
+    array_of,
+    contents,
+    dot,
+    first_of,
+    literal,
+    place_of_highest,
+    where,
+)
 from rspn.runs import Run
-from rspn.tables.columns.encodings import typed_labels
+from rspn.tables.columns import typed_labels
 
 SETTINGS = {"noise": 0.2, "seed": 1}
 _KEPT, _PASSED = "best so far", "meets the requirements"

@@ -9,7 +9,7 @@ from torch.nn import Parameter
 
 from databots.novelty.inputs import Rows
 from rspn.graph import Node, Vector, register
-from rspn.tables.columns.encodings import Quantity
+from rspn.tables.columns import Quantity
 
 _DECADE = math.log(10)
 _SHIFTED = 0.3

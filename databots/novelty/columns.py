@@ -8,12 +8,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables import Table
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.dates import CYCLES, index_in
-from rspn.tables.columns.encodings import Category, Date, Number, Quantity, from_json, to_json
-from rspn.tables.columns.learning import CONSTANT, learn_common_labels, learn_robust, why_unusable
-from rspn.tables.columns.profile import FEW_VALUES, FORMAT_1_DATES, Profile
+from rspn.tables import Profile, Table
+from rspn.tables.columns import (
+    CONSTANT,
+    CYCLES,
+    FEW_VALUES,
+    FORMAT_1_DATES,
+    Array,
+    Category,
+    Date,
+    Number,
+    Quantity,
+    encoding_from_json,
+    encoding_to_json,
+    index_in,
+    learn_common_labels,
+    learn_robust,
+    why_unusable,
+)
 
 MAX_LABELS = 256
 """In all the columns together. Past that, the rarest count as one "other" label."""
@@ -64,7 +76,7 @@ def learn_columns(table: Table) -> tuple[list[Learned], dict[str, str]]:
 
 def columns_to_json(columns: list[Learned], profiles: Profiles) -> dict[str, Any]:
     return {
-        "columns": list(map(to_json, columns)),
+        "columns": list(map(encoding_to_json, columns)),
         "profiles": {name: asdict(profile) for name, profile in profiles.items()},
     }
 
@@ -72,7 +84,7 @@ def columns_to_json(columns: list[Learned], profiles: Profiles) -> dict[str, Any
 def columns_from_json(saved: dict[str, Any]) -> tuple[list[Learned], Profiles]:
     if "profiles" in saved:
         profiles = {name: Profile(**profile) for name, profile in saved["profiles"].items()}
-        return list(map(from_json, saved["columns"])), profiles
+        return list(map(encoding_from_json, saved["columns"])), profiles
     columns = [_of_format_1(**column) for column in saved["columns"]]
     return columns, {
         c.name: FORMAT_1_DATES if c.holds == "date" else Profile(c.holds) for c in columns

@@ -17,11 +17,9 @@ from databots.novelty.training import train
 from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.runs.seeding import seeded
-from rspn.tables import Table
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.encodings import Category, Quantity
-from rspn.tables.columns.profile import Profile
+from rspn.runs import seeded
+from rspn.tables import Profile, Table
+from rspn.tables.columns import Array, Category, Quantity
 
 TASK = "databots.novelty"
 MAX_COLUMNS = 2000

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.columns.encodings import Category, Quantity
+from rspn.tables.columns import Category, Quantity
 
 Causes = dict[int, list[tuple[int, float, float]]]
 """By row, some cells: each one's column, oddness and output."""

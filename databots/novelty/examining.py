@@ -9,7 +9,7 @@ from databots.novelty.inputs import Inputs
 from databots.novelty.network import chunks, run
 from databots.novelty.verdict import THRESHOLD
 from rspn import Network
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _MOST_CAUSES = 3
 

@@ -7,9 +7,7 @@ import torch
 from torch import Tensor
 
 from rspn.tables import Table
-from rspn.tables.columns.cells import Array, fold
-from rspn.tables.columns.dates import CYCLES, index_in
-from rspn.tables.columns.encodings import Category, Quantity
+from rspn.tables.columns import CYCLES, Array, Category, Quantity, fold, index_in
 
 
 class Rows(NamedTuple):

@@ -11,7 +11,7 @@ from torch.nn import Parameter
 from databots.novelty.inputs import Inputs, Rows
 from databots.novelty.mixture import same_group
 from rspn.graph import Node, Vector, positive, register
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _PRIORS = np.array([0.03, 0.3, 3, 30, 300])
 """Rows' worth of belief that a column does not depend on another. The best is chosen."""

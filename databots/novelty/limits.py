@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from databots.novelty.mixture import DEGREES_OF_FREEDOM
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _ROWS_PER_FLAG = 300
 _LEAST, _FEW_ROWS = 2.3, 60

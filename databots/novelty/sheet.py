@@ -7,14 +7,26 @@ import numpy as np
 from databots.novelty.detector import Detector
 from databots.novelty.inputs import Inputs
 from databots.novelty.verdict import THRESHOLD
-from rspn.cells.expressions import Expr, apply, literal, where
-from rspn.cells.fields import Answer, Field, Fields, Typed, named, place_of_highest
-from rspn.cells.model import Signals, kept
-from rspn.cells.signal_columns import contents
-from rspn.cells.table_columns import TableColumns, add_field, place_among
+from rspn.cells import (
+    Answer,
+    Expr,
+    Field,
+    Fields,
+    Signals,
+    TableColumns,
+    Typed,
+    add_field,
+    apply,
+    contents,
+    kept,
+    literal,
+    named,
+    place_among,
+    place_of_highest,
+    where,
+)
 from rspn.tables import Schema, Table
-from rspn.tables.columns.dates import CYCLES, index_in
-from rspn.tables.columns.encodings import FARTHEST, Category, Quantity, typed_labels
+from rspn.tables.columns import CYCLES, FARTHEST, Category, Quantity, index_in, typed_labels
 
 Named = list[tuple[str, Expr]]
 

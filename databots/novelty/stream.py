@@ -8,8 +8,7 @@ import pandas as pd
 from databots.novelty.columns import as_table
 from databots.novelty.detector import Detector
 from databots.novelty.examination import Examination
-from rspn.tables import Table
-from rspn.tables.columns.profile import Profile
+from rspn.tables import Profile, Table
 
 BLOCK = 100
 """Rows that pass the gate, or are skipped, together."""

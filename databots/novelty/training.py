@@ -18,7 +18,7 @@ from databots.novelty.network import MIN_ROWS, MIXTURES, build, mixtures_of
 from databots.novelty.transforms import SELDOM, STRAIGHT, learn_transforms
 from databots.novelty.verdict import Blame
 from rspn import Network
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _SAMPLE, _TO_JUDGE = 10_000, 2_500
 _BAG = 0.7

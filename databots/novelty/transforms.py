@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.encodings import Quantity
+from rspn.tables.columns import Array, Quantity
 
 STRAIGHT, BELL = "straight", "bell"
 SELDOM = 0.1

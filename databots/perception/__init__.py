@@ -3,7 +3,7 @@
 from databots.perception.found import FoundTable, Loose, Survey
 from databots.perception.retina import FEATURES, RECEPTORS, Retina, receptors, retina
 from databots.perception.surveying import survey, totals_of
-from rspn.tables.layout.roles import Role
+from rspn.tables.layout import Role
 
 __all__ = [
     "FEATURES",

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from databots.world import Kind, Window
-from rspn.tables.columns.cells import Array, Mask
-from rspn.tables.layout.totals import TOTAL_WORD
+from rspn.tables.columns import Array, Mask
+from rspn.tables.layout import TOTAL_WORD
 
 _ONLY_TOTAL = r"^\W*(?:(?:grand|sub)[ -]?)?totals?\W*$"
 _MOST_REPEATS = 12

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from databots.world import Area, Kind
-from rspn.tables.columns.cells import Mask
-from rspn.tables.formats.grid import Places
+from rspn.tables.columns import Mask
+from rspn.tables.formats import Places
 
 WIDE_GAP = 3
 """More empty lines than this look the same as this many."""

@@ -14,9 +14,8 @@ from databots.perception.nets import look
 from databots.perception.view import View, view_of
 from databots.world import Area, Page
 from rspn import Network
-from rspn.tables.formats.grid import shared_places
-from rspn.tables.layout.header import is_markup
-from rspn.tables.layout.roles import Layout, Role
+from rspn.tables.formats import shared_places
+from rspn.tables.layout import Layout, Role, is_markup
 
 _SURE = 0.9
 """The chance that it takes to cut a table in two, or to leave a row of its body out."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from databots.perception.layout import Part
 from databots.world import Area, Page
-from rspn.tables.formats.grid import Places
-from rspn.tables.layout.roles import Role
+from rspn.tables.formats import Places
+from rspn.tables.layout import Role
 
 
 def loose_areas(page: Page, part: Part) -> list[Area]:

@@ -15,7 +15,7 @@ from databots.perception.view import CLUES
 from rspn import Graph, Grid, Network, Node, register
 from rspn.graph import positive
 from rspn.nodes import Conv
-from rspn.tables.layout.roles import Role
+from rspn.tables.layout import Role
 
 WEIGHTS = Path(__file__).with_name("weights")
 _BAND_CELLS = 60_000

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns import Array, Mask
 
 _STARTS = 6
 """How many of the latest breaks, and of the latest sums, a sum may start from."""

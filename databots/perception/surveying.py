@@ -11,12 +11,9 @@ from databots.perception.nets import shipped
 from databots.world import Area, Book, Kind, Page, kinds_of, open_book
 from rspn import InputError, Network
 from rspn.files import PathLike
-from rspn.tables import ReadOptions, Table
-from rspn.tables.cell_names import WHOLE_SHEET
-from rspn.tables.columns.cells import Mask
-from rspn.tables.columns.column import Spelling
-from rspn.tables.layout.body import body_of
-from rspn.tables.layout.roles import Layout, Role
+from rspn.tables import WHOLE_SHEET, ReadOptions, Table
+from rspn.tables.columns import Mask, Spelling
+from rspn.tables.layout import Layout, Role, body_of
 
 
 def survey(

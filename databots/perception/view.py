@@ -12,7 +12,7 @@ from databots.perception.folding import Lines, fold, gaps_before
 from databots.perception.retina import receptors
 from databots.perception.sums import sums_above
 from databots.world import Area, Format, Kind, Page, Window
-from rspn.tables.columns.cells import Mask
+from rspn.tables.columns import Mask
 
 CLUES = (*CELL_CLUES, "sum", "mean", "merged_across", "merged_down", "defined", "defined_top")
 

@@ -8,7 +8,7 @@ import safetensors.torch
 from databots.bot.shipped import UNTRAINED, weights_file
 from databots.colony.foraging import GENERATIONS, evolve
 from databots.pretraining.demonstrations import example_paths, example_visits
-from rspn.runs.seeding import seeded
+from rspn.runs import seeded
 from rspn.training import train
 
 _SEED = 100

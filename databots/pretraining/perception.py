@@ -22,9 +22,9 @@ from databots.perception.view import CLUES, view_of
 from databots.pretraining.sheets.ordinary import Generated, generate
 from databots.pretraining.sheets.traps import generate_trap
 from databots.world import Area
-from rspn.runs.seeding import seeded
-from rspn.tables.layout.roles import Role
-from rspn.training.optimiser import Optimiser
+from rspn.runs import seeded
+from rspn.tables.layout import Role
+from rspn.training import Optimiser
 
 VALIDATION_SEEDS = range(1_000_000, 1_000_600)
 """The sheets on which the best weights are chosen. Training takes seeds from 0 up."""

@@ -15,7 +15,7 @@ from databots.scanning.rules import numbers_as_text, uncomputed, usual_text
 from databots.scanning.sources import Subject
 from databots.scanning.totals import check_totals
 from rspn.tables import Table
-from rspn.tables.columns.values import frame_of, remarks, settle
+from rspn.tables.columns import frame_of, remarks, settle
 
 MOST_OF_A_KIND = 50_000
 """Findings of one kind that a table keeps. Past that, rows are still flagged."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from databots.novelty import Detector
 from databots.world import Area
-from rspn.tables.cell_names import cell_name
+from rspn.tables import cell_name
 
 
 class Fault(enum.StrEnum):

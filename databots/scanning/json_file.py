@@ -8,8 +8,8 @@ from pathlib import Path
 
 from databots.scanning.findings import Finding, TableScan
 from databots.scanning.result import Scan
-from rspn.tables.cell_names import column_letters
-from rspn.tables.columns.values import plain
+from rspn.tables import column_letters
+from rspn.tables.columns import plain
 
 
 def write_json(scan: Scan, path: Path) -> None:

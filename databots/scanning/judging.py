@@ -14,8 +14,7 @@ from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding, Verdicts
 from databots.scanning.reasons import why_odd
 from databots.scanning.rules import cell_faults, out_of_scale
-from rspn.tables.columns.cells import TEXT
-from rspn.tables.columns.values import plain
+from rspn.tables.columns import TEXT, plain
 
 Cells = dict[str, NDArray[Any]]
 _UNREADABLE = (Fault.ERROR, Fault.STRAY_TEXT)

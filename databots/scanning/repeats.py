@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables import Table
-from rspn.tables.columns.column import Column
+from rspn.tables import Column, Table
 
 Hashes = NDArray[np.uint64]
 _FEW = 10

@@ -7,7 +7,7 @@ from databots.scanning.findings import TableScan
 from databots.scanning.result import Scan
 from databots.scanning.summary import counted, headline, remarks
 from databots.scanning.table_sheets import archive_parts, place_in_report, write_values
-from rspn.tables.workbook import Worksheet, new_workbook
+from rspn.tables import Worksheet, new_workbook
 
 MOST_LISTED = 50_000
 """Excel allows a sheet 65,530 links."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from databots.bot import Walk
 from databots.scanning.findings import Fault, Finding, TableScan
-from rspn.tables.columns.values import plain
+from rspn.tables.columns import plain
 
 _COLUMNS = ["file", "sheet", "cell", "row", "key", "column", "kind", "why", "value", "expected"]
 _ENOUGH_ALIKE = 5

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
-from rspn.tables import Table
-from rspn.tables.columns.cells import BLANKS, ERRORS, NO_NUMBER, UNCOMPUTED, Array
-from rspn.tables.columns.column import Column
+from rspn.tables import Column, Table
+from rspn.tables.columns import BLANKS, ERRORS, NO_NUMBER, UNCOMPUTED, Array
 
 _ERROR_CAUSES = {
     "#DIV/0!": "A formula divides by zero.",

@@ -12,11 +12,10 @@ from databots.perception import FoundTable, Loose, survey, totals_of
 from databots.world import Area
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables import ReadOptions, Table
-from rspn.tables.sources import check_choice, is_database, source_name
+from rspn.tables import ReadOptions, Table, check_choice, is_database, source_name
 
 if TYPE_CHECKING:
-    from rspn.tables.formats.databases.tables import DatabaseTable
+    from rspn.tables.formats.databases import DatabaseTable
 
 FRAME = "DataFrame"
 """The name of a DataFrame's file and of its sheet."""
@@ -97,7 +96,7 @@ def _laid_out(
 
 
 def _database_source(source: PathLike, options: ReadOptions, seed: int) -> Source:
-    from rspn.tables.formats.databases.tables import Database
+    from rspn.tables.formats.databases import Database
 
     database = Database(source, decimal=options.decimal, dates=options.dates)
     opened, headings, name = Source(database.name, []), [], options.table

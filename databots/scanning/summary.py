@@ -6,7 +6,7 @@ from typing import Any
 
 from databots.scanning.findings import Fault, TableScan
 from databots.scanning.result import LooseRange, Scan
-from rspn.tables.columns.values import plain
+from rspn.tables.columns import plain
 
 _LISTED_TABLES, _LISTED_FINDINGS, _LISTED_LOOSE = 30, 15, 8
 _LONGEST_TEXT = 60

@@ -9,8 +9,7 @@ import pandas as pd
 
 from databots.scanning.findings import Finding, TableScan
 from databots.scanning.summary import shown
-from rspn.tables.cell_names import cell_name
-from rspn.tables.workbook import Worksheet
+from rspn.tables import Worksheet, cell_name
 
 _BLOCK_ROWS = 5000
 

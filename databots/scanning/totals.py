@@ -6,7 +6,7 @@ import numpy as np
 
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 _MOST_TOTALS = 2000
 _NEAR = 0.25

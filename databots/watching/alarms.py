@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from databots.watching.alert import MOST_SCORE
 from databots.watching.nodes import EVIDENCE, SIGNS
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns import Array
 
 PEAK_ROWS = 32
 """History is the highest evidence in each run of this many rows."""

@@ -7,13 +7,17 @@ from datetime import datetime
 import numpy as np
 
 from rspn.errors import InputError
-from rspn.tables import Table
-from rspn.tables.columns.cells import NO_NUMBER, TEXT, Array
-from rspn.tables.columns.column import Column, Spelling
-from rspn.tables.columns.dates import EPOCH, utc_offsets
-from rspn.tables.columns.numerals import parse_each
-from rspn.tables.columns.profile import Profile
-from rspn.tables.columns.zones import is_one_zone
+from rspn.tables import Column, Profile, Table
+from rspn.tables.columns import (
+    EPOCH,
+    NO_NUMBER,
+    TEXT,
+    Array,
+    Spelling,
+    is_one_zone,
+    parse_each,
+    utc_offsets,
+)
 
 DAY = 86_400_000
 """In milliseconds."""

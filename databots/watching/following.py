@@ -16,10 +16,8 @@ from databots.watching.saving import STATE_FILE, locked, read_state, usual_folde
 from databots.watching.sources import PAUSE, GrowingFile, Pipe, Source
 from databots.watching.watcher import Watcher
 from rspn.errors import InputError
-from rspn.tables import ReadOptions
-from rspn.tables.columns.column import Spelling
-from rspn.tables.sources import check_choice, is_database
-from rspn.tables.streams import HEAD_LINES, BadRow, Piece
+from rspn.tables import HEAD_LINES, BadRow, Piece, ReadOptions, check_choice, is_database
+from rspn.tables.columns import Spelling
 from rspn.urls import is_url
 
 log = logging.getLogger("databots")
@@ -131,7 +129,7 @@ def _place(source: str) -> str:
     """Links are not followed, since pointing one at a new file is a way to rotate."""
     if not is_url(source):
         return os.path.abspath(source)  # noqa: PTH100
-    from rspn.tables.formats.databases.url import parse_url, sqlite_file
+    from rspn.tables.formats.databases import parse_url, sqlite_file
 
     url = parse_url(source)
     file = sqlite_file(url)
@@ -143,7 +141,7 @@ def _open(request: Request, options: dict[str, Any], saved: dict[str, Any]) -> S
     spelling = Spelling(options["decimal"], options["dates"])
     if is_database(request.source):
         from databots.watching.growing_table import GrowingTable
-        from rspn.tables.formats.databases.tables import Database
+        from rspn.tables.formats.databases import Database
 
         database = Database(request.source, decimal=spelling.decimal, dates=spelling.dates)
         table, place = database.table(request.table), saved.get("GrowingTable")

@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from rspn.errors import InputError
-from rspn.tables.formats.databases.tables import Bookmark, DatabaseTable
-from rspn.tables.streams import Piece, Rows
+from rspn.tables import Piece, Rows
+from rspn.tables.formats.databases import Bookmark, DatabaseTable
 
 log = logging.getLogger("databots")
 

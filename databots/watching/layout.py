@@ -9,11 +9,8 @@ import pandas as pd
 
 from databots.watching.cells import DAY, Clock, numbers_in
 from rspn.errors import InputError
-from rspn.tables import Table
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.column import Spelling
-from rspn.tables.columns.names import mentions
-from rspn.tables.columns.profile import Profile
+from rspn.tables import Profile, Table
+from rspn.tables.columns import Array, Spelling, mentions
 
 MOST_SERIES = 64
 _UNNAMED = re.compile(r"column [A-Z]+")

@@ -9,10 +9,8 @@ from databots.novelty import StreamDetector
 from databots.novelty.stream import BLOCK
 from databots.watching.alert import MOST_SCORE, Oddity, Runs
 from databots.watching.layout import Layout
-from rspn.tables import Table
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.column import Column, Spelling
-from rspn.tables.columns.profile import Profile
+from rspn.tables import Column, Profile, Table
+from rspn.tables.columns import Array, Spelling
 
 _ODD_ROW = 1.5
 """A scan flags a score above 1, which in a stream would be a false alert every few hundred rows."""

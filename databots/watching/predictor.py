@@ -9,9 +9,9 @@ from torch import Tensor
 from databots.watching.nodes import LEAST_SCALE, SEASONS, Evidence, Readout, Trends
 from rspn import Graph, Grid, Live, Network
 from rspn.nodes import GRU
-from rspn.runs.seeding import seeded
-from rspn.tables.columns.cells import Array
-from rspn.training.optimiser import Optimiser
+from rspn.runs import seeded
+from rspn.tables.columns import Array
+from rspn.training import Optimiser
 
 Tensors = dict[str, Tensor]
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from databots.watching.nodes import SEASONS
-from rspn.tables.columns.cells import Array
-from rspn.tables.seasons import find_season
+from rspn.tables import find_season
+from rspn.tables.columns import Array
 
 _CYCLES = 5
 _MOST_SLOTS = 2016

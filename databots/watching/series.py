@@ -10,7 +10,7 @@ from databots.watching.alert import Oddity
 from databots.watching.nodes import EVIDENCE, SIGNS
 from databots.watching.predictor import Predictor
 from databots.watching.seasons import Seasons
-from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns import Array, Mask
 
 _USUAL_BLOCK, _CALM_BLOCK = 256, 1024
 _SETTLED_ROWS = 16 * _CALM_BLOCK

@@ -9,8 +9,8 @@ import zlib
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from rspn.tables.columns.column import Spelling
-from rspn.tables.streams import CsvStream, Piece
+from rspn.tables import CsvStream, Piece
+from rspn.tables.columns import Spelling
 
 log = logging.getLogger("databots")
 

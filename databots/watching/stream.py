@@ -11,10 +11,8 @@ from databots.watching.cells import Clock, is_blank, numbers_in
 from databots.watching.layout import Layout
 from databots.watching.series import Series
 from rspn import Network
-from rspn.tables import Table
-from rspn.tables.cell_names import cell_name
-from rspn.tables.columns.cells import Array
-from rspn.tables.columns.column import Spelling
+from rspn.tables import Table, cell_name
+from rspn.tables.columns import Array, Spelling
 
 if TYPE_CHECKING:
     from databots.watching.odd_rows import OddRows

@@ -15,10 +15,8 @@ from databots.watching.stream import Stream
 from rspn import Network
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables import ReadOptions, Table
-from rspn.tables.columns.column import Column, Spelling
-from rspn.tables.columns.numerals import decimal_mark
-from rspn.tables.table import typed_cells
+from rspn.tables import Column, ReadOptions, Table
+from rspn.tables.columns import Spelling, decimal_mark, typed_cells
 
 log = logging.getLogger("databots")
 

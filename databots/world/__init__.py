@@ -2,8 +2,8 @@
 
 from databots.world.book import Book, open_book
 from databots.world.page import Page, Window
-from rspn.tables.cell_names import Area
-from rspn.tables.columns.cells import Kind, kinds_of
-from rspn.tables.formats.grid import Format
+from rspn.tables import Area
+from rspn.tables.columns import Kind, kinds_of
+from rspn.tables.formats import Format
 
 __all__ = ["Area", "Book", "Format", "Kind", "Page", "Window", "kinds_of", "open_book"]

@@ -8,8 +8,7 @@ import numpy as np
 from databots.world.page import Page
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.formats.grid import Patch
-from rspn.tables.formats.sheets import chosen, tabs_of
+from rspn.tables.formats import Patch, chosen, tabs_of
 
 TEXT_PAGE = "csv"
 """The name of a text file's one page."""

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.tables import Table
-from rspn.tables.columns.cells import Array, Kind, kinds_of, values_of
-from rspn.tables.formats.grid import Cells, Patch, Places, Sheet, patches_of
+from rspn.tables.columns import Array, Kind, kinds_of, values_of
+from rspn.tables.formats import Cells, Patch, Places, Sheet, patches_of
 
 
 class Window(Cells):

@@ -13,7 +13,7 @@ from rspn.errors import InputError
 from rspn.graph import Integer, Probabilities, Signal, Symbol, Text
 from rspn.graph.signals import Real
 from rspn.network import Network
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 Labels = Mapping[str, Sequence[str]]
 """A name for each number of some signals."""

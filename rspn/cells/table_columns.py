@@ -25,8 +25,8 @@ from rspn.tables.columns.encodings import (
     Target,
     typed_labels,
 )
+from rspn.tables.columns.table import Table
 from rspn.tables.schema import INPUT, OUTPUT, Schema
-from rspn.tables.table import Table
 
 _OPEN, _CLOSE = "[  ", "  ]"
 """Round a label in an index. Trimmed text never has two spaces together."""

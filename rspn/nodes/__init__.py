@@ -1,6 +1,7 @@
 """The built-in nodes."""
 
 from rspn.nodes.appliance import Appliance, Function
+from rspn.nodes.arguments import check_size
 from rspn.nodes.array import Array, ContentArray
 from rspn.nodes.autoencoder import Autoencoder
 from rspn.nodes.automata import Automaton, Cellular
@@ -16,7 +17,9 @@ from rspn.nodes.hopfield import Hopfield, ModernHopfield
 from rspn.nodes.lookup import Lookup
 from rspn.nodes.memory import Memory
 from rspn.nodes.mtrnn import MTRNN
+from rspn.nodes.nesting import call, connect
 from rspn.nodes.noughts import MoveTable
+from rspn.nodes.one_hot import highest
 from rspn.nodes.poles import DoublePole
 from rspn.nodes.queue import Queue
 from rspn.nodes.recurrent import GRU, LSTM, RNN, RunningMax, SecondOrderRNN
@@ -85,4 +88,8 @@ __all__ = [
     "Threshold",
     "Turmite",
     "Wrapped",
+    "call",
+    "check_size",
+    "connect",
+    "highest",
 ]

@@ -15,8 +15,8 @@ from rspn.network import Network
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Input, label_array, whole_if_possible
+from rspn.tables.columns.table import Table
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
-from rspn.tables.table import Table
 from rspn.tables.timeline import Timeline, lay_out, numbered
 
 log = logging.getLogger(__name__)

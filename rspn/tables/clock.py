@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import YEAR, to_days, to_stamps
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 
 @dataclass

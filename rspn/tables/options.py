@@ -7,7 +7,7 @@ from typing import Any, Self
 from rspn.errors import InputError
 from rspn.tables.columns.column import Spelling
 from rspn.tables.columns.profile import Profile
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 Names = str | Iterable[str]
 _COLUMN_OPTIONS = ("ignore", "category", "number")

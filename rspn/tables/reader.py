@@ -12,6 +12,7 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.cell_names import WHOLE_SHEET, Area, cell_name
 from rspn.tables.columns.cells import NO_STORED_VALUE, UNCOMPUTED
+from rspn.tables.columns.table import Table
 from rspn.tables.formats.grid import Sheet
 from rspn.tables.formats.sheets import chosen, tabs_of
 from rspn.tables.layout.body import Body, body_of
@@ -19,7 +20,6 @@ from rspn.tables.layout.finder import find_layout
 from rspn.tables.layout.roles import Layout, Role
 from rspn.tables.options import ReadOptions
 from rspn.tables.sources import check_choice, is_database
-from rspn.tables.table import Table
 
 _LISTED = 5
 

@@ -8,13 +8,19 @@ from numpy.typing import DTypeLike, NDArray
 
 from rspn.errors import InputError
 from rspn.tables.clock import Clock
-from rspn.tables.columns import encodings
 from rspn.tables.columns.cells import Array
-from rspn.tables.columns.encodings import Amount, Date, Input, Target
+from rspn.tables.columns.encodings import (
+    Amount,
+    Date,
+    Input,
+    Target,
+    encoding_from_json,
+    encoding_to_json,
+)
 from rspn.tables.columns.profile import FORMAT_1_DATES, Profile
+from rspn.tables.columns.table import Table
 from rspn.tables.options import ReadOptions
 from rspn.tables.reader import read_table
-from rspn.tables.table import Table
 
 INPUT, OUTPUT = "x", "y"
 """The names of the network's one input vector and one output vector."""
@@ -100,7 +106,7 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         listed = {
-            part: list(map(encodings.to_json, getattr(self, part)))
+            part: list(map(encoding_to_json, getattr(self, part)))
             for part in ("inputs", "targets", "known")
         }
         return asdict(self) | listed
@@ -110,7 +116,7 @@ class Schema:
         try:
             parts: dict[str, Any] = dict(saved, clock=saved["clock"] and Clock(**saved["clock"]))
             for part in ("inputs", "targets", "known"):
-                parts[part] = list(map(encodings.from_json, saved[part]))
+                parts[part] = list(map(encoding_from_json, saved[part]))
             if "profiles" not in saved:
                 return cls(**parts)._with_format_1_dates()
             parts["profiles"] = {name: Profile(**own) for name, own in saved["profiles"].items()}

@@ -11,10 +11,10 @@ import numpy as np
 from rspn.errors import InputError
 from rspn.tables.columns.cells import TEXT
 from rspn.tables.columns.column import Column, Spelling
+from rspn.tables.columns.table import Table
 from rspn.tables.formats.sheets import WORKBOOK_MARKS
 from rspn.tables.formats.text import BrokenLine, Parser, Record, find_encoding, find_separator
 from rspn.tables.layout.form import MOST_LINES, Form, find_form, form_like
-from rspn.tables.table import Table
 
 HEAD_LINES = 40
 """The encoding, the separator and the header are found from this many filled lines."""

@@ -13,7 +13,7 @@ from rspn.tables.columns.cells import Mask
 from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Category, Date, Input, whole_if_possible
 from rspn.tables.columns.profile import Profile
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 MAX_STEPS_A_ROW = 50
 """A history that is nearly all gaps has a mistyped time in it."""

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rspn.tables.answers import beside
+from rspn.tables.columns.table import Table
 from rspn.tables.layout.header import is_value
-from rspn.tables.table import Table
 
 _CHUNK_ROWS = 20_000
 _FORMULA = re.compile(r"\s*(?:[=＝]|[-+@－＋＠](?![-+\s]*$|\d+\.?\d*$))")

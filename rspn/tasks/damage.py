@@ -16,7 +16,7 @@ from rspn.runs.seeding import seeded
 from rspn.tables import Schema
 from rspn.tables.answers import answers, timeline_of
 from rspn.tables.columns.encodings import Amount
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 from rspn.training.config import build_task
 from rspn.training.evaluation import evaluate
 from rspn.training.monitoring.drawing import encoded

@@ -4,6 +4,7 @@ from rspn.training.config import compose
 from rspn.training.devices import choose_device, placed
 from rspn.training.episodes import EpisodeTask
 from rspn.training.live import Live
+from rspn.training.optimiser import Optimiser
 from rspn.training.rewards import RewardTask, outcomes, reinforce
 from rspn.training.task import Batch, Outputs, Task
 from rspn.training.trainer import train, train_task
@@ -12,6 +13,7 @@ __all__ = [
     "Batch",
     "EpisodeTask",
     "Live",
+    "Optimiser",
     "Outputs",
     "RewardTask",
     "Task",

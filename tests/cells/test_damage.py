@@ -6,8 +6,8 @@ import torch
 import rspn
 from rspn.nodes import Dense
 from rspn.tables.columns.encodings import Amount, Number
+from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema
-from rspn.tables.table import Table
 from rspn.tasks.damage import NOISE, damage, remove_weights
 from rspn.training import compose
 from rspn.training.config import build_network, build_task

@@ -13,8 +13,8 @@ import rspn
 from rspn.cells import import_workbook
 from rspn.nodes import LSTM, Dense, Stack, Threshold
 from rspn.tables.columns.encodings import Amount, Category, Choice, Number
+from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema, encode
-from rspn.tables.table import Table
 from tests.cells.programs import (
     PROGRAMS,
     close_to,

@@ -13,8 +13,8 @@ from rspn.nodes import LSTM, Dense
 from rspn.tables.answers import answers
 from rspn.tables.clock import Clock
 from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Number
+from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema
-from rspn.tables.table import Table
 from tests.cells.programs import (
     PROGRAMS,
     close_to,

@@ -188,7 +188,8 @@ def test_spellings_of_numbers(tmp_path, cells, numbers):
 @pytest.mark.parametrize(
     "cell",
     ["2024-01-31", "31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024", "January 31, 2024",
-     "20240131", "Wed, 31-Jan-24", "2024/1/31", "2024-01-31T00:00:00+01:00", "1/31/2024 12:00 AM"],
+     "20240131", "20240131.0",
+     "Wed, 31-Jan-24", "2024/1/31", "2024-01-31T00:00:00+01:00", "1/31/2024 12:00 AM"],
 )  # fmt: skip
 def test_spellings_of_dates(tmp_path, cell):
     table = column(tmp_path, [cell, cell])

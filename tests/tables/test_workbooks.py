@@ -20,9 +20,9 @@ from databots.perception import survey
 from rspn import InputError
 from rspn.tables import read_table
 from rspn.tables.cell_names import Area
+from rspn.tables.columns.table import typed_cells
 from rspn.tables.formats.grid import Format
 from rspn.tables.formats.sheets import tabs_of
-from rspn.tables.table import typed_cells
 from tests.cells.programs import libreoffice
 from tests.tables.books import ROWS, SHEET, altered, ods, ods_row, parts_of, xlsb, xlsx, zipped
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from databots.world import Area
-from rspn.tables.layout.roles import Role
+from rspn.tables.layout import Role
 
 _NOUNS = (  # noqa: SIM905
     "name id date type value code year number count amount price description category status "

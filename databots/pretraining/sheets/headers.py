@@ -5,7 +5,7 @@ from typing import Any
 from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.world import Area, Format
-from rspn.tables.layout.roles import Role
+from rspn.tables.layout import Role
 
 _LOOKS = [0, 0, Format.BOLD, Format.BOLD, Format.SHADED, Format.ITALIC]
 _LOOKS += [Format.BOLD | Format.SHADED, Format.BOLD | Format.LINE_BELOW]

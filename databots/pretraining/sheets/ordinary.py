@@ -9,7 +9,7 @@ from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format, Page
-from rspn.tables.layout.roles import Role
+from rspn.tables.layout import Role
 
 
 class Generated(NamedTuple):

@@ -6,8 +6,8 @@ from databots.pretraining.sheets import cells as made
 from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.headers import header
 from databots.world import Format
-from rspn.tables.columns.cells import UNCOMPUTED
-from rspn.tables.layout.roles import Role
+from rspn.tables.columns import UNCOMPUTED
+from rspn.tables.layout import Role
 
 _TOTALS = ["Total", "Total", "TOTAL", "Grand Total", "Totals:", "Sum", "All", "Summe", "Total due"]
 _OTHER_TOTALS = [None, None, "Ukupno", "Year to date", "Net", "Company"]

@@ -8,8 +8,8 @@ from databots.pretraining.sheets.cells import Block, Chance, Line
 from databots.pretraining.sheets.ordinary import Draft, Generated
 from databots.pretraining.sheets.tables import table
 from databots.world import Area, Format
-from rspn.tables.columns.cells import NO_NUMBER
-from rspn.tables.layout.roles import Role
+from rspn.tables.columns import NO_NUMBER
+from rspn.tables.layout import Role
 
 _ALPHABETS = [
     string.ascii_lowercase,

@@ -1,1 +1,107 @@
 """What a column holds, and how its cells become numbers for a network."""
+
+from rspn.tables.columns.cells import (
+    BLANKS,
+    ERRORS,
+    NO_NUMBER,
+    TEXT,
+    UNCOMPUTED,
+    Array,
+    Kind,
+    Mask,
+    fold,
+    kinds_of,
+    label_indices,
+    tidy,
+    values_of,
+)
+from rspn.tables.columns.column import Spelling
+from rspn.tables.columns.dates import CYCLES, EPOCH, index_in, utc_offsets
+from rspn.tables.columns.encodings import (
+    FARTHEST,
+    Category,
+    Date,
+    Number,
+    Quantity,
+    encoding_from_json,
+    encoding_to_json,
+    label_array,
+    typed_labels,
+)
+from rspn.tables.columns.learning import (
+    CONSTANT,
+    EMPTY,
+    learn_choice,
+    learn_common_labels,
+    learn_input,
+    learn_robust,
+    why_unusable,
+)
+from rspn.tables.columns.names import is_called, mentions
+from rspn.tables.columns.numerals import (
+    Ambiguous,
+    decimal_mark,
+    number_text,
+    parse_each,
+    parse_numbers,
+    read_numerals,
+)
+from rspn.tables.columns.profile import FEW_VALUES, FORMAT_1_DATES, precision_of
+from rspn.tables.columns.table import typed_cells, unique_names
+from rspn.tables.columns.values import frame_of, plain, remarks, settle
+from rspn.tables.columns.zones import is_one_zone
+
+__all__ = [
+    "BLANKS",
+    "CONSTANT",
+    "CYCLES",
+    "EMPTY",
+    "EPOCH",
+    "ERRORS",
+    "FARTHEST",
+    "FEW_VALUES",
+    "FORMAT_1_DATES",
+    "NO_NUMBER",
+    "TEXT",
+    "UNCOMPUTED",
+    "Ambiguous",
+    "Array",
+    "Category",
+    "Date",
+    "Kind",
+    "Mask",
+    "Number",
+    "Quantity",
+    "Spelling",
+    "decimal_mark",
+    "encoding_from_json",
+    "encoding_to_json",
+    "fold",
+    "frame_of",
+    "index_in",
+    "is_called",
+    "is_one_zone",
+    "kinds_of",
+    "label_array",
+    "label_indices",
+    "learn_choice",
+    "learn_common_labels",
+    "learn_input",
+    "learn_robust",
+    "mentions",
+    "number_text",
+    "parse_each",
+    "parse_numbers",
+    "plain",
+    "precision_of",
+    "read_numerals",
+    "remarks",
+    "settle",
+    "tidy",
+    "typed_cells",
+    "typed_labels",
+    "unique_names",
+    "utc_offsets",
+    "values_of",
+    "why_unusable",
+]

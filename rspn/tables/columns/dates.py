@@ -36,7 +36,7 @@ _FORMS = [
     re.compile(form)
     for form in (
         rf"{_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
-        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?",
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?(?:\.0)?",  # pandas adds .0 once a cell is blank
         rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_SHORT}",
         rf"{_DAY_PART}[- /]?{_NAME},?[- /]?{_SHORT}",
         rf"{_NAME}[- /]{_DAY_PART},?[- /]{_SHORT}",

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rspn.tables.columns.cells import UNCOMPUTED, Array, label_indices
 from rspn.tables.columns.column import Indices, Labelled
 from rspn.tables.columns.dates import EPOCH
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 FARTHEST = 1e9
 """In scales from the centre. `Quantity.read` takes a number further out to be this far."""
@@ -215,11 +215,11 @@ Target = Amount | Choice
 _BY_NAME = {kind.__name__.lower(): kind for kind in (Number, Date, Category, Amount, Choice)}
 
 
-def to_json(encoding: Quantity | Category | Target) -> dict[str, Any]:
+def encoding_to_json(encoding: Quantity | Category | Target) -> dict[str, Any]:
     return {"type": type(encoding).__name__.lower(), **asdict(encoding)}
 
 
-def from_json(saved: dict[str, Any]) -> Any:
+def encoding_from_json(saved: dict[str, Any]) -> Any:
     own = dict(saved)
     return _BY_NAME[own.pop("type")](**own)
 

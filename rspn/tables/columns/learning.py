@@ -12,7 +12,7 @@ from rspn.tables.columns.cells import Array, fold
 from rspn.tables.columns.dates import YEAR
 from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Input, Number
 from rspn.tables.columns.profile import precision_of
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 MAX_ONE_HOT = 32
 """A category with more labels is given as what they say about the target."""

@@ -15,7 +15,7 @@ from rspn.tables.columns.cells import BLANKS, UNCOMPUTED, Array
 from rspn.tables.columns.column import Column
 from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.profile import why_codes
-from rspn.tables.table import Table
+from rspn.tables.columns.table import Table
 
 _EXACT = 2**53
 

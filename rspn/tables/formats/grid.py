@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.tables.cell_names import Area
 from rspn.tables.columns.cells import TEXT, Array, Mask
-from rspn.tables.table import typed_cells
+from rspn.tables.columns.table import typed_cells
 
 MAX_CELLS = 100_000_000
 _SMALL_PATCH = 100_000

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from rspn.tables.cell_names import cell_name, cell_place
 from rspn.tables.columns.cells import TEXT, UNCOMPUTED, Array
 from rspn.tables.columns.dates import duration_text, to_stamps
+from rspn.tables.columns.table import typed_cells
 from rspn.tables.formats.grid import Cells, Format, Places
 from rspn.tables.formats.iso_times import iso_cell_text, iso_duration_text
-from rspn.tables.table import typed_cells
 
 # Possessive repeats would suit these, but Python 3.11.0 to 3.11.4 match them wrongly.
 _CELL = re.compile(

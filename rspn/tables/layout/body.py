@@ -10,10 +10,10 @@ from rspn.tables.cell_names import cell_name, column_letters
 from rspn.tables.columns.cells import ERRORS, Mask
 from rspn.tables.columns.column import Column, Spelling
 from rspn.tables.columns.numerals import decimal_mark
+from rspn.tables.columns.table import Table, unique_names
 from rspn.tables.formats.grid import Cells, Format, Places, Sheet
 from rspn.tables.layout.header import is_word, names_in
 from rspn.tables.layout.roles import Layout, Role
-from rspn.tables.table import Table, unique_names
 
 _SAMPLE_CELLS = 5000
 

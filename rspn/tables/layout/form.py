@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from rspn.tables.cell_names import column_letters
+from rspn.tables.columns.table import unique_names
 from rspn.tables.formats.text import Parser
 from rspn.tables.layout.header import find_header, is_value, names_in
 from rspn.tables.layout.totals import has_total_word, is_only_total
-from rspn.tables.table import unique_names
 
 MOST_LINES = 50
 """In a stream, a quotation that stays open for longer is a stray mark."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rspn.tables.columns.cells import TEXT, Array
 from rspn.tables.columns.column import Column, Spelling
-from rspn.tables.table import Table, typed_cells
+from rspn.tables.columns.table import Table, typed_cells
 
 Rows = Sequence[Sequence[Any]]
 _Cells = tuple[NDArray[Any] | None, Array]

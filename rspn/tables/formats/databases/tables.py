@@ -13,10 +13,10 @@ from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables.columns.cells import tidy
 from rspn.tables.columns.column import Spelling
+from rspn.tables.columns.table import Table, unique_names
 from rspn.tables.formats.databases.cells import Rows, to_table
 from rspn.tables.formats.databases.url import Connector, database_name
 from rspn.tables.options import ReadOptions
-from rspn.tables.table import Table, unique_names
 
 CHUNK_CELLS = 1_000_000
 MAX_WHOLE_CELLS = 50_000_000
