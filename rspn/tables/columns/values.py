@@ -56,7 +56,8 @@ def remarks(table: Table, names: Iterable[str]) -> Iterator[str]:
 def frame_of(table: Table, rows: Any) -> pd.DataFrame:
     """Floats, dates, booleans and text under the index `rows`. A blank is NaN or None."""
     cells = {name: _values(column, table.rows) for name, column in table.columns.items()}
-    series = {name: pd.Series(x, rows, dtype=x.dtype) for name, x in cells.items()}
+    # A Series keeps pandas from guessing at objects, but costs more than the rest of the column.
+    series = {n: pd.Series(x, rows, object) if x.dtype == object else x for n, x in cells.items()}
     return pd.DataFrame(series, rows)
 
 
