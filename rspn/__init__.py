@@ -20,7 +20,7 @@ _HOMES = {
         "delayed",
         "register",
     ],
-    "rspn.loops": ["scan"],
+    "rspn.loops": ["scan", "state_gradients"],
     "rspn.nodes": ["Recurrent"],
     "rspn.network": ["Graph", "Network"],
     "rspn.runs": ["Run", "SavedRun", "load", "save"],

@@ -1,0 +1,52 @@
+import pytest
+import torch
+
+import rspn
+from rspn.nodes import LSTM, Stack
+
+
+def by_autograd(step, x, state, loss):
+    starts, outputs = [], []
+    for time in range(x.shape[1]):
+        starts.append({name: part.clone().requires_grad_() for name, part in state.items()})
+        y, state = step(x[:, time], starts[-1])
+        outputs.append(y)
+    total = loss(torch.stack(outputs, 1))
+    each = {name: [start[name] for start in starts] for name in state}
+    return {
+        name: torch.stack(torch.autograd.grad(total, parts, retain_graph=True), 1)
+        for name, parts in each.items()
+    }
+
+
+@pytest.mark.parametrize("engine", ["eager", "fused"])
+def test_a_leaky_sums_gradient_fades_as_the_closed_form_says(engine, uncompiled):
+    gradient = rspn.state_gradients(
+        lambda x, h: (h, h / 2 + x),
+        torch.randn(2, 5, 1),
+        torch.zeros(2, 1),
+        loss=lambda _, last: last.sum(),
+        lengths=[5, 2],
+        engine=engine,
+    )
+    assert gradient[..., 0].tolist() == [
+        [1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2],
+        [1 / 4, 1 / 2, 0, 0, 0],
+    ]
+
+
+@pytest.mark.parametrize("engine", ["eager", "fused"])
+def test_a_networks_are_those_of_single_calls(engine, uncompiled):
+    graph = rspn.Graph(x=2)
+    graph.add("lstm", LSTM(3), "x", rspn.delayed("stack"))
+    graph.add("stack", Stack(depth=3, width=2), "lstm")
+    net, x = graph.build("stack", "eager").double(), torch.randn(4, 6, 2).double()
+
+    def step(x, state):
+        outputs, state = net(x[:, None], state=state)
+        return outputs["stack"][:, 0], state
+
+    wanted = by_autograd(step, x, net.initial_state(4), lambda y: y.sin().sum())
+    found = rspn.state_gradients(net, x, loss=lambda y, _: y["stack"].sin().sum(), engine=engine)
+    torch.testing.assert_close(found, wanted)
+    assert all(weight.grad is None for weight in net.parameters())
