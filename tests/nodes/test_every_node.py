@@ -57,7 +57,8 @@ def test_every_built_in_node_has_an_example():
         for name in registry.names("node")
         if registry.lookup("node", name).__module__.startswith("rspn.")
     }
-    assert {example.name.partition("-")[0] for example in CATALOGUE} == built_in
+    whole = {"bidirectional"}  # it takes no single steps, and has tests of its own
+    assert {example.name.partition("-")[0] for example in CATALOGUE} == built_in - whole
 
 
 def test_fused_matches_eager(example, uncompiled):
