@@ -145,7 +145,7 @@ class Worksheet:
             longest = max(map(_length, values), default=0)
             widths.append(min(max(len(name) + 4, longest + 2), _WIDEST_COLUMN))
             self.page.set_column(column, column, widths[-1])
-            has_numbers = 2 * sum(type(x) is float for x in values) > len(values)
+            has_numbers = 2 * sum(type(x) in (int, float) for x in values) > len(values)
             self.write(0, column, name, "number heading" if has_numbers else "text heading")
         self.page.repeat_rows(0)
         self.page.fit_to_pages(1 + int(sum(widths)) // _PAGE_WIDTH, 0)

@@ -156,6 +156,8 @@ CASES = {
     "a grade": [["grade", "n"], ["Good", 3], ["Poor", 5], ["Average", 4]],
     "a brand": [*STATIONS, ["Esso", 2], ["Total", 9]],
     "small counts": [["a", "b"], *([n, n % 2] for n in range(6)), [1, 3]],
+    "sparse counts": [["a", "b", "c"], *([1, n % 2, n] for n in range(4)), [4, 0, 0]],
+    "a name below a gap": [*FLATS, [], ["Max Road Flats", 70, "", ""]],
     "a first row without numbers": [["a", "b", "c"], ["EU", "", "M"], *[["SA", 1, "F"]] * 3],
     "a word among numbers": [*FLATS, ["7 Mill Lane", "all lost", "Ely", ""]],
 }
@@ -164,7 +166,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_row_that_only_sounds_like_a_total_or_a_note_stays(tmp_path, case):
     table = read_table(save(tmp_path / "t.csv", CASES[case]))
-    assert (len(table), table.notes) == (len(CASES[case]) - 1, [])
+    assert (len(table), table.notes) == (sum(map(bool, CASES[case])) - 1, [])
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ _BARE = re.compile(
     re.IGNORECASE,
 )
 _NOT_A_SUM = re.compile(rf"\b(?:{_STATISTIC}|count)\b", re.IGNORECASE)
+_ONE_OF_THE_TERMS = re.compile("min|max|median", re.IGNORECASE)
+"""An ordinary last row often equals these."""
 _LONGEST_LABEL = 60
 _LABEL_COLUMNS, _MOST_SUBTOTALS = 3, 1000
 _TOLERANCE = 1e-3
@@ -41,7 +43,10 @@ def is_only_total(label: str) -> bool:
 
 
 def is_total(block: Block, row: int, above: Places) -> bool:
-    """Whether a row sums up the rows `above`. It takes two signs besides a word for a total."""
+    """Whether a row sums up the rows `above`. It takes two signs besides a word for a total.
+
+    If the label has other words too, one of the signs must be in the numbers.
+    """
     words = block.words(row)
     column = next((column for column, word in words.items() if has_total_word(word)), None)
     if column is None:
@@ -58,20 +63,21 @@ def is_total(block: Block, row: int, above: Places) -> bool:
     while len(above) and _BARE.fullmatch(block.words(above[-1]).get(column, "")):
         above, follows_summary = above[:-1], True
     label = words[column]
-    is_statistic = bool(_BARE.fullmatch(label) and _NOT_A_SUM.search(label))
-    share, additions = _summed(block, row, above, label if is_statistic else "sum")
-    formulas = block.cells.flags[[row - 1, row]] & Format.FORMULA.value > 0
+    is_bare = bool(_BARE.fullmatch(label))
+    statistic = label if is_bare else "sum"
+    share, additions = _summed(block, row, above, statistic)
+    was_formula, is_formula = block.cells.flags[[row - 1, row]] & Format.FORMULA.value > 0
+    turns_to_formula = bool((is_formula & ~was_formula).any())
+    is_telling = additions >= _TELLING_ADDITIONS and not _ONE_OF_THE_TERMS.search(statistic)
     signs = [
         is_only_total(label),
         block.lacks_labels(row),
-        block.is_set_apart(row) or (follows_summary and bool(_BARE.fullmatch(label))),
-        bool((formulas[1] & ~formulas[0]).any()),
+        block.is_set_apart(row) or (follows_summary and is_bare),
+        turns_to_formula,
         share > 0,
-        share > 0.5
-        and additions >= _TELLING_ADDITIONS
-        and not re.search("(?i)m(in|ax|edian)", label),
+        share > 0.5 and is_telling,
     ]
-    return sum(signs) >= 2
+    return sum(signs) >= 2 and (is_bare or share > 0 or turns_to_formula)
 
 
 def subtotals(block: Block, end: int) -> list[int]:
@@ -103,15 +109,20 @@ def _summed(block: Block, row: int, above: Places, label: str = "") -> tuple[flo
     """
     recent = np.append(above[-SAMPLE_ROWS:], row)
     glimpses = {c: block.numbers(recent, c) for c in np.flatnonzero(block.typed).tolist()}
-    own = {c: numbers[-1] for c, numbers in glimpses.items() if abs(numbers[-1]) > 0}
+    own = {c: numbers[-1] for c, numbers in glimpses.items() if _counts(numbers)}
     matches = []
     for column, value in own.items():
         if label or abs(value) * (1 + _TOLERANCE) >= abs(np.nansum(glimpses[column][:-1])):
             numbers = block.numbers(np.append(above, row), column)  # all show the decimal mark
             value, terms = numbers[-1], numbers[:-1][~np.isnan(numbers[:-1])]
-            if len(terms) and np.isclose(value, _statistic(terms, label), _TOLERANCE, 0):
+            if value and len(terms) and np.isclose(value, _statistic(terms, label), _TOLERANCE, 0):
                 matches.append(np.count_nonzero(terms) - 1)
     return len(matches) / max(1, len(own)), int(sum(matches))
+
+
+def _counts(numbers: Array) -> bool:
+    """The last of these tells nothing if it is blank, or is a zero among zeros."""
+    return not np.isnan(numbers[-1]) and bool(np.nan_to_num(numbers).any())
 
 
 def _statistic(terms: Array, label: str) -> float:
