@@ -127,9 +127,10 @@ def _layout(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) ->
         return None
     doubtful = seen[chances[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
     roles[doubtful[(doubtful > body.argmax()) & ~body[doubtful]]] = Role.DATA
-    # The nets never learned these, which can only begin or end a body.
-    for end in np.flatnonzero(body)[[0, -1]]:
-        text = page.cells(rows[[end]], columns).text[0].tolist()
-        if body.sum() > 2 and len(columns) > 1 and is_markup(text):
-            roles[end] = Role.NOTE
+    # The nets never learned a rule of dashes below the header, or a code fence below the body.
+    if body.sum() > 2 and len(columns) > 1:
+        first, last = ends = np.flatnonzero(body)[[0, -1]]
+        top, bottom = page.cells(rows[ends], columns).text.tolist()
+        roles[first] = Role.NOTE if is_markup(top) else roles[first]
+        roles[last] = Role.NOTE if bottom[0] == "```" else roles[last]
     return Layout(rows, columns, roles)
