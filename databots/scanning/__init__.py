@@ -1,7 +1,7 @@
 """Scanning a source's tables for what is odd, and reporting it."""
 
 from databots.scanning.exploring import explore, scan
-from databots.scanning.findings import Fault, Finding, TableScan
+from databots.scanning.findings import Fault, Finding, Placed, TableScan
 from databots.scanning.outputs import Outputs
 from databots.scanning.result import Scan
 from databots.scanning.sources import open_source
@@ -11,6 +11,7 @@ __all__ = [
     "Fault",
     "Finding",
     "Outputs",
+    "Placed",
     "Scan",
     "TableScan",
     "explore",

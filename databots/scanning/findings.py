@@ -1,6 +1,7 @@
-"""What a scan learns about one table."""
+"""What a scan learns about one cell, and about one table."""
 
 import enum
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ class Fault(enum.StrEnum):
     """In the order of the ranking."""
 
     ERROR = "error"
+    WRONG_FORMULA = "wrong formula"
+    MISSING_FORMULA = "missing formula"
     STRAY_TEXT = "stray text"
     WRONG_TOTAL = "wrong total"
     ODD_VALUE = "odd value"
@@ -25,7 +28,10 @@ class Fault(enum.StrEnum):
 
 
 class Finding(NamedTuple):
-    """`row` is numbered as a spreadsheet shows it. `column` is None for a whole row."""
+    """`row` is numbered as a spreadsheet shows it.
+
+    `column` is a table's name for it. It is None for a whole row, and outside any table.
+    """
 
     row: int
     column: str | None
@@ -34,6 +40,15 @@ class Finding(NamedTuple):
     value: Any = None
     expected: Any = None
     score: float = 0.0
+    """The detector's score for the row."""
+    probability: float = 0.5
+    """That it is a real fault."""
+    impact: float = 0.5
+    """How much it matters if it is: near 0 if no value changes, and near 1 if a result does."""
+    repair: str | None = None
+    """The formula to put in the cell. `expected` is the value that it gives."""
+    cause: Hashable = None
+    """Findings of one sheet and kind that share a cause other than None are one fault."""
 
     @property
     def correction(self) -> Any:
@@ -100,3 +115,19 @@ class TableScan:
         if column is None:
             return f"{cell_name(row - 1, self.area.left)}:{cell_name(row - 1, self.area.right - 1)}"
         return cell_name(row - 1, self.columns[column])
+
+    def name_at(self, row: int, column: int) -> str | None:
+        """The name of a sheet's column, from 0, if the table has that cell below its top row."""
+        if not self.area.top + 1 < row <= self.area.bottom:
+            return None
+        return next((name for name, index in self.columns.items() if index == column), None)
+
+
+class Placed(NamedTuple):
+    """A finding with its A1 name, and the table that it lies in, if any."""
+
+    file: str
+    sheet: str
+    cell: str
+    finding: Finding
+    table: TableScan | None = None

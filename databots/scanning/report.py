@@ -1,5 +1,6 @@
 """The report workbook."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,10 +39,12 @@ def write_report(scan: Scan, path: Path, archive: bool, picture: Path | None) ->
             replay.page.fit_to_pages(1, 1)
             replay.write(0, 0, "The bot's path", "title")
             replay.page.insert_image(2, 0, str(picture), {"description": "The bot's path"})
-        annotated = {id(finding) for _, finding in scan.ranked[:MOST_COMMENTS]}
-        sheets = {}
+        annotated = {id(placed.finding) for placed in scan.ranked[:MOST_COMMENTS]}
+        sheets, by_table = {}, defaultdict(list)
+        for placed in scan.placed:
+            by_table[id(placed.table)].append(placed.finding)
         for table in scan.tables:
-            marks = table.findings
+            marks = by_table[id(table)]
             sheets[id(table)] = sheet = book.add_sheet(table.sheet)
             write_values(sheet, table, table.values, marks, annotated)
             for name, rows in archive_parts(table).items() if archive else ():
@@ -65,16 +68,15 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
     top = _write_top(sheet, f"Findings in {source}", lines, [_WIDTHS[name] for name in names])
     sheet.write_row(top, names, "text heading")
     sheet.page.autofilter(top, 0, top + min(len(scan.ranked), MOST_LISTED), len(names) - 1)
-    for rank, (table, finding) in enumerate(scan.ranked[:MOST_LISTED], 1):
-        cell = table.cell(finding.row, finding.column)
-        entries = [rank, table.file, table.sheet, cell, scan.key(table, finding.row)]
+    for rank, (file, page, cell, finding, table) in enumerate(scan.ranked[:MOST_LISTED], 1):
+        entries = [rank, file, page, cell, scan.key(table, finding.row)]
         entries += [finding.column, finding.value, finding.correction, finding.why]
         entries += [str(finding.kind), round(finding.score, 2)]
         named = dict(zip(_WIDTHS, entries, strict=True))
         for column, name in enumerate(names):
             style = "wrapped" if name == "Why" else "listed"
             sheet.write(top + rank, column, named[name], style)
-        if target := place_in_report(table, finding):
+        if table and (target := place_in_report(table, finding)):
             sheet.link(top + rank, names.index("Cell"), cell, sheets[id(table)], target)
 
 

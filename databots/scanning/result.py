@@ -1,6 +1,6 @@
 """What a scan found, in one source or in several."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from databots.bot import Walk
-from databots.scanning.findings import Fault, Finding, TableScan
+from databots.scanning.findings import Fault, Placed, TableScan
+from rspn.tables import cell_place
 from rspn.tables.columns import plain
 
 _COLUMNS = ["file", "sheet", "cell", "row", "key", "column", "kind", "why", "value", "expected"]
@@ -28,7 +29,10 @@ class LooseRange(NamedTuple):
 
 @dataclass
 class Scan:
-    """`hidden_sheets` and `hidden_columns` count what was left out. `index` is a DataFrame's."""
+    """`hidden_sheets` and `hidden_columns` count what was left out. `index` is a DataFrame's.
+
+    `cell_findings` were made from a whole sheet, so each may lie in a table or outside them all.
+    """
 
     tables: list[TableScan]
     loose: list[LooseRange] = field(default_factory=list)
@@ -37,6 +41,7 @@ class Scan:
     notes: list[str] = field(default_factory=list)
     take_walk: Callable[[], Walk] | None = None
     index: pd.Index | None = None
+    cell_findings: list[Placed] = field(default_factory=list)
 
     @classmethod
     def merged(cls, scans: Mapping[str, "Scan"]) -> Self:
@@ -48,6 +53,9 @@ class Scan:
             sum(scan.hidden_columns for scan in scans.values()),
             [f"{file}: {note}" for file, scan in scans.items() for note in scan.notes],
             partial(_joined_walk, scans),
+            cell_findings=[
+                x._replace(file=file) for file, scan in scans.items() for x in scan.cell_findings
+            ],
         )
 
     @cached_property
@@ -60,28 +68,41 @@ class Scan:
 
     @cached_property
     def files(self) -> list[str]:
-        return list(dict.fromkeys([t.file for t in self.tables] + [x.file for x in self.loose]))
+        return list(dict.fromkeys(x.file for x in (*self.tables, *self.loose, *self.cell_findings)))
 
     @cached_property
-    def ranked(self) -> list[tuple[TableScan, Finding]]:
+    def placed(self) -> list[Placed]:
+        """Every finding, in no order."""
+        own = [
+            Placed(table.file, table.sheet, table.cell(finding.row, finding.column), finding, table)
+            for table in self.tables
+            for finding in table.findings
+        ]
+        tables = defaultdict(list)
+        for table in self.tables:
+            tables[table.file, table.sheet].append(table)
+        return own + [_in_table(x, tables[x.file, x.sheet]) for x in self.cell_findings]
+
+    @cached_property
+    def ranked(self) -> list[Placed]:
         """By kind, and within a kind by the row's score."""
         entries, kinds = [], list(Fault)
-        for table in self.tables:
-            alike: Counter[Any] = Counter()
-            for finding in table.findings:
-                alike[finding.kind, finding.column] += finding.kind != Fault.ODD_VALUE
-                is_more = alike[finding.kind, finding.column] > _ENOUGH_ALIKE
-                entries.append(
-                    ((is_more, kinds.index(finding.kind), -finding.score), table, finding)
-                )
-        return [entry[1:] for entry in sorted(entries, key=lambda entry: entry[0])]
+        alike: Counter[Any] = Counter()
+        for placed in self.placed:
+            finding = placed.finding
+            column = id(placed.table), finding.kind, finding.column
+            alike[column] += finding.kind != Fault.ODD_VALUE
+            is_more = alike[column] > _ENOUGH_ALIKE
+            entries.append(((is_more, kinds.index(finding.kind), -finding.score), placed))
+        return [placed for _, placed in sorted(entries, key=lambda entry: entry[0])]
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """One row a finding, ranked. `key` is a DataFrame's own label, or a primary key."""
         records = []
-        for table, (row, column, kind, why, value, expected, score) in self.ranked:
-            place = table.file, table.sheet, table.cell(row, column), row, self.key(table, row)
+        for file, sheet, cell, finding, table in self.ranked:
+            row, column, kind, why, value, expected, score = finding[:7]
+            place = file, sheet, cell, row, self.key(table, row)
             records.append((*place, column, str(kind), why, value, expected, score))
         frame = pd.DataFrame(records, columns=[*_COLUMNS, "score"], dtype=object)
         return frame.astype({"row": int, "score": float})
@@ -96,12 +117,19 @@ class Scan:
         names = ["file", "sheet", "row", "score", "flagged"]
         return pd.concat(parts, ignore_index=True)[names] if parts else pd.DataFrame(columns=names)
 
-    def key(self, table: TableScan, row: int) -> Any:
+    def key(self, table: TableScan | None, row: int) -> Any:
         if self.index is not None:
             return self.index[row - 2]
-        if not table.keys or row not in table.values.index:
+        if table is None or not table.keys or row not in table.values.index:
             return None
         return ", ".join(f"{name} = {plain(table.values.at[row, name])}" for name in table.keys)
+
+
+def _in_table(placed: Placed, tables: list[TableScan]) -> Placed:
+    for table in tables:
+        if name := table.name_at(placed.finding.row, cell_place(placed.cell)[1]):
+            return placed._replace(table=table, finding=placed.finding._replace(column=name))
+    return placed
 
 
 def _joined_walk(scans: Mapping[str, Scan]) -> Walk:

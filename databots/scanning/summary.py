@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from databots.scanning.findings import Fault, TableScan
+from databots.scanning.findings import Fault, Placed, TableScan
 from databots.scanning.result import LooseRange, Scan
 from rspn.tables.columns import plain
 
@@ -24,11 +24,11 @@ def shown(value: Any) -> str:
 
 
 def headline(scan: Scan) -> str:
-    if not scan.tables:
+    if not scan.tables and not scan.ranked:
         return "Found no table. If there is one, pass its cells with --range."
     rows = sum(table.row_count for table in scan.tables)
     flags = sum(table.flag_count for table in scan.tables)
-    kinds = Counter(finding.kind for _, finding in scan.ranked)
+    kinds = Counter(placed.finding.kind for placed in scan.ranked)
     listed = ", ".join(f"{kind} {kinds[kind]:,}" for kind in Fault if kinds[kind])
     found = f"{counted(kinds.total(), 'finding')}: {listed}" if kinds else "No findings"
     return (
@@ -53,9 +53,10 @@ def summary(scan: Scan) -> str:
         sizes += " (too little to learn from)" * table.detector.too_small_
         lines += [f"{_sheet(scan, table)}!{table.range}: {sizes}", *(f"  {n}" for n in table.notes)]
     lines += [*_more(len(scan.tables) - _LISTED_TABLES), ""]
-    for rank, (table, finding) in enumerate(scan.ranked[:_LISTED_FINDINGS], 1):
-        line = f"{rank:2}. {_sheet(scan, table)}!{table.cell(finding.row, finding.column)}"
-        if table.keys and (key := scan.key(table, finding.row)):
+    for rank, placed in enumerate(scan.ranked[:_LISTED_FINDINGS], 1):
+        table, finding = placed.table, placed.finding
+        line = f"{rank:2}. {_sheet(scan, placed)}!{placed.cell}"
+        if table and table.keys and (key := scan.key(table, finding.row)):
             line += f" ({key})"
         if finding.column is not None:
             is_text = finding.kind == Fault.NUMBER_AS_TEXT
@@ -74,7 +75,7 @@ def summary(scan: Scan) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(safe)).strip()
 
 
-def _sheet(scan: Scan, table: TableScan | LooseRange) -> str:
+def _sheet(scan: Scan, table: TableScan | LooseRange | Placed) -> str:
     return f"[{table.file}]{table.sheet}" if len(scan.files) > 1 else table.sheet
 
 

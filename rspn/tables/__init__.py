@@ -3,7 +3,15 @@
 from typing import TYPE_CHECKING
 
 from rspn.lazy import lazy_names
-from rspn.tables.cell_names import MAX_COLUMNS, NO_END, WHOLE_SHEET, Area, cell_name, column_letters
+from rspn.tables.cell_names import (
+    MAX_COLUMNS,
+    NO_END,
+    WHOLE_SHEET,
+    Area,
+    cell_name,
+    cell_place,
+    column_letters,
+)
 from rspn.tables.columns.column import Column
 from rspn.tables.columns.profile import Profile
 from rspn.tables.columns.table import Table
@@ -33,6 +41,7 @@ __all__ = [
     "Table",
     "Worksheet",
     "cell_name",
+    "cell_place",
     "check_choice",
     "check_outputs",
     "column_letters",
