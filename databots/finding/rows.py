@@ -62,9 +62,8 @@ def row_distances(
     """
     names = [name for name in examples[0].names if all(e.find(name) for e in examples)]
     telling = [name for name in names if not _identifies(home, name)]
-    profiles = {name: home.profile(name) for name in telling or names}
-    examples = [example.read_as(profiles) for example in examples]
-    traits = [_trait(name, examples, home) for name in profiles]
+    examples = [_read_like(home, example) for example in examples]
+    traits = [_trait(name, examples, home) for name in telling or names]
     if not traits:
         return [None] * len(tables)
     net = recaller(np.hstack([trait.shown for trait in traits], dtype=np.float32), "eager")
@@ -76,8 +75,14 @@ def row_distances(
             found.append(None)
             continue
         attention = np.repeat(shares / shares.sum() / spreads, [trait.width for trait in traits])
-        found.append(distances(net, _features(traits, table.read_as(profiles)), attention))
+        found.append(distances(net, _features(traits, _read_like(home, table)), attention))
     return found
+
+
+def _read_like(home: Table, table: Table) -> Table:
+    """In the home table's units, century and time zone."""
+    others = (name for name, column in home.columns.items() if table.find(name) is not column)
+    return table.read_as({name: home.profile(name) for name in others})
 
 
 def _features(traits: list[Trait], table: Table) -> NDArray[np.float32]:

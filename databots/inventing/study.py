@@ -21,6 +21,7 @@ from databots.inventing.senses import Senses
 from databots.inventing.teaching import teach_carefully
 from rspn.errors import InputError
 from rspn.tables import Table
+from rspn.tables.columns import remarks
 
 FEWEST_ROWS = 8
 MOST_ROWS = 4000
@@ -76,6 +77,7 @@ class Study:
             lines.append(f"  {name}: {', '.join(wishes) or 'predicted only'}")
         if self.roles.unused:
             lines += ["Not used:", *(f"  {name}: {why}" for name, why in self.roles.unused.items())]
+        lines += remarks(self.table, self.roles.choices)
         waiting = np.isnan(self.targets).all(1).sum()
         counts = f"Rows: {len(self.rows) - waiting:,} to learn from"
         counts += f", {waiting:,} with no result yet" * bool(waiting)

@@ -18,7 +18,7 @@ from databots.novelty.verdict import THRESHOLD
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.runs import seeded
-from rspn.tables import Profile, Table
+from rspn.tables import Profile
 from rspn.tables.columns import Array, Category, Quantity
 
 TASK = "databots.novelty"
@@ -71,11 +71,15 @@ class Detector:
         return self
 
     def examine(self, X: Any) -> Examination:
-        """Each row is judged on its own, so a large table may come in chunks."""
+        """Each row is judged on its own, so a large table may come in chunks.
+
+        A number in another unit than its column had in training is refused.
+        """
         self._check_fitted()
         inputs = Inputs(self.columns_)
-        table = as_table(X, self.names_).read_as(self.profiles_)
-        if not isinstance(X, Table):  # a scan or a watch reports such a cell itself
+        given = as_table(X, self.names_)
+        table = given.read_as(self.profiles_)
+        if table.columns != given.columns:  # whoever has read it so already reports such cells
             table.check_units()
         return self._examine(inputs, inputs.read(table))
 

@@ -66,7 +66,7 @@ class StreamDetector:
 
     def _examine(self, table: Table) -> Examination:
         if self._detector:
-            return self._detector.examine(table)
+            return self._detector.examine(table.read_as(self._detector.profiles_))
         none = np.zeros((len(table), 0))
         return Examination([], np.zeros(len(table)), np.zeros(len(table), bool), none, none)
 

@@ -10,7 +10,7 @@ import pytest
 import databots
 import rspn
 from rspn import InputError
-from rspn.tables import read_table
+from rspn.tables import Schema, read_table
 from tests.cells.programs import columns_of
 
 ROWS = 100
@@ -45,10 +45,7 @@ def run(frame, tmp_path_factory):
 
 
 def held_by(encodings):
-    kinds = {type(e).__name__.lower() if not isinstance(e, dict) else e["type"] for e in encodings}
-    assert kinds <= {"number", "category"}
-    named = [e if isinstance(e, dict) else vars(e) for e in encodings]
-    held = {e["name"]: "category" if e.get("labels") else "number" for e in named}
+    held = {e.name: "category" if hasattr(e, "labels") else e.holds for e in encodings}
     return {name: held.get(name, "id") for name in HELD}
 
 
@@ -67,7 +64,7 @@ def test_every_source_gives_the_same_profiles(frame, tmp_path):
 
 
 def test_fit_scan_and_colony_agree(frame, run):
-    assert held_by(run.encodings["inputs"]) == HELD
+    assert held_by(Schema.from_json(run.encodings).inputs) == HELD
     report = (run.path / "report.txt").read_text("utf-8")
     assert "Read 'zip_code' as a category" in report and "'order': it is an ID" in report
     for scan in (databots.scan, databots.Colony().scan):
@@ -111,6 +108,8 @@ def test_another_unit_is_refused_by_whatever_was_trained(frame, run, tmp_path):
     for use in (run.predict, databots.Detector.load(saved.path).examine):
         with pytest.raises(InputError, match=r"Row 1 of 'weight' is '5 kg', but .* in 'g'"):
             use(wrong)
+    with pytest.raises(InputError, match="Cell C3"):
+        detector.examine(read_table(tmp_path / "t.csv"))
     for model in (run, saved):
         with pytest.raises(InputError, match=r"Cell C3 \('weight'\) is '5 kg'"):
             rspn.export(model, tmp_path / "t.xlsx", data=tmp_path / "t.csv")
@@ -143,3 +142,26 @@ def test_watch_takes_times_from_two_zones_for_one_clock():
     watcher.feed(pd.DataFrame({"when": written, "load": np.sin(np.arange(40))}))
     layout = watcher.snapshot()["stream"]["layout"]
     assert (layout["is_series"], layout["step"]) == (True, 600_000)
+
+
+def test_a_run_keeps_the_century_and_the_clock(tmp_path):
+    years = np.arange(25, 100)
+    seen = [f"2024-01-02T{year % 24:02}:00Z" for year in years]
+    frame = pd.DataFrame({"born": [f"15/05/{x}" for x in years], "seen": seen, "y": years * 2.0})
+    run = rspn.fit(frame, "y", out=tmp_path / "run", **QUICK)
+    rows = {"born": ["01/02/35", "1935-02-01"], "seen": ["2024-01-01T23:00-08:00", seen[6]]}
+    for model in (
+        lambda x: run.predict(x).predicted_y,
+        databots.Detector().fit(frame[["born", "seen"]]).decision_function,
+    ):
+        first, second = (model(pd.DataFrame(rows)[n : n + 1]).item() for n in range(2))
+        assert first == second
+    assert "Read the years of 'born' as 1925 to 1999." in databots.scan(frame).tables[0].notes
+
+
+def test_postcodes_are_learned_one_by_one(tmp_path):
+    rng = np.random.default_rng(0)
+    area, effects = rng.integers(60, size=900), rng.normal(0, 50, 60)
+    codes, y = rng.integers(10_000, 99_999, 60)[area], effects[area] + rng.normal(0, 5, 900)
+    run = rspn.fit(pd.DataFrame({"zip": codes, "y": y}), "y", out=tmp_path / "run", **QUICK)
+    assert run.metrics["test/rmse"] < 15

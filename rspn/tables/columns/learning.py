@@ -36,13 +36,13 @@ def why_unusable(table: Table, name: str) -> str | None:
         return CONSTANT if values.min() == values.max() else AN_ID if profile.identifier else None
     counts = _label_counts(Category(name, []), table)
     blanks = counts.pop("", 0)
-    labels = _spellings(counts)
+    labels = list(counts) if profile.identifier else _spellings(counts)
     if not labels:
         return EMPTY
     if len(labels) == 1 and not blanks:
         return CONSTANT
-    is_wordy = not profile.overruled and np.mean([label.count(" ") for label in labels]) >= 2.5
-    if is_wordy and len(labels) > max(8, counts.total() / 8):
+    spaces = np.mean([label.count(" ") for label in labels[:: 1 + len(labels) // 1000]])
+    if spaces >= 2.5 and len(labels) > max(8, counts.total() / 8) and not profile.overruled:
         return "it is free text"
     return "it is an ID or a name" if profile.identifier else None
 
@@ -157,7 +157,8 @@ def _spellings(counts: Counter[str]) -> list[str]:
 
 def _label_counts(category: Category, table: Table) -> Counter[str]:
     indices, texts = category.texts(table)
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = {}
     for text, count in zip(texts, np.bincount(indices).tolist(), strict=False):
-        counts[text] += count
-    return +counts
+        if count:
+            counts[text] = counts.get(text, 0) + count
+    return Counter(counts)
