@@ -8,7 +8,7 @@ import torch
 from rspn.engine.job import Job
 from rspn.engine.noise import new_keys
 from rspn.engine.updates.backprop import Backprop
-from rspn.engine.updates.calls import BATCH, KEYS, STEPS, Calls, each
+from rspn.engine.updates.calls import BATCH, KEYS, SHORTEST, STEPS, Calls, each
 from rspn.engine.updates.cases import Cases, Gathered, Store
 from rspn.errors import NotFusable
 from rspn.network import Network
@@ -27,7 +27,9 @@ class Update:
         self, net: Network, optimiser: BaseOptimiser, loss: RowLoss, like: Cases, job: Job
     ) -> None:
         fused = whole_kernel(net, job)
-        self._loss, self._calls, self._is_checked = loss, Calls(job.dtype), False
+        self._loss, self._calls = loss, Calls(job.dtype)
+        self._checked: set[tuple[int, int]] = set()
+        """The sizes of batch on which the traced loss has been compared with the real one."""
         self._optimiser = optimiser
         self._batch = Gathered(self._calls, like, job.batch, job.steps)
         self.backprop = Backprop(self._calls, fused, loss.passes, self._batch, job)
@@ -63,9 +65,10 @@ class Update:
         keys = new_keys(count, calls.dtype) if calls.draws else losses
         batches = store.batches(chosen, sizes)
         done = calls.play(count, batches | pace | {"loss": each(losses), KEYS: each(keys)})
-        if done == count and (count > 1 or not self._is_checked):
-            self._loss.check(backprop, self._batch, int(batches[BATCH][-1] * batches[STEPS][-1]))
-            self._is_checked = True
+        last = int(batches[BATCH][-1] * batches[STEPS][-1]), int(batches[SHORTEST][-1])
+        if done == count and last not in self._checked:
+            self._loss.check(backprop, self._batch, last[0])
+            self._checked.add(last)
         if done and self._descent:
             self._descent.store(done)
             with torch.no_grad():

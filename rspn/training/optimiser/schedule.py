@@ -1,10 +1,10 @@
 """The learning rate of each step."""
 
 import copy
-import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
@@ -42,13 +42,16 @@ class Schedule:
         They depend on nothing that happens before the next validation, so those of a built-in
         optimiser may be listed ahead. PyTorch's must step in between.
         """
-        for step in range(first, first + count):
-            yield self._shaped(float(max(g["lr"] for g in self.holder.param_groups)), step)
+        rate = self._fastest()
+        for share in self._shares(np.arange(first, first + count)).tolist():
+            yield rate * share
+            first += 1
             if self.scheduler and not self._on_plateau:
                 try:
                     self.scheduler.step()
                 except ValueError as error:
-                    raise InputError(f"The scheduler fails at step {step + 1}: {error}") from error
+                    raise InputError(f"The scheduler fails at step {first}: {error}") from error
+                rate = self._fastest()
 
     def hear(self, scores: dict[str, float]) -> None:
         """Take note of a validation's scores."""
@@ -67,11 +70,14 @@ class Schedule:
             self._first, state = unpacked(saved, [self._first, self._state()])
             self._put(state)
 
-    def _shaped(self, rate: float, step: int) -> float:
+    def _fastest(self) -> float:
+        return float(max(group["lr"] for group in self.holder.param_groups))
+
+    def _shares(self, steps: np.ndarray) -> np.ndarray:
         settings = self.settings
-        fall = (1 - math.cos(math.pi * step / settings.steps)) / 2
-        warmth = min((step + 1) / (settings.warmup or 1), 1)
-        return rate * (1 - (1 - settings.final_rate) * fall) * warmth
+        fall = (1 - np.cos(np.pi * steps / settings.steps)) / 2
+        warmth = np.minimum((steps + 1) / (settings.warmup or 1), 1)
+        return (1 - (1 - settings.final_rate) * fall) * warmth
 
     def _state(self) -> list[Any]:
         groups = [{k: v for k, v in g.items() if k != "params"} for g in self.holder.param_groups]
