@@ -51,6 +51,8 @@ class Calls:
         self.dtype, self.draws = dtype, False
         self.work = 0
         """Roughly the operations in one update."""
+        self.has_own_team = False
+        """Whether a kernel shares its products among threads, which the driver then leaves free."""
         if runs_uncompiled():
             raise NotFusable("The driver runs only compiled kernels.")
         with _compiling():
@@ -129,7 +131,7 @@ class Calls:
         """The counters, the workers, the start of the driver's table, and what that points to."""
         tables, calls = np.array(self._tables, np.int64), np.array(self._calls, np.int64)
         calls[:, 1] = whole(tables) + calls[:, 1] * tables.itemsize
-        patches, workers = np.array(self._patches, np.int64), int(calls[:, 2].max())
+        patches, workers = np.array(self._patches, np.int64), 1 if self.has_own_team else int(calls[:, 2].max())
         head = [workers, _give_way(), whole(self._control), whole(calls), len(calls)]
         head += [whole(tables), whole(patches), len(patches)]
         return self._control.numpy(), workers, struct.pack("8q", *head), (tables, calls, patches)
@@ -154,6 +156,7 @@ class Sweeps:
         self._calls, self._kernel, self._room = calls, kernel, room
         self._shape = kernel.shape(room.batch, room.steps, room.steps, WORK_FOR_A_SHARE)
         self._memory = lease(self._shape.offsets[-1], calls.dtype)
+        calls.has_own_team |= self._shape.sharers > 1
         calls.work += max(room.batch, 8) * room.steps * kernel.source.work  # a few fill no vector
 
     def forward(self, lengths: Tensor, arrays: Sequence[Tensor]) -> None:
