@@ -131,6 +131,7 @@ class Bptt:
                 losses += [loss for loss in made if loss is not None]
                 del waiting[: len(made)]
             monitor.advance(progress.attempt_step)
+        progress.in_driver = bool(self.fused and self.fused.is_in_use)
         monitor.scalars("gradient_norm", self.optimiser.node_norms(), last)
         if losses:
             mean = sum(losses) / len(losses)

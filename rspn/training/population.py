@@ -101,13 +101,13 @@ class _Blocks:
             if not self._is_refused:
                 return self._in_driver(batch, own)
         except NotFusable as refusal:
-            log.debug("The members are trained from Python. %s", refusal)
+            log.info("The members are trained from Python. %s", refusal)
             self._is_refused = True
         return train_eagerly(self._net, self._task, batch, own, self._rates, self._settings)
 
     def _in_driver(self, batch: Batch, weights: Named) -> Named:
         net, cases = self._net, packed(batch, self._net)
-        self._loss = self._loss or RowLoss(self._task, net, batch)
+        self._loss = self._loss or RowLoss(self._task, net, batch, {})
         room = self._fused and self._fused.job
         if not (self._fused and room and batch.cases <= room.batch and batch.steps <= room.steps):
             steps = max(batch.steps, 2 * room.steps if room else 0)

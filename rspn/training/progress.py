@@ -68,6 +68,9 @@ class Progress:
     paced: int = 0
     """In truncated BPTT: where the next piece of a batch starts, and the pace it was drawn at."""
 
+    in_driver: bool = False
+    """Whether the latest round's updates ran in the driver, whatever ran its validation."""
+
     @staticmethod
     def of(record: dict[str, Any]) -> "Progress":
         """The inverse of `asdict`."""

@@ -204,6 +204,7 @@ def _finish(
         Skeleton(net, task, settings, own).run(monitor, progress)
         run.gates = gates_of(net, task, settings.seed)
     engines = {graph.engine_used for graph in graphs_in(net)} or {"eager"}
+    engines = {"fused"} if progress.in_driver else engines
     run.engine_used = engines.pop() if len(engines) == 1 else "mixed"
     run.metrics = training_metrics(net, task, settings, progress)
     with seeded(settings.seed, Stream.TEST), torch.no_grad():

@@ -5,18 +5,18 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from rspn.engine.backward import pull_back
 from rspn.engine.circuit import Named
 from rspn.engine.eager import initial_state
 from rspn.engine.fused import Fused
 from rspn.engine.job import Job
-from rspn.engine.program import Program
+from rspn.engine.program import Gradient, Program
 from rspn.engine.updates.calls import BATCH, Calls, Room
 from rspn.engine.updates.cases import Gathered
 from rspn.engine.updates.flat import Flat
-from rspn.engine.updates.functions import trace_function
 from rspn.engine.updates.loss import LOSS, SCORED, TOTALS, Passes
-from rspn.engine.weights import read, swapped
+from rspn.engine.updates.start import trace_start
+from rspn.engine.watch import Watch, observed
+from rspn.engine.weights import read
 from rspn.errors import NotFusable
 from rspn.graph import Integer
 
@@ -30,48 +30,57 @@ class Backprop:
     def __init__(
         self, calls: Calls, fused: Fused, passes: Passes, batch: Gathered, job: Job
     ) -> None:
-        self.calls, self.job, self._circuit = calls, job, fused.circuit
+        self.calls, self.job, self._circuit, self._batch = calls, job, fused.circuit, batch
         self._room = Room(job.batch, job.steps, varies=True)
-        self._batch = batch
-        start = self._find_kernel(fused)
-        kernel, circuit = self._call.kernel, self._circuit
-        reached = kernel.program.gradients_reached(passes.last.outputs, ())
-        forward, reverse = self._trace_start(start, reached)
-        from_start = reverse.outputs if reverse else {}
-        self._lay_out([name for name in self._tensors if name in reached or name in from_start])
-
-        state = {name: part.to(job.dtype).contiguous() for name, part in start.items()}
-        if forward:
-            self._apply(forward, self._buffers, state, Room(job.batch))
-        self.outputs = outputs = {
-            name: calls.buffer(job.batch, job.steps, *view.shape)
-            for name, view in kernel.program.outputs.items()
-        }
-        given = [*(batch.inputs[name] for name in circuit.inputs), *state.values()]
-        given += self._buffers.values()
-        sweeps = calls.sweeps(kernel, self._room)
-        finals = [torch.empty_like(part) for part in state.values()]
-        sweeps.forward(batch.lengths, [*given, *outputs.values(), *finals])
-        self.loss, seeds = self._score(passes, outputs)
-        """[batch]. Without a population, the first stands for the whole batch."""
-
-        self._written: set[int] = set()
+        self._written: set[str] = set()
         self._extra: list[tuple[Tensor, Tensor]] = []
-        at_start = {n: torch.zeros_like(state[n]) for n in state if reverse and n in reached}
-        gradients = [*[None] * len(circuit.inputs), *map(at_start.get, state)]
-        computed = kernel.program.gradient.weights if kernel.program.gradient else {}
+        self._start_watch = Watch(self._circuit.nodes)
+        state = self._find_kernel(fused)
+        reached = self._call.kernel.program.gradients_reached(passes.last.outputs, ())
+        is_zero = self._circuit.starts_at_zero()
+        self._start = None if is_zero else trace_start(self._circuit, job, state, reached)
+        others = [passes.direct, *([self._start.reverse] if self._start else [])]
+        self._lay_out(reached.union(*(program.outputs for program in others)))
+        self._add_calls(passes, {n: part.to(job.dtype).contiguous() for n, part in state.items()})
+
+    def _add_calls(self, passes: Passes, state: Named) -> None:
+        calls, job, batch, start = self.calls, self.job, self._batch, self._start
+        program = self._call.kernel.program
+        sweeps = calls.sweeps(self._call.kernel, self._room)
+        if start:
+            self._apply(start.forward, self._buffers, state, Room(job.batch))
+        self.outputs = {
+            name: calls.buffer(job.batch, job.steps, *view.shape)
+            for name, view in program.outputs.items()
+        }
+        given = [*map(batch.inputs.__getitem__, program.inputs), *state.values()]
+        given += self._buffers.values()
+        finals = map(torch.empty_like, state.values())
+        sweeps.forward(batch.lengths, [*given, *self.outputs.values(), *finals])
+
+        self.loss = calls.buffer(job.batch)
+        """Without a population, the first stands for the whole batch."""
+        by_output = self._score(passes)
+
+        is_learned = start is not None and bool(start.reverse.outputs)
+        by_state = {name: torch.zeros_like(part) for name, part in state.items() if is_learned}
+        computed = (program.gradient or Gradient()).weights
+        seeds = [*map(by_output.get, self.outputs), *[None] * len(state)]
+        gradients = [*[None] * len(program.inputs), *map(by_state.get, state)]
         gradients += [self._gradient(name) if name in computed else None for name in self._buffers]
-        unseeded = [None] * len(state)
-        sweeps.reverse(batch.lengths, [*given, *map(seeds.get, outputs), *unseeded, *gradients])
-        if reverse:
-            self._through_start(reverse, at_start)
+        sweeps.reverse(batch.lengths, [*given, *seeds, *gradients])
+        if start and is_learned:
+            pooled = {f"seed/{name}": self._pooled(seed) for name, seed in by_state.items()}
+            self._add_gradients(start.reverse, self._buffers | pooled)
         for gradient, extra in self._extra:
             calls.routine("add", gradient, extra, extra.numel())
 
     def is_current(self) -> bool:
         """Whether the nodes' attributes are as they were traced, and their weights the same."""
         setting = self._call.setting
-        return not setting.watch.changed() and _form(read(setting.slots)) == self._form
+        if setting.watch.changed() or self._start_watch.changed():
+            return False
+        return _form(read(setting.slots)) == self._form
 
     def load(self) -> None:
         """Copy in the weights and buffers as they are now."""
@@ -86,6 +95,8 @@ class Backprop:
             if isinstance(circuit.wiring.signals[name], Integer):
                 inputs[name] = inputs[name].long()
         with torch.no_grad(), torch.random.fork_rng([]):
+            with observed(circuit.survey(strict=True), self._start_watch):
+                circuit.make_room(circuit.initial_state(1, job.dtype, job.device), job.steps)
             start = circuit.make_room(initial_state(circuit, job), job.steps)
         start = {name: start[name] for name in circuit.state_names}
         with torch.enable_grad():
@@ -99,7 +110,9 @@ class Backprop:
         return start
 
     def _lay_out(self, reached: Collection[str]) -> None:
-        trained = {id(self._tensors[n]): n for n in reversed(list(reached))}  # tied ones count once
+        ids = {id(tensor) for name, tensor in self._tensors.items() if name in reached}
+        # Weights that are tied count once, under their first name.
+        trained = {id(t): n for n, t in reversed(self._tensors.items()) if id(t) in ids}
         self.trained = {n: t for n, t in self._tensors.items() if trained.get(id(t)) == n}
         """The tensors that get a gradient."""
         if not self.trained or any(t.dtype != self.job.dtype for t in self.trained.values()):
@@ -116,18 +129,18 @@ class Backprop:
     def _gradient(self, name: str) -> Tensor:
         """Where to write one more contribution to a weight's gradient."""
         gradient = self.gradients.parts.get(self._names.get(name, ""))
-        if gradient is not None and id(gradient) not in self._written:
-            self._written.add(id(gradient))
+        if gradient is not None and self._names[name] not in self._written:
+            self._written.add(self._names[name])
             return gradient
         extra = torch.zeros_like(self._buffers[name])
         if gradient is not None:
             self._extra.append((gradient, extra))
         return extra
 
-    def _score(self, passes: Passes, outputs: Named) -> tuple[Tensor, Named]:
-        """The loss, and its gradient by each output."""
-        calls, batch, samples = self.calls, self._batch, self.job.batch
-        arrays = {f"prediction/{name}": values for name, values in outputs.items()}
+    def _score(self, passes: Passes) -> Named:
+        """Add the calls that find the loss. Returns where they put its gradient by each output."""
+        calls, batch, samples, outputs = self.calls, self._batch, self.job.batch, self.outputs
+        arrays = self._buffers | {f"prediction/{name}": rows for name, rows in outputs.items()}
         arrays |= {f"target/{name}": values for name, values in batch.targets.items()}
         arrays[SCORED] = batch.scored
         totals: list[str] = []
@@ -139,9 +152,11 @@ class Backprop:
             totals.append(f"{TOTALS}{number}")
             arrays[totals[-1]] = self._pooled(sums)
         seeds = {name: torch.zeros_like(outputs[name]) for name in passes.last.outputs}
-        loss, arrays[LOSS] = calls.buffer(samples), calls.buffer(samples)
-        self._apply(passes.last, arrays, seeds | {LOSS: loss}, self._room, totals)
-        return loss, seeds
+        arrays[LOSS] = calls.buffer(samples)
+        self._apply(passes.last, arrays, seeds | {LOSS: self.loss}, self._room, totals)
+        if passes.direct.outputs:
+            self._add_gradients(passes.direct, arrays)
+        return seeds
 
     def _pooled(self, rows: Tensor) -> Tensor:
         """The sum over the samples of [batch, ...], unless each is a model of its own."""
@@ -157,38 +172,8 @@ class Backprop:
         own = [*own, *self.job.population] if self.job.population else []
         self.calls.apply(program, arrays, results, room, own)
 
-    def _trace_start(self, start: Named, reached: Collection[str]) -> tuple[Program | None, ...]:
-        """A first state that is not zero, from the weights, and the way back to them."""
-        circuit, job, slots = self._circuit, self.job, self._call.setting.slots
-        if circuit.starts_at_zero():
-            return None, None
-        weights = read(slots)
-        weights |= {n: w[0] for n, w in job.population.items()}
-
-        def first_state(given: Named) -> Named:
-            with swapped(slots, {name: given[name] for name in weights}):
-                fresh = circuit.initial_state(1, job.dtype, job.device)
-                return {name: part[0] for name, part in circuit.make_room(fresh, job.steps).items()}
-
-        def gradients(given: Named) -> Named:
-            leaves = {name: given[name] for name in weights if given[name].requires_grad}
-            ends = [
-                (part, given[f"seed/{n}"]) for n, part in first_state(given).items() if n in seeded
-            ]
-            found = zip(leaves, pull_back(ends, list(leaves.values())), strict=True)
-            return {name: gradient for name, gradient in found if gradient is not None}
-
-        seeded = [
-            name for name, part in start.items() if name in reached and part.is_floating_point()
-        ]
-        seeds = {f"seed/{name}": start[name][0] for name in seeded}
-        reverse = trace_function(gradients, seeds, weights, job.dtype)
-        return trace_function(
-            first_state, {}, weights, job.dtype
-        ), reverse if reverse.outputs else None
-
-    def _through_start(self, program: Program, seeds: Named) -> None:
-        arrays = self._buffers | {f"seed/{n}": self._pooled(seed) for n, seed in seeds.items()}
+    def _add_gradients(self, program: Program, arrays: Named) -> None:
+        """Run a Program whose outputs are contributions to the weights' gradients."""
         results = {name: self._gradient(name) for name in program.outputs}
         self._apply(program, arrays, results, Room(self.job.batch if self.job.population else 1))
 

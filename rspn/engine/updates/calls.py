@@ -20,6 +20,7 @@ from rspn.engine.kernel.workspace import lease
 from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import Program
 from rspn.engine.updates import driver
+from rspn.engine.updates.functions import drop_unread
 from rspn.errors import NotFusable
 
 WORK_FOR_A_SHARE = 60_000
@@ -42,6 +43,7 @@ class Room(NamedTuple):
     batch: int
     steps: int = 1
     varies: bool = False
+    work_for_a_share: int = WORK_FOR_A_SHARE
 
 
 class Calls:
@@ -96,12 +98,7 @@ class Calls:
 
         `arrays` has its inputs, state and weights by name, and `results` its outputs and state.
         """
-        read = program.needed_by(
-            [*program.outputs.values(), *program.next_state.values(), *program.checks.values()]
-        )
-        for sources in (program.inputs, program.weights):
-            for name in [name for name, value in sources.items() if not read[value.span].any()]:
-                del sources[name]
+        drop_unread(program)
         own = [name for name in own if name in program.weights]
         with _compiling():
             kernel = Kernel(program, own, lanes or lanes_for(room.batch, self.dtype, 0), self.dtype)
@@ -131,7 +128,8 @@ class Calls:
         """The counters, the workers, the start of the driver's table, and what that points to."""
         tables, calls = np.array(self._tables, np.int64), np.array(self._calls, np.int64)
         calls[:, 1] = whole(tables) + calls[:, 1] * tables.itemsize
-        patches, workers = np.array(self._patches, np.int64), 1 if self.has_own_team else int(calls[:, 2].max())
+        patches = np.array(self._patches, np.int64)
+        workers = 1 if self.has_own_team else int(calls[:, 2].max())
         head = [workers, _give_way(), whole(self._control), whole(calls), len(calls)]
         head += [whole(tables), whole(patches), len(patches)]
         return self._control.numpy(), workers, struct.pack("8q", *head), (tables, calls, patches)
@@ -154,7 +152,7 @@ class Sweeps:
 
     def __init__(self, calls: Calls, kernel: Kernel, room: Room) -> None:
         self._calls, self._kernel, self._room = calls, kernel, room
-        self._shape = kernel.shape(room.batch, room.steps, room.steps, WORK_FOR_A_SHARE)
+        self._shape = kernel.shape(room.batch, room.steps, room.steps, room.work_for_a_share)
         self._memory = lease(self._shape.offsets[-1], calls.dtype)
         calls.has_own_team |= self._shape.sharers > 1
         calls.work += max(room.batch, 8) * room.steps * kernel.source.work  # a few fill no vector

@@ -10,12 +10,26 @@ from rspn.engine.recorder import EscapeWatch, Recorder
 from rspn.errors import NotFusable
 
 
-def trace_function(
-    function: Callable[[Named], Named], inputs: Named, weights: Named, dtype: torch.dtype
-) -> Program:
-    """`function` gets copies of these example tensors in one dict, and returns the outputs.
+def drop_unread(program: Program) -> None:
+    """Forget the inputs and weights on which no result depends."""
+    results = [*program.outputs.values(), *program.next_state.values(), *program.checks.values()]
+    read = program.needed_by(results)
+    for sources in (program.inputs, program.weights):
+        for name in [name for name, value in sources.items() if not read[value.span].any()]:
+            del sources[name]
 
-    In a kernel, each sample has its own `inputs`, and all share the `weights`.
+
+def trace_function(
+    function: Callable[[Named], Named],
+    inputs: Named,
+    weights: Named,
+    dtype: torch.dtype,
+    in_place: bool = False,
+) -> Program:
+    """`function` gets these example tensors in one dict, and returns the outputs.
+
+    In a kernel, each sample has its own `inputs`, and all share the `weights`. The examples are
+    copied, except that with `in_place` the function may reach the weights by ways of its own.
     """
     program = Program()
     recorder = Recorder(program, dtype)
@@ -25,7 +39,9 @@ def trace_function(
         ("weight", program.weights, weights),
     ):
         for name, example in examples.items():
-            given[name] = example.detach().clone().requires_grad_(example.requires_grad)
+            given[name] = example
+            if op == "input" or not in_place:
+                given[name] = example.detach().clone().requires_grad_(example.requires_grad)
             sources[name] = program.add(op, tuple(example.shape), label=name)
             recorder.bind(given[name], sources[name].view)
     try:
@@ -36,6 +52,10 @@ def trace_function(
         raise
     except Exception as error:  # if the fault is the function's own, running it will show that
         raise NotFusable(f"It fails on a probe: {error!r}.") from error
+    if any(
+        (recorder.term(given[n]).ids != value.view).any() for n, value in program.weights.items()
+    ):
+        raise NotFusable("It writes to a weight.")
     if program.noise:
         raise NotFusable("It draws random numbers.")
     return program

@@ -14,9 +14,9 @@ from torch import Tensor
 from rspn.engine.backward import pull_back
 from rspn.engine.circuit import Named
 from rspn.engine.lowering import Term, Writer
-from rspn.engine.program import ZERO, Program, Value
-from rspn.engine.updates.functions import trace_function
-from rspn.engine.updates.rows import Line, Row, one_row
+from rspn.engine.program import ZERO, Program, Value, View
+from rspn.engine.updates.functions import drop_unread, trace_function
+from rspn.engine.updates.rows import PROBES, Line, Row, one_row
 from rspn.errors import NotFusable
 
 RowLoss = Callable[[Named, Named], Tensor]
@@ -29,43 +29,50 @@ LOSS, TOTALS = "[loss]", "[totals]"
 
 
 class Passes(NamedTuple):
-    """Their inputs are SCORED, `prediction/NAME` and `target/NAME`, as far as they are read."""
+    """Their inputs are SCORED, `prediction/NAME` and `target/NAME`, and they may read weights."""
 
     summing: list[Program]
     """Each has the state TOTALS, and a weight for the totals of each pass before it."""
     last: Program
     """Its state is LOSS, and its outputs are the gradients of the predictions that have one."""
+    direct: Program
+    """Its outputs are the gradients of the weights that the loss reads, as a penalty does."""
 
 
-def trace_loss(loss: RowLoss, predictions: Named, targets: Named, dtype: torch.dtype) -> Passes:
-    """`predictions` and `targets` are example rows, as many as there are."""
+def trace_loss(
+    loss: RowLoss, predictions: Named, targets: Named, weights: Named, dtype: torch.dtype
+) -> Passes:
+    """`predictions` and `targets` are example rows. `weights` are those that the loss may read."""
     examples = {f"prediction/{name}": rows for name, rows in predictions.items()}
     examples |= {f"target/{name}": rows for name, rows in targets.items()}
 
     def with_gradient(given: Named) -> Named:
         own = {name: given[f"prediction/{name}"] for name in predictions}
-        value = loss(dict(own), {name: given[f"target/{name}"] for name in targets})
+        value = loss(own, {name: given[f"target/{name}"] for name in targets})
         if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
             raise NotFusable("It does not give one number that has a gradient.")
-        leaves = {name: rows for name, rows in own.items() if rows.requires_grad}
+        leaves = {name: tensor for name, tensor in given.items() if tensor.requires_grad}
         found = pull_back([(value, torch.ones_like(value))], list(leaves.values()))
         named = zip(leaves, found, strict=True)
-        return {LOSS: value.reshape(())} | {f"prediction/{n}": g for n, g in named if g is not None}
+        return {LOSS: value.reshape(())} | {name: g for name, g in named if g is not None}
 
     def trace(count: int) -> Program:
         inputs = {name: rows[torch.arange(count) % len(rows)] for name, rows in examples.items()}
         for name, rows in inputs.items():
             rows.requires_grad_(name.startswith("prediction/") and rows.is_floating_point())
-        return trace_function(with_gradient, inputs, {}, dtype)
+        return trace_function(with_gradient, inputs, weights, dtype, in_place=True)
 
+    if weights:  # the rest of the work grows with those that are kept
+        drop_unread(first := trace(PROBES[0]))
+        weights = {n: w for n, w in weights.items() if n in first.weights or n in first.outputs}
     row = one_row(trace, 64 * torch.finfo(dtype).eps)
     levels = _levels(row)
     totals: list[list[Value]] = [[] for _ in range(max(1, *levels.values()))]
     for value in row.program.values:
         if value.op == "total":
             totals[levels[value] - 1].append(value)
-    *summing, last = (_pass(row, levels, totals, level) for level in range(len(totals) + 1))
-    return Passes(summing, last)
+    summing = [_summing(row, levels, totals, level) for level in range(len(totals))]
+    return Passes(summing, *_last(row, levels, totals))
 
 
 def _levels(row: Row) -> dict[Value, int]:
@@ -77,7 +84,34 @@ def _levels(row: Row) -> dict[Value, int]:
     return levels
 
 
-def _pass(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: int) -> Program:
+def _summing(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: int) -> Program:
+    program, ids, scored = _known(row, levels, totals[:level])
+    terms = [program.constant([1.0]), *(ids[value.args[0]] for value in totals[level])]
+    addends = scored.where(scored.moved(np.concatenate(terms)), 0)
+    so_far = program.state[TOTALS] = program.add("state", addends.shape)
+    program.next_state[TOTALS] = (addends + scored.moved(so_far.view)).ids
+    return program
+
+
+def _last(row: Row, levels: dict[Value, int], totals: list[list[Value]]) -> tuple[Program, Program]:
+    (last, ids, scored), (direct, its_ids, _) = (_known(row, levels, totals) for _ in range(2))
+    last.state[LOSS] = last.add("state", ())
+    last.checks = {check: np.asarray(ids[view]) for check, view in row.program.checks.items()}
+    for name, view in row.program.outputs.items():
+        if name == LOSS:
+            last.next_state[LOSS] = np.asarray(ids[view])
+        elif name in row.program.weights:
+            direct.outputs[name] = np.asarray(its_ids[view])
+        else:
+            gradient = scored.where(scored.moved(ids[view]), 0)
+            last.outputs[name.removeprefix("prediction/")] = gradient.ids
+    return last, direct
+
+
+def _known(
+    row: Row, levels: dict[Value, int], totals: list[list[Value]]
+) -> tuple[Program, View, Term]:
+    """A Program of all that follows from these totals, the row's ids in it, and its SCORED."""
     old, program = row.program, Program()
     writer, ids = Writer(program), np.full(old.size, ZERO)
 
@@ -88,12 +122,14 @@ def _pass(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: 
     scored = source("input", program.inputs, SCORED, ())
     for name, value in old.inputs.items():
         ids[value.view] = source("input", program.inputs, name, value.shape).ids
-    for earlier, values in enumerate(totals[:level]):
+    for name, value in old.weights.items():
+        ids[value.view] = source("weight", program.weights, name, value.shape).ids
+    for earlier, values in enumerate(totals):
         places = _ids_of(values)
         known = source("weight", program.weights, f"{TOTALS}{earlier}", (len(places) + 1,))
         count, ids[places] = known[0], known.ids[1:]
     for value in old.values:
-        if levels[value] > level or value.op in ("input", "total"):
+        if levels[value] > len(totals) or value.op in ("input", "weight", "total"):
             continue
         if value in row.lines:
             ids[value.span] = _at(row.lines[value], count).ids
@@ -104,22 +140,7 @@ def _pass(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: 
             is_lone = operands[0].ndim == 2 and operands[0].shape[1] == 1
             made = operands[0] if is_lone else writer.emit(value.op, value.shape, *operands).ids
             ids[value.span] = made.ravel()
-
-    if level < len(totals):
-        terms = [program.constant([1.0]), *(ids[value.args[0]] for value in totals[level])]
-        addends = scored.where(Term(writer, np.concatenate(terms)), 0)
-        so_far = source("state", program.state, TOTALS, addends.shape)
-        program.next_state[TOTALS] = (so_far + addends).ids
-    else:
-        source("state", program.state, LOSS, ())
-        program.next_state[LOSS] = np.asarray(ids[old.outputs[LOSS]])
-        program.checks = {check: np.asarray(ids[view]) for check, view in old.checks.items()}
-        program.outputs = {
-            name.removeprefix("prediction/"): scored.where(Term(writer, ids[view]), 0).ids
-            for name, view in old.outputs.items()
-            if name != LOSS
-        }
-    return program
+    return program, ids, scored
 
 
 def _ids_of(values: Collection[Value]) -> np.ndarray:

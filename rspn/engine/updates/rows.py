@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 def one_row(trace: Callable[[int], Program], tolerance: float) -> Row:
     """`trace(rows)` has that many rows along the first axis of each input, and of each output that
-    has axes. `tolerance` is the relative error that its constants may have."""
+    has an input's name. `tolerance` is the relative error that its constants may have."""
     counts, programs = [], []
     for count in PROBES:
         whole = trace(count)
@@ -82,7 +82,9 @@ def _by_point(value: Value) -> list[View]:
 
 def _cut_down(whole: Program, labels: View, row: int) -> Program:
     """Each operand gets constants of its own, as equal ones may differ for another count."""
-    outputs = {name: view[row] if view.ndim else view for name, view in whole.outputs.items()}
+    outputs = {
+        name: view[row] if name in whole.inputs else view for name, view in whole.outputs.items()
+    }
     own = (labels == row) | (labels == COMMON)
     needed = np.zeros(whole.size, dtype=bool)
     for view in (*outputs.values(), *whole.checks.values()):
@@ -123,6 +125,9 @@ def _cut_down(whole: Program, labels: View, row: int) -> Program:
         if needed[value.span].any():
             program.inputs[name] = program.add("input", value.shape[1:], label=name)
             ids[value.view[row]] = program.inputs[name].view
+    for name, value in whole.weights.items():
+        program.weights[name] = program.add("weight", value.shape, label=name)
+        ids[value.view] = program.weights[name].view
     for value in whole.values:
         wanted = needed[value.span]
         if not (value.args and wanted.any()):

@@ -39,7 +39,8 @@ def _plain_calls_are_quicker(runner: Runner, job: Job) -> bool:
     tables = sum(
         stage.weights
         for stage in runner.stages
-        if not stage.is_light() and any(isinstance(signals[n], Symbol) for n in stage.circuit.inputs)
+        if not stage.is_light()
+        and any(isinstance(signals[n], Symbol) for n in stage.circuit.inputs)
     )
     return (
         whole.weights > LARGEST_AUTO

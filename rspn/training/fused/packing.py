@@ -1,19 +1,22 @@
 """A DataTask's batches and loss, in the form that the driver takes."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 
+from rspn.engine.circuit import Named
 from rspn.engine.sweep import exactly
 from rspn.engine.updates.backprop import Backprop
 from rspn.engine.updates.cases import Cases, Gathered
-from rspn.engine.updates.loss import Passes, trace_loss
-from rspn.engine.watch import Survey, Watch, observed
+from rspn.engine.updates.loss import trace_loss
+from rspn.engine.watch import Watch, observed
 from rspn.errors import NotFusable
 from rspn.graph import Integer, Text
 from rspn.network import Network
 from rspn.network.arguments import check_symbols
+from rspn.runs.seeding import RandomState
 from rspn.training.cases import real_steps
 from rspn.training.data import DataTask
 from rspn.training.task import Batch
@@ -41,9 +44,9 @@ def packed(batch: Batch, net: Network) -> Cases:
 
 
 class RowLoss:
-    """A task's loss on batches like `example`, as `passes` over their rows."""
+    """A task's loss, which may read `weights`, as `passes` over a batch like `example`."""
 
-    def __init__(self, task: DataTask, net: Network, example: Batch) -> None:
+    def __init__(self, task: DataTask, net: Network, example: Batch, weights: Named) -> None:
         self._task, self.form = task, form_of(example)
         generator, predictions = torch.Generator().manual_seed(0), {}
         for name in net.wiring.outputs:
@@ -52,9 +55,19 @@ class RowLoss:
             predictions[name] = rows.long() if isinstance(signal, Integer) else rows
         targets = {name: target.values[:EXAMPLES] for name, target in example.target.items()}
         self._examples = predictions, targets
-        self._watch = Watch({"loss": task.own_loss})
-        with observed(Survey(self._watch.roots), self._watch):
-            self.passes: Passes = trace_loss(task.row_loss, predictions, targets, net.dtype)
+        self._watch, survey = Watch(net.circuit.nodes), net.circuit.survey(strict=True)
+        weights = weights if task.own_loss else {}
+        generators = RandomState()
+        try:
+            survey.learn_global({"loss": task.own_loss}, "loss")
+            with observed(survey, self._watch) if task.own_loss else nullcontext():
+                self.passes = trace_loss(task.row_loss, *self._examples, weights, net.dtype)
+            if not generators.is_current():
+                raise NotFusable("It draws random numbers.")
+        except NotFusable as refusal:
+            raise NotFusable(f"The loss does not fuse. {refusal}") from None
+        finally:
+            generators.restore()
 
     def is_current(self) -> bool:
         return not self._watch.changed()

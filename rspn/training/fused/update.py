@@ -5,10 +5,11 @@ from typing import TypeGuard
 import numpy as np
 import torch
 
+from rspn.engine.circuit import Named
 from rspn.engine.job import Job
 from rspn.engine.noise import new_keys
 from rspn.engine.updates.backprop import Backprop
-from rspn.engine.updates.calls import BATCH, KEYS, SHORTEST, STEPS, Calls, each
+from rspn.engine.updates.calls import BATCH, KEYS, STEPS, Calls, each
 from rspn.engine.updates.cases import Cases, Gathered, Store
 from rspn.errors import NotFusable
 from rspn.network import Network
@@ -28,8 +29,8 @@ class Update:
     ) -> None:
         fused = whole_kernel(net, job)
         self._loss, self._calls = loss, Calls(job.dtype)
-        self._checked: set[tuple[int, int]] = set()
-        """The sizes of batch on which the traced loss has been compared with the real one."""
+        self._checked = range(0)
+        """The numbers of rows between those on which the traced loss has met the real one."""
         self._optimiser = optimiser
         self._batch = Gathered(self._calls, like, job.batch, job.steps)
         self.backprop = Backprop(self._calls, fused, loss.passes, self._batch, job)
@@ -55,6 +56,19 @@ class Update:
         Returns the loss of each, up to the first that must be made in Python: one that is not
         finite, or breaks a kernel's check. Each `.grad` is left as the last update found it.
         """
+        first = chosen[: sizes[0]]
+        rows = int(store.cases.lengths[first].sum()) if store.cases.per_step else len(first)
+        if rows in self._checked:
+            return self._play(store.batches(chosen, sizes), rates)
+        losses = self._play(store.batches(first, sizes[:1]), rates[:1], check=True)
+        if losses:
+            ends = (rows, self._checked[0], self._checked[-1]) if self._checked else (rows,)
+            self._checked = range(min(ends), max(ends) + 1)
+        if losses and rates[1:]:
+            losses += self._play(store.batches(chosen[len(first) :], sizes[1:]), rates[1:])
+        return losses
+
+    def _play(self, batches: Named, rates: list[float], check: bool = False) -> list[float]:
         calls, backprop, count = self._calls, self.backprop, len(rates)
         pace = self._descent.load(rates) if self._descent else {}
         if pace is None:
@@ -63,12 +77,9 @@ class Update:
         self._optimiser.drop_gradients()
         losses = calls.buffer(count)
         keys = new_keys(count, calls.dtype) if calls.draws else losses
-        batches = store.batches(chosen, sizes)
         done = calls.play(count, batches | pace | {"loss": each(losses), KEYS: each(keys)})
-        last = int(batches[BATCH][-1] * batches[STEPS][-1]), int(batches[SHORTEST][-1])
-        if done == count and last not in self._checked:
-            self._loss.check(backprop, self._batch, last[0])
-            self._checked.add(last)
+        if done and check:
+            self._loss.check(backprop, self._batch, int(batches[BATCH][0] * batches[STEPS][0]))
         if done and self._descent:
             self._descent.store(done)
             with torch.no_grad():

@@ -10,6 +10,7 @@ import numpy as np
 
 from rspn.engine.job import Job
 from rspn.engine.updates.cases import Cases, Store
+from rspn.engine.weights import read, weight_slots
 from rspn.errors import NotFusable
 from rspn.network import Network
 from rspn.training.data import DataTask
@@ -44,11 +45,15 @@ class FusedUpdates:
         self.descends = Update.can_descend(optimiser)
         """Whether the driver runs the optimiser too, or only finds the gradient."""
 
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._updates)
+
     def begin_round(self) -> int:
         """Forget what has changed since the last. Returns how many updates `many` takes, if any."""
-        if self._loss and not self._loss.is_current():
+        made = [self._loss, *(update.backprop for update in self._updates.values())]
+        if not all(each.is_current() for each in made if each):
             self._loss, self._updates = None, {}
-        self._updates = {n: u for n, u in self._updates.items() if u.backprop.is_current()}
         source, settings = self._task.training, self._settings
         if self._is_refused:
             return 0
@@ -90,7 +95,10 @@ class FusedUpdates:
 
     def _update(self, example: Batch, like: Cases, batch: int, steps: int) -> Update:
         room = batch, steps
-        self._loss = self._loss or RowLoss(self._task, self._net, example)
+        if self._loss is None:
+            named = read(weight_slots(self._net.circuit)).items()
+            weights = dict({id(w): (name, w) for name, w in named}.values())  # tied ones only once
+            self._loss = RowLoss(self._task, self._net, example, weights)
         if form_of(example) != self._loss.form:
             raise NotFusable("The batches' targets differ in form.")
         if room not in self._updates:
@@ -120,5 +128,5 @@ class FusedUpdates:
         try:
             yield
         except NotFusable as refusal:
-            log.debug("Updates run one at a time, from Python. %s", refusal)
+            log.info("Updates run one at a time, from Python. %s", refusal)
             self._is_refused, self._updates, self._stored = True, {}, None

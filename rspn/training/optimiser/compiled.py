@@ -17,6 +17,9 @@ from rspn.training.optimiser.rules import RULES, clipped, stepped
 if TYPE_CHECKING:
     from rspn.training.optimiser.built_in import Optimiser
 
+WORK_FOR_A_SHARE = 4_000_000
+"""About half a million weights. Fewer are quicker to update than to move to another core."""
+
 
 class Descent:
     """Adds the calls that clip `gradients` and change `weights`, or stop if those are not finite.
@@ -40,7 +43,8 @@ class Descent:
         calls.routine("copy", pace, "pace", len(pace))
         changed = {"weight": weights.rows} | {name: flat.rows for name, flat in moments.items()}
         read = {"gradient": gradients.rows, "squares": squares, "rate": pace, "count": pace[1:]}
-        calls.apply(program, changed | read, changed, Room(len(weights.rows)), lanes=1)
+        room = Room(len(weights.rows), work_for_a_share=WORK_FOR_A_SHARE)
+        calls.apply(program, changed | read, changed, room, lanes=1)
 
     def load(self, rates: list[float]) -> Named | None:
         """The variables for updates at these rates, or None if some weights have missed steps."""

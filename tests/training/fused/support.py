@@ -10,10 +10,11 @@ class Smoother(Node):
     def __init__(self):
         super().__init__(Vector(2), Vector(2))
         self.pace = torch.nn.Parameter(torch.zeros(2))
+        self.gain = 2
         self.first = torch.nn.Parameter(torch.rand(2))
 
     def initial_state(self, batch, dtype, device):
-        return (2 * self.first).expand(batch, 2)
+        return (self.gain * self.first).expand(batch, 2)
 
     def step(self, x, level):
         return level, level + self.pace.sigmoid() * (x - level)

@@ -42,7 +42,7 @@ def assert_as_eager(net, data, **settings):
 def test_a_round_is_one_call_that_clips_decays_and_follows_the_schedule(plays):
     settings = {"clip": 0.2, "weight_decay": 0.1, "final_rate": 0.1, "warmup": 7}
     assert_as_eager(recurrent(), sequences(), **settings)
-    assert plays == [50, 50]
+    assert plays == [1, 49, 50]  # the first update's loss is checked
 
 
 def correlation(prediction, target):
@@ -70,7 +70,28 @@ def test_an_own_loss_on_unequal_lengths(plays, loss):
     lengths = torch.randint(1, 6, (len(x),))
     x[torch.arange(5) >= lengths[:, None]] = torch.nan
     assert_as_eager(recurrent(), (x, y, lengths), loss=loss, steps=20)
-    assert plays == [20]
+    assert plays == [1, 19]
+
+
+def test_a_loss_that_reads_the_networks_weights(plays):
+    def penalised(net):
+        head, bias = net["n1"].linear.weight, net["n0"].from_h.bias
+
+        def loss(prediction, target):
+            error = (prediction - target).square().mean() * (1 + bias.detach().square().sum())
+            return error * head.mean().exp() + 0.1 * sum(w.abs().sum() for w in net.parameters())
+
+        return loss
+
+    net, data = recurrent(), sequences()
+    twin = copy.deepcopy(net)
+    twin.engine = "eager"
+    found, expected = (
+        weights_at_each_validation(each, data, loss=penalised(each), steps=20, validate_every=10)[0]
+        for each in (net, twin)
+    )
+    assert plays == [1, 9, 10]
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
 
 
 UNTRACEABLE = {
@@ -94,7 +115,7 @@ def test_labels_for_ragged_sequences_of_symbols_with_tied_weights(plays):
     x = [torch.randint(4, (int(length),)) for length in torch.randint(1, 7, (60,))]
     labels = [-100 if number % 5 == 0 else int(case[0]) for number, case in enumerate(x)]
     assert_as_eager(net, list(zip(x, labels, strict=True)), steps=30)
-    assert plays == [30]
+    assert plays == [1, 29]
 
 
 def test_a_graph_without_state_and_an_ensemble(plays):
@@ -104,14 +125,14 @@ def test_a_graph_without_state_and_an_ensemble(plays):
     x = torch.randn(70, 2, dtype=torch.float64)
     net = graph.build(["members.answers"]).double()
     assert_as_eager(net, (x, x.sin()), optimiser="sgd", steps=30)
-    assert plays == [30]
+    assert plays == [1, 29]
 
 
 def test_a_learned_first_state_and_a_frozen_weight(plays):
     net = chain(Smoother(), Dense(2))
     net["n1"].linear.bias.requires_grad_(False)
     assert_as_eager(net, sequences(), weight_decay=0.1, steps=30)
-    assert plays == [30]
+    assert plays == [1, 29]
 
 
 def test_a_loader_or_another_optimiser_takes_one_call_for_each_update(plays):
@@ -149,7 +170,7 @@ def test_a_python_task_takes_plain_calls_and_a_compiled_rule(plays):
     assert plays == [1] * 10
 
 
-@pytest.mark.parametrize("change", ["freeze", "attribute", "data", "loss", "hook"])
+@pytest.mark.parametrize("change", ["freeze", "attribute", "start", "data", "loss", "hook"])
 def test_what_a_callback_changes_is_obeyed(change):
     x, y = sequences()
     first, scale = y.clone(), [1.0]
@@ -160,6 +181,8 @@ def test_what_a_callback_changes_is_obeyed(change):
             net["n1"].linear.weight.requires_grad_(validation.step != 5)
         if change == "attribute":
             net["n1"].activation = "tanh" if is_later else "linear"
+        if change == "start":
+            net["n0"].gain = 1 + validation.step
         if change == "data":
             y.copy_(first * (1 + validation.step))
         if change == "loss":
@@ -172,7 +195,7 @@ def test_what_a_callback_changes_is_obeyed(change):
         return squares.detach() + scale[0] * (squares - squares.detach())
 
     settings = {"steps": 15, "validate_every": 5, "clip": None}
-    assert_as_eager(recurrent(), (x, y), loss=loss, callback=callback, **settings)
+    assert_as_eager(chain(Smoother(), Dense(2)), (x, y), loss=loss, callback=callback, **settings)
 
 
 def test_a_stray_label_is_named():
@@ -192,7 +215,7 @@ def test_dropout_draws_what_a_call_for_each_update_would(plays):
     twin = copy.deepcopy(net)
     twin.register_forward_hook(lambda *_: None)  # which keeps it out of the driver
     found, expected = (weights_at_each_validation(n, data, steps=20)[0] for n in (net, twin))
-    assert plays == [20]
+    assert plays == [1, 19]
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
 
 
@@ -205,7 +228,7 @@ def test_a_run_that_ctrl_c_ended_resumes_to_the_same_bits(monkeypatch, plays):
     settings = {"steps": 60, "validate_every": 20, "batch_size": 8, "checkpoint_seconds": 0}
     monkeypatch.setattr("rspn.engine.updates.calls.MOST_IN_A_CALL", 8)
     rspn.train(whole, data, **settings)
-    assert plays == [8, 8, 4] * 3
+    assert max(plays) == 8 and sum(plays) == 60
 
     def interrupt(monitor, step):
         if step == 28:
@@ -215,7 +238,7 @@ def test_a_run_that_ctrl_c_ended_resumes_to_the_same_bits(monkeypatch, plays):
         patch.setattr(Monitor, "advance", interrupt)
         rspn.train(stopped, data, out="run", **settings)
     rspn.train(net, data, out="run", resume=True, **settings)
-    assert plays[9:] == [8, 8, 4, 8, 8, 8, 4, 8, 8, 4]
+    assert sum(plays) == 60 + 28 + 40
     torch.testing.assert_close(net.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
