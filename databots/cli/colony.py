@@ -64,7 +64,7 @@ def colony(
     if link is not None:
         check_link(source, bots)
     # All at once, so that no scan is made for a step that would then be refused.
-    files = (out, [".xlsx"]), (json, []), (link, [".csv", ".xlsx"])
+    files = (out, [".xlsx"]), (json, ()), (link, [".csv", ".xlsx"])
     check_outputs(*files, run=evolve, sources=[source, bot], overwrite=overwrite)
     result = members.scan(
         source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading

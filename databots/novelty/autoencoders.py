@@ -1,6 +1,7 @@
 """The ensemble that ranks whole rows: autoencoders learn ordinary rows before odd ones."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -71,7 +72,7 @@ def fit_autoencoders(node: Autoencoders, numbers: Tensor, labels: Tensor) -> Non
         parameter.copy_(weight)
 
 
-def _errors(z: Tensor, weights: list[Tensor]) -> Tensor:
+def _errors(z: Tensor, weights: Sequence[Tensor]) -> Tensor:
     """[members, rows, inputs] -> each row's mean squared error, [members, rows]."""
     encode, encode_bias, decode, decode_bias = weights
     error = decode_bias.baddbmm(encode_bias.baddbmm(z, encode).relu(), decode) - z

@@ -33,7 +33,7 @@ class Outputs:
     def __post_init__(self) -> None:
         if self.out is None and (self.archive or self.replay):
             raise InputError("--archive and --replay add sheets to the report, so they need --out.")
-        files = (self.out, [".xlsx"]), (self.json, [])
+        files = (self.out, [".xlsx"]), (self.json, ())
         check_outputs(*files, run=self.save, sources=self.sources, overwrite=self.overwrite)
 
     def write(self, scan: Scan) -> None:
