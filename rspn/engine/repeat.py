@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 from rspn.engine.circuit import Named
 from rspn.engine.fused import Fused, launch
@@ -26,8 +28,10 @@ class Repeat:
         circuit, wiring = fused.circuit, fused.circuit.wiring
         state = {name: state[name] for name in circuit.state_names}
         self._call, _ = fused.prepare({name: inputs[name] for name in circuit.inputs}, state, job)
-        self._zeros = list(state.values()) if from_zeros else None  # only the kernel sees them
-        self._slots = list(self._call.setting.slots.values())
+        self._inputs, self._parts = circuit.inputs, circuit.state_names
+        self._zeros: Any = list(state.values()) if from_zeros else None  # only the kernel sees them
+        slots, self._is_stale = self._call.setting.slots.values(), self._call.setting.watch.changed
+        self._holders, self._keys = [holder for holder, _ in slots], [key for _, key in slots]
         self._outputs = None if list(wiring.outputs) == circuit.outputs else wiring.outputs
         self._symbols = [(n, s.count) for n, s in wiring.inputs.items() if isinstance(s, Symbol)]
         self._may_grow = not from_zeros and any(
@@ -35,7 +39,8 @@ class Repeat:
         )
         self._modes, self.steps = _modes(), job.steps
         given = self._given(inputs, None if from_zeros else state)
-        # It compares each tensor's class, dtype, device, sizes and need of a gradient.
+        # It compares each tensor's class, dtype, device, sizes and need of a gradient, and the
+        # dispatcher's modes: inference, autocast, tracing and torch.func.
         self._is_like = torch._C._dynamo.guards.TensorGuards(
             *given,
             dynamic_dims_sizes=[list(tensor.shape) for tensor in given],
@@ -44,25 +49,24 @@ class Repeat:
 
     def run(self, inputs: Named, state: Any) -> tuple[Named, Named] | None:
         """The graph's outputs and state, or None unless these unchecked arguments are alike."""
-        call = self._call
-        if call.job.transform() or _modes() != self._modes:
+        if is_compiling() or _modes() != self._modes:
             return None
         try:
             given = self._given(inputs, state)
         except KeyError:
             return None
-        if not self._is_like(*given) or call.setting.watch.changed():
+        if not self._is_like(*given) or self._is_stale():
             return None
         for name, count in self._symbols:
             low, high = extremes(inputs[name])
             if low < 0 or high >= count:
                 return None
         if self._may_grow:
-            roomy = call.circuit.make_room(state, self.steps)
-            if not all(map(operator.is_, roomy.values(), state.values())):
+            roomy = self._call.circuit.make_room(state, self.steps)
+            if any(part is not state[name] for name, part in roomy.items()):
                 return None
         try:
-            outputs, final = launch(call, call.as_taken(given))
+            outputs, final = launch(self._call, self._call.as_taken(given))
         except NotFusable:
             return None
         if self._outputs:
@@ -72,25 +76,19 @@ class Repeat:
 
     def _given(self, inputs: Named, state: Any) -> list[Tensor]:
         """The kernel's tensors, or KeyError if the arguments have other parts."""
-        circuit = self._call.circuit
-        if len(inputs) != len(circuit.inputs):
-            raise KeyError
-        given = [inputs[name] for name in circuit.inputs]
-        if self._zeros is not None and state is None:
-            given += self._zeros
-        elif self._zeros is None and type(state) is dict and len(state) == len(circuit.state_names):
-            given += [state[name] for name in circuit.state_names]
+        if state is None and self._zeros is not None:
+            parts = self._zeros
+        elif type(state) is dict and self._zeros is None and len(state) == len(self._parts):
+            parts = map(state.__getitem__, self._parts)
         else:
             raise KeyError
-        given += [holder[key] for holder, key in self._slots]
-        return given
+        if len(inputs) != len(self._inputs):
+            raise KeyError
+        weights = map(operator.getitem, self._holders, self._keys)
+        return [*map(inputs.__getitem__, self._inputs), *parts, *weights]
 
 
 def _modes() -> tuple[Any, ...]:
     """What the choice of a kernel goes by, besides the tensors and the nodes' attributes."""
-    return (
-        torch.is_grad_enabled(),
-        torch.is_inference_mode_enabled(),
-        under_saving_hooks(),
-        torch.get_num_threads(),
-    )
+    grad, threads = torch.is_grad_enabled(), torch.get_num_threads()
+    return grad, threads, forward_ad._current_level, under_saving_hooks()

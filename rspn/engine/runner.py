@@ -156,7 +156,7 @@ class Runner:
             self._latest = job, fresh
 
     def _count(self, steps: int) -> None:
-        self.expect(steps * (3 if torch.is_grad_enabled() else 1))
+        self.node_steps += steps * len(self.wiring.feeds) * (3 if torch.is_grad_enabled() else 1)
 
     def _decided(self, engine: str, job: Job) -> tuple[str, bool]:
         """The engine to go by, and whether to fuse or capture loops."""

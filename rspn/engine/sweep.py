@@ -41,8 +41,8 @@ class Call(NamedTuple):
         """The kernel's results as outputs and final state, with integers as integers again."""
         circuit = self.circuit
         rest = iter(results)
-        outputs = dict(zip(circuit.outputs, rest, strict=False))
-        final = dict(zip(circuit.state_names, rest, strict=True))
+        outputs = {name: next(rest) for name in circuit.outputs}
+        final = {name: next(rest) for name in circuit.state_names}
         for name in circuit.whole_outputs:
             outputs[name] = exactly(outputs[name], torch.int64)
         if self.converts:

@@ -42,6 +42,9 @@ class Signal:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Signal) and repr(other) == repr(self)
 
+    def __deepcopy__(self, memo: Any) -> "Signal":
+        return self  # it never changes, and a traced copy's is then known at a glance
+
     def __hash__(self) -> int:
         return hash(repr(self))
 

@@ -50,6 +50,38 @@ def test_a_call_that_differs(change):
     assert_next_call_is_right(net, x, **arguments)
 
 
+@pytest.mark.parametrize("transform", ["autocast", "func", "dual", "trace"])
+@pytest.mark.filterwarnings("ignore")
+def test_a_transform_is_not_repeated(transform):
+    net, x = alone(RNN(2), "auto").float().requires_grad_(False), torch.randn(2, 16, 3)
+    net.expect_steps(100_000)
+    assert settled(net, x).engine_used == "fused"
+    used = []
+
+    def call(other):
+        y = net(x)[0]["node"]
+        used.append(net.engine_used)
+        return y.sum() * other.sum()
+
+    {
+        "autocast": torch.autocast("cpu")(call),
+        "func": torch.func.grad(call),
+        "dual": torch.autograd.forward_ad.dual_level()(call),
+        "trace": lambda other: torch.jit.trace(call, other, check_trace=False),
+    }[transform](torch.ones(1))
+    assert used == ["eager"]
+
+
+def test_a_given_state_is_repeated_until_a_memory_must_grow():
+    net, x = alone(Stack(width=2)), torch.randn(2, 40, 3).double()
+    state, outputs = None, []
+    for time in range(40):
+        found, state = net(x[:, time : time + 1], state=state)
+        outputs.append(found["node"])
+    net.engine = "eager"
+    torch.testing.assert_close(torch.cat(outputs, 1), net(x)[0]["node"])
+
+
 class LearnedStart(RNN):
     def initial_state(self, batch, dtype, device):
         return self.linear.bias.expand(batch, -1) * 2

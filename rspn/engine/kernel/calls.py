@@ -152,7 +152,7 @@ class Kernel:
         memory = lease(shape.offsets[-1], self.dtype)
         if self.draws:
             memory[:KEY_SIZE].random_(KEY_RANGE)
-        results = [memory.new_empty(shape[:2] + size) for size in self._output_shapes]
+        results = [memory.new_empty(shape[0], shape[1], *size) for size in self._output_shapes]
         results += map(torch.empty_like, given[self._state])
         return results, memory
 

@@ -1,5 +1,6 @@
 """The memory that kernels run with."""
 
+import functools
 import weakref
 
 import numpy as np
@@ -20,7 +21,7 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     """Uninitialised memory that is kept for another call once the tensor is gone."""
     needed = floats * dtype.itemsize
     if needed < SMALLEST_KEPT:
-        return torch.empty(floats, dtype=dtype, device="cpu")
+        return _nothing(dtype).new_empty(floats)
     fitting = sorted((len(b), key) for key, b in _spare.copy().items() if len(b) >= needed)
     block = _spare.pop(fitting[0][1], None) if fitting else None
     if block is None:
@@ -31,6 +32,11 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     if needed <= MOST_KEPT // 2:
         weakref.finalize(window, _keep, block)
     return torch.from_numpy(window).view(dtype)
+
+
+@functools.cache
+def _nothing(dtype: torch.dtype) -> torch.Tensor:
+    return torch.empty(0, dtype=dtype, device="cpu")
 
 
 def _keep(block: np.ndarray) -> None:
