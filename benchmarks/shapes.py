@@ -46,12 +46,12 @@ def cell_net(name: str, batch: int, units: int) -> Times:
     return settled_time(step), "JAX", networks.jax_time(name, net, x, step())
 
 
-def plain_lstm(layers: int, batch: int, units: int, inputs: int = 32) -> Times:
-    peer, graph = torch.nn.LSTM(inputs, units, layers), Graph(x=inputs)
+def plain_lstm(layers: int, batch: int, units: int, steps: int = STEPS) -> Times:
+    peer, graph = torch.nn.LSTM(32, units, layers), Graph(x=32)
     names = [*(f"layer{n}" for n in range(1, layers)), "y"]
     for name, source in zip(names, ["x", *names], strict=False):
         graph.add(name, LSTM(units), source)
-    net, x = graph.build(), torch.randn(batch, STEPS, inputs)
+    net, x = graph.build(), torch.randn(batch, steps, 32)
     for layer, name in enumerate(names):
         net[name].load_torch(peer, layer)
     rows, weights = x.transpose(0, 1).contiguous(), list(peer.parameters())
@@ -178,6 +178,7 @@ def cases() -> Iterator[tuple[str, Callable[[], Times]]]:
     yield from rows("Biquad", biquad, (1, 100_000), (4, 44_100))
     one, two = (functools.partial(plain_lstm, layers) for layers in (1, 2))
     yield from rows("One LSTM", one, (1, 12), (1, 256), (1, 512), (8, 384), (32, 32), (128, 256))
+    yield from rows("One LSTM", one, (1, 900), (4, 1100, 30), (32, 512, 16), (8, 256, 8))
     yield from rows("Two LSTMs", two, (1, 256), (4, 256), (32, 256), (20, 400), (2, 512))
     yield from rows("Tokens", tokens, (65, 64), (65, 256), (2000, 512))
     yield from rows("Own loop", own_loop, (1, 12, 24), (16, 16, 10))

@@ -19,8 +19,6 @@ LARGE_LOOP = 128_000
 """Weights, of which a core's own cache holds about twice as many."""
 OWN_LOOP_STEPS = 4
 """In fewer, PyTorch's own LSTM spends longer arranging its weights than it saves."""
-OWN_LOOP_WEIGHTS = 4_000_000
-"""Below this a kernel beats PyTorch's own LSTM."""
 
 
 class Stage:
@@ -58,7 +56,7 @@ class Stage:
     def prefers_own_loop(self, job: Job, may_fuse: bool) -> bool:
         """Whether this is, or holds, a lone node whose `own_loop` is the quickest way."""
         is_short = job.steps < OWN_LOOP_STEPS and job.device.type == "cpu"
-        if is_short or (may_fuse and self.weights < OWN_LOOP_WEIGHTS):
+        if is_short or (may_fuse and self.weights <= LARGEST_AUTO):
             return False
         if self.parts:
             return any(part.prefers_own_loop(job, may_fuse) for part in self.parts)

@@ -15,7 +15,7 @@ from rspn.engine.kernel.layout import VECTOR_BYTES
 from rspn.engine.kernel.products.routines import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.source import COUNTS, generate
 from rspn.engine.kernel.team import run_on_workers, team_address
-from rspn.engine.kernel.workspace import lease
+from rspn.engine.kernel.workspace import lease, set_aside, take_up
 from rspn.engine.noise import KEY_RANGE, KEY_SIZE
 from rspn.engine.program import Gradient, Program
 from rspn.engine.same_draws import SameDraws
@@ -24,7 +24,7 @@ from rspn.errors import BrokenCheck
 MANY_WEIGHTS = 20_000
 CACHED_WEIGHTS = 250_000
 """About what a core's own cache holds."""
-TURNING = 0.8
+TURNING = 2.4
 """What a tile spends on more than its products, in samples."""
 UNSHARED = 0.2
 """The part of a large network's step that lies outside its products."""
@@ -50,7 +50,7 @@ class Shape(NamedTuple):
 
 def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
     """The fewest that hold the batch, unless products take most time, and spare lanes waste it."""
-    choices = [1] + [size // dtype.itemsize for size in (16, 32, VECTOR_BYTES)]
+    choices = [lanes for lanes in (1, 2, 4, 8, 16) if lanes * dtype.itemsize <= VECTOR_BYTES]
     if weights <= MANY_WEIGHTS:
         return 1 if batch <= 2 else next((n for n in choices if n >= batch), choices[-1])
     threads, sharers = torch.get_num_threads(), _sharers(weights)
@@ -59,7 +59,7 @@ def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
         tiles = -(-batch // lanes)
         # In samples: the forward and reverse products may wait for their weights.
         waiting = 3 if weights <= CACHED_WEIGHTS else 6
-        tile = (lanes + 2 * max(lanes, waiting)) * (1 + TURNING / lanes if lanes > 1 else 1)
+        tile = lanes + 2 * max(lanes, waiting) + (TURNING if lanes > 1 else 0)
         return tile * min(-(-tiles // threads), _with_sharers(tiles, sharers))
 
     return min(choices, key=time)
@@ -106,6 +106,7 @@ class Kernel:
         self._state = slice(len(program.inputs), len(program.inputs) + len(program.state))
         self._always_written = (program.gradient or Gradient()).weights.keys() - set(population)
         self.program, self.draws, self.checks = program, program.noise, list(program.checks)
+        self._is_forgetful = not self.taped and not self.draws
         self._places: dict[Any, tuple[list[int], list[int]]] = {}
 
     def shape(self, batch: int, steps: int, shortest: int, work_for_a_thread: int = 0) -> Shape:
@@ -135,6 +136,8 @@ class Kernel:
         self.run(("prepare", "forward"), shape, memory, [lengths, *given, *results])
         if self.checks:
             self.verify(memory)
+        if self._is_forgetful:
+            set_aside(memory)
         return results, memory
 
     def verify(self, memory: Tensor) -> None:
@@ -149,7 +152,7 @@ class Kernel:
         return SameDraws(self.draws, memory[:KEY_SIZE], batch) if self.draws else nullcontext()
 
     def allocate(self, shape: Shape, given: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        memory = lease(shape.offsets[-1], self.dtype)
+        memory = (take_up if self._is_forgetful else lease)(shape.offsets[-1], self.dtype)
         if self.draws:
             memory[:KEY_SIZE].random_(KEY_RANGE)
         results = [memory.new_empty(shape[0], shape[1], *size) for size in self._output_shapes]

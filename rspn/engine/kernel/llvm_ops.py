@@ -9,14 +9,12 @@ from typing import Any
 
 from llvmlite import ir
 
-from rspn.engine.kernel import llvm_moves, llvm_noise, llvm_routines, llvm_threads
+from rspn.engine.kernel import llvm_moves, llvm_noise, llvm_routines, llvm_team, llvm_threads
 from rspn.engine.kernel.layout import WIDTHS
-from rspn.engine.kernel.llvm_blocks import BYTES, INDEX, INT32, body_of, call, variable
+from rspn.engine.kernel.llvm_blocks import INDEX, INT32, body_of, call, variable
 from rspn.engine.kernel.llvm_math import INSTRUCTIONS, LONG, Arithmetic
 from rspn.engine.kernel.llvm_routines import Memory
-from rspn.engine.kernel.products.routines import Product
-
-FLUSH_DENORMALS = 0x8040
+from rspn.engine.kernel.products.routines import Dots, Product
 
 
 def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
@@ -71,6 +69,9 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
     def routine(function: Any, **fixed: Any) -> Any:
         return lambda builder, *given: llvm_routines.run(builder, function, list(given), **fixed)
 
+    def maker(function: Any, shape: Any) -> Any:
+        return lambda *sizes: routine(function, shape=shape(*sizes))
+
     return {
         **{f"{op}_": functools.partial(_elementwise, op) for op in INSTRUCTIONS},
         **{
@@ -103,52 +104,15 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "take": inline(llvm_moves.take),
         "give": inline(llvm_moves.give),
         "list_takers": list_takers,
-        "product": lambda *sizes: routine(llvm_routines.product, shape=Product(*sizes)),
-        "team_product": lambda *sizes: routine(
-            functools.partial(_team_product, on_x86=on_x86), shape=Product(*sizes)
+        "product": maker(llvm_routines.product, Product),
+        "team_product": maker(llvm_team.on_team(llvm_routines.product, on_x86), Product),
+        "dots": maker(llvm_routines.dots, Dots),
+        "team_dots": maker(llvm_team.on_team(llvm_routines.dots, on_x86), Dots),
+        "flush_denormals": llvm_team.flush_denormals if on_x86 else lambda builder: INT32(0),
+        "restore_denormals": lambda builder, mode: (
+            on_x86 and llvm_team.control(builder, "ld", mode)
         ),
-        "flush_denormals": _flush_denormals if on_x86 else lambda builder: INT32(0),
-        "restore_denormals": lambda builder, mode: on_x86 and _control(builder, "ld", mode),
     }
-
-
-def _team_product(memory: Memory, *given: Any, shape: Product, on_x86: bool) -> None:
-    """`given` is the operands, and then the turn, the team's address and its number of shares."""
-    builder, (*operands, turn, team, shares) = memory.builder, given
-    kind = ir.LiteralStructType([value.type for value in (*operands, turn, shares)])
-    function = ir.Function(
-        builder.module,
-        ir.FunctionType(ir.VoidType(), [kind.as_pointer(), INDEX]),
-        f"{builder.function.name}_share",
-    )
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    function.attributes.add("optsize")
-    body = body_of(function)
-    mode = on_x86 and _flush_denormals(body)
-    table = body.load(function.args[0])
-    *own, own_turn, count = (body.extract_value(table, n) for n in range(len(kind)))
-    share = own_turn, function.args[1], count
-    llvm_routines.product(Memory(body, memory.scalar), *own, shape=shape, share=share)
-    if on_x86:
-        _control(body, "ld", mode)
-    body.ret_void()
-
-    table = _record(builder, [*operands, turn, shares])
-    with builder.if_else(builder.icmp_signed(">", shares, INDEX(1))) as (together, alone):
-        with together:
-            job = builder.ptrtoint(_record(builder, [function, table, shares]), INDEX)
-            llvm_threads.invoke(builder, team, job, INDEX(0))
-        with alone:
-            builder.call(function, [table, INDEX(0)])
-
-
-def _record(builder: ir.IRBuilder, values: list[Any]) -> Any:
-    """A pointer to the values, side by side."""
-    record = ir.LiteralStructType([value.type for value in values])(None)
-    for index, value in enumerate(values):
-        record = builder.insert_value(record, value, index)
-    return variable(builder, record)
 
 
 def _elementwise(op: str, builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
@@ -163,17 +127,3 @@ def _elementwise(op: str, builder: ir.IRBuilder, *operands: ir.Value) -> ir.Valu
         body.ret(INSTRUCTIONS[op](Arithmetic(body, kind), *function.args))
 
     return call(builder, f"{op} of {kind}", kind, operands, define)
-
-
-def _flush_denormals(builder: ir.IRBuilder) -> Any:
-    """Faded memories and gradients become denormal, which many x86 cores handle very slowly."""
-    mode = _control(builder, "st", INT32(0))
-    _control(builder, "ld", builder.or_(mode, INT32(FLUSH_DENORMALS)))
-    return mode
-
-
-def _control(builder: ir.IRBuilder, direction: str, mode: Any) -> Any:
-    """Store (`st`) or load (`ld`) the thread's floating-point mode."""
-    slot = variable(builder, mode)
-    call(builder, f"llvm.x86.sse.{direction}mxcsr", ir.VoidType(), [builder.bitcast(slot, BYTES)])
-    return builder.load(slot)

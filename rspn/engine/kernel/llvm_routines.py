@@ -24,7 +24,7 @@ from rspn.engine.kernel.llvm_blocks import (
     variable,
 )
 from rspn.engine.kernel.llvm_math import Arithmetic
-from rspn.engine.kernel.products.routines import Product
+from rspn.engine.kernel.products.routines import Dots, Product
 
 IN_FLIGHT = 6
 """Sums that keep a core busy. A block with fewer splits its depth among copies of them."""
@@ -51,6 +51,19 @@ class Memory:
         kind = ir.VectorType(self.scalar, width or self.width)
         return self.builder.load(
             self.builder.bitcast(place, kind.as_pointer()), align=self.itemsize
+        )
+
+    def load_first(self, place: ir.Value, count: ir.Value | None) -> ir.Value:
+        """A vector of `count` floats, or of all, and then zeros."""
+        if count is None:
+            return self.load(place)
+        builder, numbers = self.builder, self.vector([*map(float, range(self.width))])
+        mask = builder.fcmp_ordered(
+            "<", numbers, self.math.splat(builder.sitofp(count, self.scalar))
+        )
+        name = f"llvm.masked.load.v{self.width}f{8 * self.itemsize}.p0"
+        return call(
+            builder, name, self.vector, [place, INT32(self.itemsize), mask, self.vector(None)]
         )
 
     def store(self, place: ir.Value, value: ir.Value) -> None:
@@ -116,6 +129,34 @@ def product(
                 upcoming,
                 shape._replace(block_rows=height, block_vectors=width // memory.width),
             )
+
+
+def dots(
+    memory: Memory, c: Any, a: Any, b: Any, depth: Any, *, shape: Dots, share: Any = None
+) -> None:
+    builder, math, width = memory.builder, memory.math, memory.width
+    whole, size = builder.and_(depth, INDEX(-width)), max(2, 4 // shape.rows)
+    for blocks, count in _blocks(shape.units, size):
+        with _over(builder, blocks, share) as block:
+            pairs = itertools.product(range(count), range(shape.rows))
+            sums = {pair: variable(builder, math.number(0)) for pair in pairs}
+            rows = [memory.at(a, (depth, row)) for row in range(shape.rows)]
+            units = [
+                memory.at(b, (block, size * shape.stride), n * shape.stride) for n in range(count)
+            ]
+            for first, last in ((0, whole), (whole, depth)):
+                with memory.loop(first, last, width) as k:
+                    rest = None if last is whole else builder.sub(depth, k)
+                    left, right = (
+                        [memory.load_first(memory.at(start, k), rest) for start in starts]
+                        for starts in (units, rows)
+                    )
+                    for (unit, row), total in sums.items():
+                        term = math.mul(left[unit], right[row])
+                        builder.store(math.add(builder.load(total), term), total)
+            for (unit, row), total in sums.items():
+                place = memory.at(c, (block, size * shape.rows), unit * shape.rows + row)
+                builder.store(math.across(builder.load(total)), place)
 
 
 @contextmanager
@@ -197,7 +238,7 @@ def run(builder: ir.IRBuilder, routine: Any, arguments: list[Any], **fixed: Any)
 
     name = "_".join(
         [
-            getattr(routine, "func", routine).__name__,
+            routine.__name__,
             str(len(arguments)),
             *(str(int(n)) for n in np.ravel([*fixed.values()])),
         ]

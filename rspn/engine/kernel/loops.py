@@ -87,14 +87,6 @@ class Code:
             if is_free and is_whole and self.layout.home(owner) == "scratch":
                 self.layout.put(owner, buffer, indices * self.lanes)
 
-    def dot(self, buffer: str, addresses: View, weights: View, row: str, start: int) -> None:
-        """buffer[addresses] = [units, depth] shared weights times a row of per-sample numbers."""
-        self.assign(buffer, addresses, np.array(ZERO))
-        units, depth = np.indices(weights.shape).reshape(2, -1)
-        access = "load" if self.wide else "get"
-        factors = [self._expression(weights.ravel()), Leaf(access, row, start + depth * self.lanes)]
-        self._nest(Leaf(access, buffer, addresses[units]), Call("mul", factors), "add")
-
     def assign(
         self, buffer: str, addresses: View, *views: View, op: str = "", fold: str = ""
     ) -> None:

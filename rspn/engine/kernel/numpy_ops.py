@@ -10,7 +10,7 @@ import numpy as np
 
 from rspn.engine.evaluate import MEANING
 from rspn.engine.kernel.layout import VECTOR_BYTES, WIDTHS
-from rspn.engine.kernel.products.routines import Product
+from rspn.engine.kernel.products.routines import Dots, Product
 from rspn.engine.noise import KEY_SIZE, uniforms
 
 
@@ -68,6 +68,7 @@ def operations(lanes: int, dtype: Any) -> dict[str, Any]:
         "draw": draw,
         "list_takers": list_takers,
         **dict.fromkeys(["product", "team_product"], lambda *sizes: product(Product(*sizes))),
+        **dict.fromkeys(["dots", "team_dots"], lambda *sizes: dots(Dots(*sizes))),
         "flush_denormals": lambda: np.seterr(all="ignore"),
         "restore_denormals": lambda mode: np.seterr(**mode),
     }
@@ -78,6 +79,15 @@ def transpose(
 ) -> None:
     row, column = np.ogrid[:rows, :columns]
     target[column * target_stride + row] = source[row * stride + column]
+
+
+def dots(shape: Dots) -> Callable[..., None]:
+    def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, depth: int, *hints: Any) -> None:
+        weights = b[np.arange(shape.units)[:, None] * shape.stride + np.arange(depth)]
+        result = weights @ a[: shape.rows * depth].reshape(shape.rows, depth).T
+        c[: result.size] = result.ravel()
+
+    return multiply
 
 
 def product(shape: Product) -> Callable[..., None]:

@@ -2,6 +2,8 @@
 
 import functools
 import weakref
+from collections import deque
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -12,7 +14,9 @@ SMALLEST_KEPT = 1 << 20
 MOST_KEPT = 1 << 30
 """Bytes. A fresh page costs more than the arithmetic done in it, so tapes are used again."""
 BLOCKS_KEPT = 8
+LARGEST_IDLE = 1 << 25
 
+_idle: deque[torch.Tensor] = deque(maxlen=1)
 _spare: dict[int, np.ndarray] = {}
 """By id, the oldest first. Any thread may give a block back at any time."""
 
@@ -32,6 +36,20 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     if needed <= MOST_KEPT // 2:
         weakref.finalize(window, _keep, block)
     return torch.from_numpy(window).view(dtype)
+
+
+def set_aside(memory: torch.Tensor) -> None:
+    """Hold memory that nothing will read again for `take_up`, which is quicker than a lease."""
+    if memory.nbytes <= LARGEST_IDLE:
+        _idle.append(memory)
+
+
+def take_up(floats: int, dtype: torch.dtype) -> torch.Tensor:
+    with suppress(IndexError):
+        memory = _idle.pop()
+        if memory.dtype is dtype and memory.numel() >= floats:
+            return memory
+    return lease(floats, dtype)
 
 
 @functools.cache

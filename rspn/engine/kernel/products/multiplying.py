@@ -7,7 +7,7 @@ import numpy as np
 from rspn.engine.job import BRIEF
 from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.products.hoisting import Hoisting
-from rspn.engine.kernel.products.routines import Operand, Routines, each, grid
+from rspn.engine.kernel.products.routines import Dots, Operand, Routines, each, grid
 from rspn.engine.program import ZERO, Value, View
 
 MANY_TO_PACK = 4096
@@ -46,14 +46,18 @@ class Products:
     def _may_stay_unpacked(self, factors: Factors) -> bool:
         """Whether a brief call could read these weights where they are, each unit's in a row."""
         program, weights = self.plan.program, factors.weights
-        return (
+        may = (
             not program.gradient
             and self.layout.lanes <= BRIEF
             and factors.samples.shape[:2] == (1, 1)
             and weights.size >= MANY_TO_PACK
             and len(program.owners(weights)) == 1
-            and bool((np.diff(self.layout.address[weights], axis=1) == 1).all())
         )
+        if not may:
+            return False
+        addresses = self.layout.address[weights[0]]
+        stride = addresses[0, -1] - addresses[0, max(0, weights.shape[2] - 2)]
+        return np.array_equal(addresses, addresses[0, 0] + grid(addresses.shape, 1, stride))
 
     def _packed_or_not(self, code: Code, factors: Factors) -> None:
         """Packing takes as long as several products, so `prepare` leaves it out of brief calls."""
@@ -66,8 +70,18 @@ class Products:
             self.prepare.line(f"store(shared, {flag}, across(spread(1)))")
             self._packed(code, factors)
         with code.block("else:"):
-            target = layout.buffer[factors.value], layout.address[factors.result.ravel()]
-            code.dot(*target, factors.weights[0].T, *code.row_of(factors.samples))
+            self._unpacked(code, factors)
+
+    def _unpacked(self, code: Code, factors: Factors) -> None:
+        layout, lanes, (value, samples, weights, result) = self.layout, code.lanes, factors
+        (owner,), (_, depth, units) = self.plan.program.owners(weights), weights.shape
+        starts = layout.address[weights[0, 0]].tolist()
+        rows = pointer("scratch", layout.reserve("scratch", lanes * depth))
+        code.line(f"give({rows}, 0, {depth}, {code.in_a_row(samples)}, {depth}, {lanes})")
+        target = pointer(layout.buffer[value], layout.address[result.flat[0]])
+        shape = Dots(lanes, units, starts[-1] - starts[max(0, units - 2)])
+        operands = target, rows, pointer(layout.buffer[owner], starts[0]), depth
+        code.line(self.routines.call(shape, weights.size, *operands))
 
     def _packed(self, code: Code, factors: Factors) -> None:
         lanes, places = self.layout.lanes, factors.samples.shape[1]

@@ -38,6 +38,17 @@ class Product(NamedTuple):
     a_group: int = 1
 
 
+class Dots(NamedTuple):
+    """c[unit, row] = Σ a[row, k] b[unit, k], for weights that are not packed.
+
+    c and a are dense by their first index, and b's units lie `stride` apart.
+    """
+
+    rows: int
+    units: int
+    stride: int
+
+
 class Operand(NamedTuple):
     """Where the first group's matrix starts, and the stride to the next group's."""
 
@@ -58,9 +69,9 @@ class Routines:
         self.largest = 0
         """The most weights in one product."""
 
-    def call(self, shape: Product, weights: int, *operands: object) -> str:
+    def call(self, shape: Product | Dots, weights: int, *operands: object) -> str:
         self.largest = max(self.largest, weights)
-        routine = f"product{tuple(shape)}"
+        routine = f"{type(shape).__name__.lower()}{tuple(shape)}"
         if weights >= 2 * WEIGHTS_FOR_A_THREAD:
             routine, operands = f"team_{routine}", (*operands, "time", "team", "sharers")
         if routine not in self.definitions:
