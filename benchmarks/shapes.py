@@ -52,6 +52,7 @@ def plain_lstm(layers: int, batch: int, units: int, steps: int = STEPS) -> Times
     for name, source in zip(names, ["x", *names], strict=False):
         graph.add(name, LSTM(units), source)
     net, x = graph.build(), torch.randn(batch, steps, 32)
+    net.expect_steps(100_000)
     for layer, name in enumerate(names):
         net[name].load_torch(peer, layer)
     rows, weights = x.transpose(0, 1).contiguous(), list(peer.parameters())

@@ -9,7 +9,7 @@ import torch
 
 from rspn import Graph, Node, Vector
 from rspn.engine.conditional import when
-from rspn.engine.kernel import calls
+from rspn.engine.kernel import calls, sweeps
 from rspn.nodes import RNN
 from tests.engine.support import Through, alone, assert_matches_eager, stack_net
 
@@ -19,6 +19,7 @@ from tests.engine.support import Through, alone, assert_matches_eager, stack_net
 )
 def test_stack_net_on_two_threads(dtype, batch, tolerance, monkeypatch):
     monkeypatch.setattr(calls, "WORK_FOR_A_THREAD", 1)
+    monkeypatch.setattr(sweeps, "WEIGHTS_FOR_A_THREAD", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     net = stack_net("fused", hidden=35, depth=9).to(dtype)
     x, lengths = torch.randn(batch, 21, 3, dtype=dtype), torch.randint(0, 22, (batch,))

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from rspn import Graph, InputError, Node, Symbol, Vector
-from rspn.engine.kernel import calls, team
+from rspn.engine.kernel import calls, sweeps, team
 from rspn.engine.kernel.products import hoisting, routines
 from rspn.nodes import GRU, LSTM, Dense, Embedding
 from rspn.nodes.tabular import Ensemble, Readers
@@ -22,8 +22,8 @@ def two_threads():
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize(("batch", "lanes"), [(1, 1), (21, 8)])
 def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
-    monkeypatch.setattr(routines, "WEIGHTS_FOR_A_THREAD", 2000)
-    monkeypatch.setattr(calls, "WEIGHTS_FOR_A_THREAD", 2000)
+    for module in (routines, calls, sweeps):
+        monkeypatch.setattr(module, "WEIGHTS_FOR_A_THREAD", 2000)
     net, x = stack_net("fused", hidden=43).double(), torch.randn(batch, 5, 3).double()
     assert_matches_eager(net, x, lengths=torch.randint(1, 6, (batch,)))
     shape = net(x)[0]["y"].grad_fn.call.shape

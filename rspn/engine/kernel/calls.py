@@ -125,7 +125,7 @@ class Kernel:
         frames = tiles * (steps + 1) if self.taped else 2 * workers
         tape = shared + workers * (scratch + totals)
         offsets = 0, shared, shared + workers * scratch, tape, tape + frames * frame
-        team = team_address() if sharers > 1 else 0
+        team = team_address() if workers * sharers > 1 else 0
         return Shape(batch, steps, 0, steps, shortest, workers, team, sharers, offsets)
 
     def forward(

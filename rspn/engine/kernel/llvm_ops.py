@@ -104,6 +104,7 @@ def operations(lanes: int, itemsize: int, on_x86: bool) -> dict[str, Any]:
         "take": inline(llvm_moves.take),
         "give": inline(llvm_moves.give),
         "list_takers": list_takers,
+        "on_team": llvm_team.run,
         "product": maker(llvm_routines.product, Product),
         "team_product": maker(llvm_team.on_team(llvm_routines.product, on_x86), Product),
         "dots": maker(llvm_routines.dots, Dots),

@@ -75,6 +75,8 @@ class _Function:
         match expression:
             case ast.Constant() | ast.UnaryOp():
                 return INDEX(ast.literal_eval(expression))
+            case ast.Name(name) if name not in self._slots and name not in self._counters:
+                return builder.module.globals[name]
             case ast.Name(name):
                 return self._counters.get(name) or builder.load(self._slots[name])
             case ast.Call(ast.Name(name), arguments):

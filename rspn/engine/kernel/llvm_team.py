@@ -33,15 +33,20 @@ def on_team(routine: Callable[..., None], on_x86: bool) -> Callable[..., None]:
             control(body, "ld", mode)
         body.ret_void()
 
-        with builder.if_else(builder.icmp_signed(">", shares, INDEX(1))) as (together, alone):
-            with together:
-                job = builder.ptrtoint(_record(builder, [function, table, shares]), INDEX)
-                invoke(builder, team, job, INDEX(0))
-            with alone:
-                builder.call(function, [table, INDEX(0)])
+        run(builder, function, table, team, shares)
 
     shared.__name__ = f"team_{routine.__name__}"
     return shared
+
+
+def run(builder: ir.IRBuilder, function: ir.Function, table: Any, team: Any, shares: Any) -> None:
+    """Call `function(table, share)` for each share."""
+    with builder.if_else(builder.icmp_signed(">", shares, INDEX(1))) as (together, alone):
+        with together:
+            job = builder.ptrtoint(_record(builder, [function, table, shares]), INDEX)
+            invoke(builder, team, job, INDEX(0))
+        with alone:
+            builder.call(function, [table, INDEX(0)]).attributes.add("noinline")
 
 
 def _record(builder: ir.IRBuilder, values: list[Any]) -> Any:

@@ -37,7 +37,9 @@ class Code:
         self._room = layout.vector // self.lanes
         """How many numbers one vector holds."""
         self.lines: list[str] = []
-        self._depth = 1
+        self.in_shares = False
+        """Whether each of `shares` workers runs its part of each outermost loop."""
+        self._depth = self._outermost = 1
         self.fetched: int | None = None
         """In a step whose products fetch the next frame, the turns that they have taken so far."""
         self._names = 0
@@ -139,7 +141,7 @@ class Code:
 
         if self._room > 1:  # the innermost loop runs on vectors if each leaf is dense or fixed
             levels.sort(key=scattered)
-        depth = self._depth
+        depth = self._outermost = self._depth
         places = self._open_irregular(starts)
         if not fold and isinstance(expression, Leaf) and self._transposes(leaves, levels, places):
             pass
@@ -279,8 +281,10 @@ class Code:
                 self.tables += row.tolist()
         return places
 
-    def _loop(self, length: int) -> str:
+    def _loop(self, length: int | str) -> str:
         index = self.name("i")
+        if self.in_shares and self._depth == self._outermost:
+            length = f"{length} * worker // shares, {length} * (worker + 1) // shares"
         self.line(f"for {index} in range({length}):")
         self._depth += 1
         return index

@@ -69,6 +69,7 @@ def operations(lanes: int, dtype: Any) -> dict[str, Any]:
         "list_takers": list_takers,
         **dict.fromkeys(["product", "team_product"], lambda *sizes: product(Product(*sizes))),
         **dict.fromkeys(["dots", "team_dots"], lambda *sizes: dots(Dots(*sizes))),
+        "on_team": lambda function, table, _, shares: [function(table, n) for n in range(shares)],
         "flush_denormals": lambda: np.seterr(all="ignore"),
         "restore_denormals": lambda mode: np.seterr(**mode),
     }

@@ -53,7 +53,9 @@ def generate(program: Program, population: Collection[str], lanes: int, itemsize
         text += [f"\n\ndef {name}(table, worker):", "    mode = flush_denormals()"]
         text += [
             f"    {argument} = {_READERS.get(argument, 'floats')}(table, {index})"
-            for index, argument in enumerate(_table(plan, is_reverse=name in ("reverse", "finish")))
+            for index, argument in enumerate(
+                _table(plan, is_reverse=name in ("reverse", "write", "finish"))
+            )
             if argument in used
         ]
         text += [body, "    restore_denormals(mode)"]

@@ -18,6 +18,7 @@ from rspn.engine.kernel.loops import Code, pointer
 from rspn.engine.kernel.plan import Phase
 from rspn.engine.kernel.products.gathering import Gathering
 from rspn.engine.kernel.products.multiplying import Products
+from rspn.engine.kernel.products.routines import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.statements import clear_flags, compute, draw_noise, raise_flags
 from rspn.engine.program import ZERO, Value
 
@@ -30,12 +31,16 @@ class Sweeps:
         self.lanes = layout.lanes
         self.is_tiny = self.plan.is_tiny()
         self.tables: list[int] = []
-        self.functions = {"prepare": Code(layout, self.tables, once=True)}
-        self.products = Products(self.functions["prepare"])
+        self.functions: dict[str, Code] = {}
+        prepare = Code(layout, self.tables, once=True)
         self.length = layout.reserve("scratch", self.lanes)
         self.load = "load" if self.lanes > 1 else "get"
-        clear_flags(self.functions["prepare"])
-        compute(self.functions["prepare"], self.products, Phase.PREPARE)
+        pack = self._copying("pack", prepare)
+        self.products = Products(pack)
+        clear_flags(prepare)
+        compute(prepare, self.products, Phase.PREPARE)
+        self._run_copying("pack", prepare)
+        self.functions["prepare"] = prepare
         self._forward()
         if self.program.gradient:
             self._reverse()
@@ -164,18 +169,43 @@ class Sweeps:
                 code.line(f"store(totals, {total} + number, across({lanes}))")
 
     def _finish(self) -> None:
-        code = self.functions["finish"] = Code(self.layout, self.tables, once=True)
+        code = Code(self.layout, self.tables, once=True)
         code.line("totals = all_totals")
-        with (
-            code.block("for other in range(1, workers):"),
-            code.block("for number in range(TOTALS_SIZE):"),
-        ):
-            theirs = "get(totals, other * TOTALS_SIZE + number)"
-            code.line(f"store(totals, number, add_(get(totals, number), {theirs}))")
+        with code.block("if workers > 1:"):
+            merge = self._copying("merge", code)
+            ends = "TOTALS_SIZE * worker // shares, TOTALS_SIZE * (worker + 1) // shares"
+            with (
+                merge.block("for other in range(1, workers):"),
+                merge.block(f"for number in range({ends if merge.in_shares else 'TOTALS_SIZE'}):"),
+            ):
+                theirs = "get(all_totals, other * TOTALS_SIZE + number)"
+                merge.line(f"store(all_totals, number, add_(get(all_totals, number), {theirs}))")
+            self._run_copying("merge", code)
         compute(code, self.products, Phase.FINISH)
+        write = self._copying("write", code)
+        write.line("totals = all_totals")
         for index, name in enumerate(self.plan.shared_weights):
             if (view := self.plan.shared_gradients.get(name)) is not None:
-                code.assign(f"weight_gradient{index}", np.arange(view.size), view.ravel())
+                write.assign(f"weight_gradient{index}", np.arange(view.size), view.ravel())
+        self._run_copying("write", code)
+        self.functions["finish"] = code
+
+    def _copying(self, name: str, caller: Code) -> Code:
+        """Where to print statements that do not read one another: with many weights, a function of
+        their own, which the team's threads share.
+        """
+        weights = max((value.size for value in self.plan.shared_weights.values()), default=0)
+        if weights < 2 * WEIGHTS_FOR_A_THREAD:
+            return caller
+        code = self.functions[name] = Code(self.layout, self.tables, once=True)
+        code.in_shares = True
+        _count_shares(code)
+        return code
+
+    def _run_copying(self, name: str, caller: Code) -> None:
+        if name in self.functions:
+            _count_shares(caller)
+            caller.line(f"on_team({name}, table, team, shares)")
 
     def _per_worker(self, name: str) -> Code:
         code = self.functions[name] = Code(self.layout, self.tables, once=False)
@@ -231,6 +261,12 @@ class Sweeps:
 
     def _give(self, code: Code, array: str, source: str, size: int, timed: bool = False) -> None:
         code.line(f"give({_rows(array, size, timed)}, {source}, {size}, count)")
+
+
+def _count_shares(code: Code) -> None:
+    code.line("shares = 1")
+    with code.block("if team > 0:"):
+        code.line("shares = workers * sharers")
 
 
 def _rows(array: str, size: int, timed: bool) -> str:

@@ -24,6 +24,7 @@ class Factors(NamedTuple):
 
 class Products:
     def __init__(self, prepare: Code) -> None:
+        """`prepare` is where the weights are packed."""
         self.layout, self.plan, self.prepare = prepare.layout, prepare.plan, prepare
         self.routines = Routines(prepare)
         self.hoisting = Hoisting(self.routines)
