@@ -1,5 +1,7 @@
 """What a column holds: one table layer's judgement, without any model."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,3 +173,10 @@ def test_precision(decimals, dtype):
     values = np.random.default_rng(0).uniform(0, 10.0 ** (3 - decimals), 99).round(decimals)
     profile = Table.from_frame(pd.DataFrame({"x": values.astype(dtype)})).profile("x")
     assert profile.precision == pytest.approx(10.0**-decimals)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.lists(st.datetimes(datetime(1800, 1, 1), datetime(2200, 1, 1)), min_size=1))
+def test_iso_times_are_the_same_numbers_as_any_other_spelling(times):
+    iso, spelled = ([f"{t:{day} %H:%M:%S}" for t in times] for day in ("%Y-%m-%d", "%d %b %Y"))
+    assert table_of([*iso, None]).days("x")[:-1].tolist() == table_of(spelled).days("x").tolist()

@@ -91,8 +91,8 @@ class Column:
         return self._written
 
     @property
-    def sample(self) -> list[str]:
-        return list(self.text[:: 1 + len(self.text) // _SAMPLE].tolist())
+    def sample(self) -> NDArray[Any]:
+        return self.text[:: 1 + len(self.text) // _SAMPLE]
 
     @cached_property
     def kind(self) -> str:
@@ -167,7 +167,7 @@ class Column:
             np.strings.find(text, ".") >= 0
         ).any():
             return None
-        if "_" in "".join(self.sample):  # Python reads 1_2 as 12
+        if "_" in "".join(self.sample.tolist()):  # Python reads 1_2 as 12
             return None
         values = np.full(len(text), np.nan)
         filled = (text != "") & (text != "NA")

@@ -29,6 +29,7 @@ _TIME = re.compile(
     r"(?:^|,? +|t)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
     r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
 )
+_ISO = re.compile(r"(?:[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)?", re.ASCII)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR, _SHORT = r"(?P<year>[12]\d{3})", r"(?P<year>[12]\d{3}|\d\d)"
 _DAY_PART, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<name>[a-z]{3,9})\.?"
@@ -79,6 +80,10 @@ def read_dates(
     `first_year` and `zone` are found from the cells unless they are given. `tense` says that the
     dates lie in the "past" or the "future".
     """
+    if (days := _iso_days(texts)) is not None:
+        iso_years = np.unique(to_stamps(days[~np.isnan(days)]).astype("M8[Y]")).astype(int) + 1970
+        first_year = first_year or _first_year(set(iso_years.tolist()), tense)
+        return Dates(days, order, first_year, zone, False)
     parts = [_parts(text) for text in texts]
     order = _shown_order(parts) or order
     if order is None:
@@ -132,6 +137,16 @@ def duration_text(days: float) -> str:
     minutes, seconds = divmod(round(days * 86400, 3), 60)
     fraction = f"{seconds % 1:.3f}"[1:].removesuffix(".000")
     return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{int(seconds):02}{fraction}"
+
+
+def _iso_days(texts: Sequence[str]) -> NDArray[np.float64] | None:
+    """The quick way, for times that a program wrote. It gives the same bits as the other."""
+    if all(map(_ISO.fullmatch, texts)):
+        with suppress(ValueError):
+            stamps = np.array(texts, "M8[s]")
+            days = stamps.astype("M8[D]")
+            return to_days(days) + (stamps - days) / np.timedelta64(1, "s") / 86400
+    return None
 
 
 def _parts(text: str) -> Parts | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.columns.cells import NO_NUMBER, UNCOMPUTED, Array, tidy
+from rspn.tables.columns.cells import NO_NUMBER, UNCOMPUTED, Array, Kind, kinds_of
 from rspn.tables.columns.names import is_called, is_unnamed, mentions
 from rspn.tables.columns.zones import Zone
 
@@ -22,6 +22,7 @@ LONGEST_NUMBER = 1e15
 """A spreadsheet keeps 15 digits, so a longer whole number is a code and not a count."""
 _FEWEST_IDS = 8
 _NEARLY_ALL = 0.9
+_TRUTHS = NO_NUMBER | {"true", "false"}
 _SECTION = re.compile(r"\d+(\.[1-9]\d*|\.0)?")
 
 
@@ -73,12 +74,13 @@ def kind_of(column: "Column") -> str:
     if column.lacking.all():
         return "empty"
     if not column.is_plain:
-        sample = {tidy(cell).lower() for cell in column.sample} - NO_NUMBER
-        if sample <= {"true", "false"} and column.is_among(NO_NUMBER | {"true", "false"}).all():
+        seen = np.bincount(kinds_of(column.sample), minlength=len(Kind))
+        number, date, text = seen[[Kind.NUMBER, Kind.DATE, Kind.TEXT]]
+        if not (number or date or text) and column.is_among(_TRUTHS).all():
             return "boolean"
-        if sample and not any(re.search(r"\d", cell) for cell in sample):
+        if text + seen[Kind.BOOLEAN] > 2 * (number + date):  # spares parsing every cell
             return "text"
-        if not _fills(column, column.numbers):
+        if date > 2 * number or not _fills(column, column.numbers):
             return "date" if _fills(column, column.days) else "text"
     if _counts_days(column):
         return "date"

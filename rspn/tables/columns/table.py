@@ -193,4 +193,7 @@ def _frame_column(name: str, cells: pd.Series, spelling: Spelling) -> Column:
         stored = cells.to_numpy(np.float64, na_value=np.nan)
         if cells.dtype.kind == "f" or not (np.abs(stored) > 2**53).any():
             return Column(name, where, spelling, stored=stored)
-    return Column(name, where, spelling, *typed_cells(cells.astype(object)))
+    values = cells.astype(object).tolist()
+    if set(map(type, values)) == {str}:
+        return Column(name, where, spelling, np.array(values, TEXT), np.full(len(values), np.nan))
+    return Column(name, where, spelling, *typed_cells(values))
