@@ -64,3 +64,12 @@ def execute():
                 connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
     return run
+
+
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """Compile without LLVM's optimisation passes, in a third of the time for a large kernel."""
+    from llvmlite import binding
+
+    options = binding.create_pipeline_tuning_options
+    monkeypatch.setattr(binding, "create_pipeline_tuning_options", lambda **_: options(0))

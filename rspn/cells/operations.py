@@ -96,6 +96,9 @@ _ERF = (
     "for $n in 1 to 24 return math:exp(-$n * $n div 16e0) * math:sin($n * $x div 2e0) div $n)))"
 )
 
+# XPath's has the sign of the dividend.
+_MOD = "(for $r in {0} mod {1} return if ($r * {1} lt 0e0) then $r + {1} else $r)"
+
 _MOMENT = "substring(concat({0}, 'T00:00:00'), 1, 19)"
 
 OPERATIONS: dict[str, Operation] = {
@@ -104,10 +107,13 @@ OPERATIONS: dict[str, Operation] = {
     "floor": _function("floor", "INT", "floor"),
     "exp": _function("exp", "EXP", "math:exp"),
     "log": _function("log", "LN", "math:log"),
+    "expm1": Operation(MEANING["expm1"], "EXP({0})-1", "(math:exp({0}) - 1e0)", ADDITION),
+    "log1p": Operation(MEANING["log1p"], "LN(1+{0})", "math:log(1e0 + {0})", needs=(PRODUCT,)),
     "sqrt": _function("sqrt", "SQRT", "math:sqrt"),
     "sin": _function("sin", "SIN", "math:sin"),
     "cos": _function("cos", "COS", "math:cos"),
     "erf": Operation(MEANING["erf"], "ERF({0})", _ERF),
+    "erfc": Operation(MEANING["erfc"], "1-ERF({0})", f"(1e0 - {_ERF})", ADDITION),
     "tanh": Operation(
         MEANING["tanh"], "TANH({0})", "(1e0 - 2e0 div (1e0 + math:exp(min((700e0, 2e0 * {0})))))"
     ),
@@ -127,6 +133,13 @@ OPERATIONS: dict[str, Operation] = {
     "le": _infix("le", "<=", "le", COMPARISON),
     "eq": _infix("eq", "=", "eq", COMPARISON),
     "pow": _function("pow", "POWER", "math:pow", 2),
+    "mod": Operation(MEANING["mod"], "MOD({0},{1})", _MOD),
+    "atan2": Operation(
+        MEANING["atan2"],
+        "IF(AND({0}=0,{1}=0),0,ATAN2({1},{0}))",
+        "math:atan2({0}, {1})",
+        needs=(ADDITION, ADDITION),
+    ),
     "max": _function("max", "MAX", "max", 2),
     "min": _function("min", "MIN", "min", 2),
     "where": Operation(MEANING["where"], "IF({0},{1},{2})", "(if ({0}) then {1} else {2})"),

@@ -10,8 +10,9 @@ from rspn.engine.evaluate import evaluate
 from rspn.engine.noise import KEY_SIZE, uniforms
 from rspn.engine.program import Program
 from rspn.engine.same_draws import SameDraws
+from rspn.engine.substitutes import Substituting
 from rspn.engine.watch.call_log import CallLog
-from rspn.engine.weights import swapped, weight_slots
+from rspn.engine.weights import as_real, swapped, weight_slots
 from rspn.errors import MixesSamples, NotFusable
 
 
@@ -44,7 +45,9 @@ def check_against_eager(
     with torch.no_grad(), swapped(weight_slots(circuit), weights), draws:
         expected = circuit.step(inputs, state, blank)
     for sample in range(len(blank)):
-        sources = {value: weights[n].detach().numpy() for n, value in program.weights.items()}
+        sources = {
+            value: as_real(weights[n].detach()).numpy() for n, value in program.weights.items()
+        }
         sources |= {program.weights[n]: weights[n][sample].numpy() for n in circuit.per_sample}
         for values, tensors in ((program.inputs, inputs), (program.state, state)):
             sources |= {value: tensors[name][sample].numpy() for name, value in values.items()}
@@ -52,6 +55,8 @@ def check_against_eager(
             own = 0 if axis is None else sample
             sources[value] = uniforms(key, own, 0, first + np.arange(value.size))
         numbers = evaluate(program, sources)
+        if any(numbers[view] for view in program.checks.values()):
+            continue  # the Program does not claim to stand for this sample
         for views, tensors in zip((program.outputs, program.next_state), expected, strict=True):
             for name, view in views.items():
                 wanted = tensors[name][sample].detach().double().numpy()
@@ -78,6 +83,7 @@ def check_same_calls(
         with (
             swapped(weight_slots(circuit), weights),
             CallLog(inputs | state | weights | {"": blank}) as log,
+            Substituting(),
         ):
             log.note(circuit.step(inputs, state, blank))
         logs.append(log)

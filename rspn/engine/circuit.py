@@ -11,7 +11,7 @@ import torch
 from rspn.engine.watch import Survey
 from rspn.engine.watch.hooks import call_step
 from rspn.engine.watch.paths import module_path
-from rspn.engine.weights import read, weight_slots, write
+from rspn.engine.weights import is_weight, read, weight_slots, write
 from rspn.errors import NotFusable, WiringError
 from rspn.graph.node import Node, flatten, state_parts, unflatten
 from rspn.graph.signals import Integer, Symbol, Text
@@ -163,7 +163,7 @@ class Circuit:
             for path, module in self.named_modules()
             for table in ("_parameters", "_buffers")
             for key, weight in getattr(module, table).items()
-            if weight is not None
+            if is_weight(weight)
         ]
         return Survey(
             {name: self.nodes[name] for name in self.order}, weights=weights, strict=strict

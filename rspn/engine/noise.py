@@ -5,6 +5,7 @@ them where it needs them, whatever its lanes and threads, and eager can be given
 """
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-KEY_SIZE = 2
-"""A key is this many floats, each a whole number below KEY_RANGE."""
+KEY_SIZE = 3
+"""A key is two random whole numbers below KEY_RANGE, and the number of the call's first sample."""
 KEY_RANGE = 1 << 24
 BITS = 23
 """Of a uniform number. With the half that keeps it off 0 and 1, that fills a float32."""
 
+first_sample: ContextVar[int] = ContextVar("first_sample", default=0)
+"""Set by a process that runs one part of a batch, to draw what the whole batch would."""
+
+
+def fill_keys(keys: Tensor) -> Tensor:
+    """Fill [..., KEY_SIZE] floats from PyTorch's generator."""
+    keys.random_(KEY_RANGE).numpy()[..., 2] = first_sample.get()
+    return keys
+
 
 def new_keys(count: int, dtype: torch.dtype) -> Tensor:
-    """[count, KEY_SIZE] from PyTorch's generator: the keys that `count` calls would draw."""
-    return torch.empty(count, KEY_SIZE, dtype=dtype, device="cpu").random_(KEY_RANGE)
+    """The keys that `count` calls would draw, a row each."""
+    return fill_keys(torch.empty(count, KEY_SIZE, dtype=dtype, device="cpu"))
 
 
 def stream_of(key: Sequence[Any], sample: Any, time: Any) -> tuple[Any, Any]:

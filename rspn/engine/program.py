@@ -1,4 +1,4 @@
-"""The Program: one time step of one sample, and its gradient, in 25 primitives.
+"""The Program: one time step of one sample, and its gradient, in 30 primitives.
 
 Every number in a Program has an integer id, and each Value owns a run of them. An operand is a
 View: an array of ids. So slicing, joining, broadcasting and every other way of moving data is
@@ -8,7 +8,7 @@ just another View, and no back end has to know about it. Truth values and intege
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,12 @@ View = NDArray[np.int64]
 ZERO = 0
 """The id of the constant 0."""
 
-UNARY = ("neg", "abs", "floor", "exp", "log", "sqrt", "tanh", "sigmoid", "sin", "cos", "erf")
-BINARY = ("add", "sub", "mul", "div", "pow", "max", "min", "lt", "le", "eq")
+UNARY = (
+    *("neg", "abs", "floor", "sqrt", "exp", "expm1", "log", "log1p"),
+    *("tanh", "sigmoid", "sin", "cos", "erf", "erfc"),
+)
+BINARY = ("add", "sub", "mul", "div", "mod", "pow", "atan2", "max", "min", "lt", "le", "eq")
+"""`mod` is exact, and has the sign of its divisor."""
 ELEMENTWISE = (*UNARY, *BINARY, "where")
 """Operands have the shape of the result. `where(c, a, b)` is a unless c is 0."""
 REDUCTIONS = {"sum": "add", "amax": "max"}
@@ -63,12 +67,15 @@ class Draw(NamedTuple):
     """Where the samples lie when a batch draws them. With None, all samples share the numbers."""
 
 
+KINDS = ("branch", "error", "range")
+"""Of a broken check: eager would run other Python, or raise, or compute what a kernel cannot."""
+
+
 class Check(NamedTuple):
     """Something that a Program takes to be so. A call that finds otherwise must run eagerly."""
 
     message: str
-    kind: Literal["error", "range", "branch"]
-    """Eager would raise, or hold a number that a float cannot, or run other Python."""
+    kind: str
 
 
 @dataclass
@@ -100,6 +107,8 @@ class Program:
         self.noise: list[Draw] = []
         self.checks: dict[Check, View] = {}
         """For each, one number that is 1 where it is broken and else 0."""
+        self.branches: list[tuple[View, Any]] = []
+        """What Python read, before any `all` or `any`, and the value that it was given."""
         self.gradient: Gradient | None = None
         self.runs_users_code = True
         self._starts: list[int] = []

@@ -1,70 +1,44 @@
 """Watching PyTorch run, and writing what it does into a Program."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch._decomp import _core_aten_decompositions_post_autograd as core_decompositions
-from torch.overrides import TorchFunctionMode
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from rspn.engine.branches import FOLDS, READS_A_VALUE, Branches
 from rspn.engine.circuit import running_nodes
-from rspn.engine.lowering import RULES, Term, Writer
-from rspn.engine.lowering.arithmetic import check_integers, truncated
+from rspn.engine.lowering import RULES, Term, Writer, complexes
+from rspn.engine.lowering.complexes import COMPLEX_RULES, Complex, as_complex
+from rspn.engine.lowering.compositions import COMPOSITIONS
+from rspn.engine.lowering.dtypes import CONVERSIONS, check_integers, converted, is_whole
+from rspn.engine.lowering.moves import MOVES, moved
+from rspn.engine.lowering.products import Sparse
 from rspn.engine.lowering.sampling import is_random, sampled
-from rspn.engine.lowering.substitutes import SUBSTITUTES
-from rspn.engine.program import ZERO, Check, Draw, Program, View
+from rspn.engine.program import Check, Draw, Program, View
+from rspn.engine.shadows import Shadows, storage_of
+from rspn.engine.substitutes import Substituting
 from rspn.errors import NotFusable
 
-# These only move numbers about, or fill with zeros, so running one on ids gives its View.
-MOVES = frozenset(
-    [
-        "cat",
-        "stack",
-        "clone",
-        "flip",
-        "roll",
-        "repeat",
-        "tril",
-        "triu",
-        "constant_pad_nd",
-        "slice_backward",
-        "select_backward",
-        "slice_scatter",
-        "select_scatter",
-        "diagonal_backward",
-        "diag_embed",
-        "reflection_pad1d",
-        "reflection_pad2d",
-        "replication_pad1d",
-        "replication_pad2d",
-        "im2col",
-    ]
-)
 # These read only the shape of their argument.
 FACTORIES = frozenset(
     [
-        "zeros_like",
-        "ones_like",
-        "full_like",
-        "empty_like",
-        "new_zeros",
-        "new_ones",
-        "new_full",
-        "new_empty",
-        "new_empty_strided",
+        *("zeros_like", "ones_like", "full_like", "empty_like"),
+        *("new_zeros", "new_ones", "new_full", "new_empty", "new_empty_strided"),
     ]
 )
 ESCAPES = frozenset(["tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__"])
-BRANCH = "Python reads a tensor's value, as a branch does"
 
 
 class Recorder(TorchDispatchMode):
-    """Shadows the storage of each traced tensor with ids, so views and in-place writes just work.
+    """Runs each operation, and writes it into the Program if it reads a traced tensor.
 
     Tensors that depend on nothing traced are constants.
     """
@@ -72,38 +46,54 @@ class Recorder(TorchDispatchMode):
     def __init__(self, program: Program, dtype: torch.dtype) -> None:
         super().__init__()
         self.writer, self.dtype = Writer(program), dtype
-        self._shadows: dict[int, tuple[torch.Tensor, View]] = {}
-        self._made: dict[int, torch.Tensor] = {}
+        self._shadows, self._branches = Shadows(), Branches(program)
+        self._made: dict[int, Tensor] = {}
+        self._decomposing: list[Any] = []
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # the default imports torch._dynamo, which takes seconds
 
-    def is_traced(self, tensor: torch.Tensor) -> bool:
-        return _storage(tensor) in self._shadows
+    def is_traced(self, tensor: Tensor) -> bool:
+        return tensor in self._shadows
 
-    def bind(self, tensor: torch.Tensor, ids: View) -> None:
-        if not tensor.numel():
-            return
-        if not self.is_traced(tensor):
-            size = tensor.untyped_storage().nbytes() // tensor.element_size()
-            # Holding the tensor keeps its address from being used again.
-            self._shadows[_storage(tensor)] = (tensor, np.full(size, ZERO))
-        self._window(tensor)[...] = ids
+    def bind(self, tensor: Tensor, ids: View) -> None:
+        """Say which numbers a tensor holds. A complex one has them as `view_as_real` does."""
+        if tensor.numel():
+            self._shadows[tensor] = self._signed(tensor, ids)
 
-    def term(self, tensor: torch.Tensor) -> Term:
-        if tensor.is_complex():
-            raise refusal("the generator lacks complex numbers")
-        whole = not tensor.is_floating_point() and tensor.dtype != torch.bool
+    def term(self, tensor: Tensor) -> Term:
+        """The numbers that a tensor holds, as `bind` takes them."""
+        whole = is_whole(tensor.dtype)
         if self.is_traced(tensor):
-            return Term(self.writer, self._window(tensor).copy(), whole=whole)
+            return Term(
+                self.writer, self._signed(tensor, self._shadows[tensor].copy()), None, whole
+            )
         self._check_constant(tensor)
+        constant = self.writer.program.constant
         with torch._C._DisableTorchDispatch():
-            known = tensor.detach().clone().numpy()
-        return Term(self.writer, self.writer.program.constant(known), known, whole)
+            dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach().to_dense())
+            known = (torch.view_as_real(dense) if dense.is_complex() else dense).numpy()
+        if tensor.layout == torch.strided:
+            return Term(self.writer, constant(known), known, whole)
+        ids = constant(np.zeros(known.shape))
+        ids[known != 0] = constant(known[known != 0])
+        return Sparse(self.writer, ids, None, whole)
+
+    def _signed(self, tensor: Tensor, ids: View) -> View:
+        """To or from what the storage holds, for a view that conjugates or negates it lazily."""
+        if tensor.is_neg():
+            ids = (0 - Term(self.writer, ids)).ids
+        if tensor.is_conj():
+            ids = np.stack([ids[..., 0], (0 - Term(self.writer, ids[..., 1])).ids], -1)
+        return ids
+
+    def _operand(self, tensor: Tensor) -> Term | Complex:
+        term = self.term(tensor)
+        return Complex(term[..., 0], term[..., 1]) if tensor.is_complex() else term
 
     @contextmanager
-    def guarded(self, condition: torch.Tensor) -> Iterator[None]:
+    def guarded(self, condition: Tensor) -> Iterator[None]:
         """Mark the values made inside as needed only where `condition` holds."""
         writer, outer = self.writer, (self.writer.guard, self.writer.condition)
         holds = self.term(condition)[0]  # a Program is of one sample
@@ -118,150 +108,157 @@ class Recorder(TorchDispatchMode):
         finally:
             writer.guard, writer.condition = outer
 
-    def _window(self, tensor: torch.Tensor) -> View:
-        ids = self._shadows[_storage(tensor)][1][tensor.storage_offset() :]
-        strides = [stride * ids.itemsize for stride in tensor.stride()]
-        return np.lib.stride_tricks.as_strided(ids, tuple(tensor.shape), strides)
-
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        name = func.overloadpacket.__name__
-        if is_random(func):
-            return self._sampled(func, args, kwargs)
-        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
-        aliases = func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view"
-        if func is torch.ops.aten.view.dtype or "out" in kwargs or func.namespace != "aten":
-            raise refusal(f"the generator lacks {func}")
-        if aliases and func._can_decompose():  # such as `to` and `reshape`, which may copy
-            with self:
-                return func.decompose(*args, **kwargs)
-        if aliases:
-            return func(*args, **kwargs)
-        if name in FACTORIES or not any(map(self.is_traced, tensors)):
-            return self._constant(func, args, kwargs, [] if name in FACTORIES else tensors)
-        if name in ("_local_scalar_dense", "equal", "is_nonzero"):
-            raise refusal(BRANCH)
-        if name == "_assert_async":
-            message = f"A step's assertion fails: {args[1] if args[1:] else 'it gives no reason'}."
-            return self.writer.forbid(self.term(args[0]).equals(0), Check(message, "error"))
-        in_place = name.endswith("_") and not name.endswith("__")
-        name = name.removesuffix("_") if in_place else name
-        if name not in RULES and name not in MOVES and name not in _CONVERSIONS:
-            return self._decomposed(func, name, args, kwargs, in_place)
-        lowered = self._lowered(func, name, args, kwargs)
-        if in_place and not self.is_traced(args[0]):
-            self._start_shadowing(args[0])
-        result = func(*args, **kwargs)
-        for tensor, term in zip(tree_leaves(result), tree_leaves(lowered), strict=True):
-            if tensor is not None:
-                self.bind(tensor, self._converted(term, tensor, name, tensors).ids)
-        return result
-
-    def _sampled(self, func: Any, args: Any, kwargs: Any) -> Any:
-        if self.writer.program.gradient is not None:
-            raise refusal(f"it draws random numbers ({func})")
         try:
-            with self:
-                return sampled(func, self._uniform, args, kwargs)
+            return self._run(func, args, kwargs or {})
         except NotFusable as error:
             raise refusal(str(error)) from None
 
-    def _uniform(self, shape: Sequence[int]) -> torch.Tensor:
+    def _run(self, func: Any, args: Any, kwargs: Any) -> Any:
+        name = func.overloadpacket.__name__
+        if is_random(func):
+            with self:
+                return sampled(func, self._uniform, args, kwargs)
+        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, Tensor)]
+        if func is torch.ops.aten.view.dtype or func.namespace not in ("aten", "prims"):
+            raise NotFusable(f"the generator lacks {func}")
+        if func.namespace == "prims":
+            with self:
+                return func.prim_impl(*args, **kwargs)
+        if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
+            if not func._can_decompose():
+                return func(*args, **kwargs)
+            with self:  # such as `to` and `reshape`, which may copy
+                return func.decompose(*args, **kwargs)
+        if any(argument.is_out for argument in func._schema.arguments):
+            return self._written_out(func, args, kwargs)
+        if name in FACTORIES or not any(map(self.is_traced, tensors)):
+            return self._constant(func, args, kwargs, [] if name in FACTORIES else tensors)
+        if name == "_local_scalar_dense":
+            return self._read(args[0])
+        if name == "_assert_async":
+            message = f"A step's assertion fails: {args[1] if args[1:] else 'it gives no reason'}."
+            return self.writer.forbid(self.term(args[0]).equals(0), Check(message, "error"))
+        return self._recorded(func, name, args, kwargs, tensors)
+
+    def _recorded(self, func: Any, name: str, args: Any, kwargs: Any, read: list[Tensor]) -> Any:
+        in_place = name.endswith("_") and not name.endswith("__")
+        name = name.removesuffix("_") if in_place else name
+        is_complex = name in ("complex", "polar") or any(
+            isinstance(leaf, complex) or (isinstance(leaf, Tensor) and leaf.is_complex())
+            for leaf in tree_leaves((args, kwargs))
+        )
+        rules = COMPLEX_RULES if is_complex else RULES
+        if name not in rules and name not in MOVES and name not in CONVERSIONS:
+            return self._decomposed(func, name, args, kwargs, in_place)
+        operands, options = tree_map_only(Tensor, self._operand, (args, kwargs))
+        if name in MOVES:
+            lowered = moved(self.writer, func, operands, options)
+        elif name in CONVERSIONS:
+            lowered = CONVERSIONS[name](*operands)
+        elif is_complex:
+            lowered = complexes.lowered(name, operands, options)
+        else:
+            check_integers(name, operands, options, self.dtype)
+            lowered = RULES[name](*operands, **options)
+        if in_place and not self.is_traced(args[0]):
+            self._start_shadowing(args[0])
+        result = func(*args, **kwargs)
+        for tensor, found in zip(tree_leaves(result), tree_leaves(lowered), strict=True):
+            if tensor is not None:
+                self.bind(tensor, self._as_held(found, tensor, name, read).ids)
+        if name in FOLDS:
+            self._branches.note_fold(name, operands[0], self.term(result))
+        return result
+
+    def _as_held(self, found: Any, result: Tensor, name: str, read: list[Tensor]) -> Term:
+        if result.layout != torch.strided:
+            raise NotFusable(f"{name} gives a sparse tensor, and only constant ones fuse")
+        if result.is_complex():
+            found = as_complex(self.writer, found).pairs()
+        elif isinstance(found, Complex):
+            found = abs(found) if result.dtype == torch.bool else found.real
+        if name in MOVES and all(tensor.dtype == result.dtype for tensor in read):
+            return found
+        return converted(self.writer.term(found), name, result, read, self.dtype)
+
+    def _read(self, tensor: Tensor) -> Any:
+        if tensor.is_complex():
+            raise NotFusable(READS_A_VALUE)
+        return self._branches.assume(self.term(tensor), tensor.item(), tensor.requires_grad)
+
+    def _uniform(self, shape: Sequence[int]) -> Tensor:
         tensor, program = torch.full(tuple(shape), 0.4, dtype=self.dtype), self.writer.program
+        if program.gradient is not None:
+            raise NotFusable("it draws random numbers")
         if math.prod(shape):
             first = sum(draw.value.size for draw in program.noise)
             program.noise.append(Draw(program.add("noise", tuple(shape)), first))
             self.bind(tensor, program.noise[-1].value.view)
         return tensor
 
-    def _constant(self, func: Any, args: Any, kwargs: Any, read: list[torch.Tensor]) -> Any:
+    def _constant(self, func: Any, args: Any, kwargs: Any, read: list[Tensor]) -> Any:
         for tensor in read:
             self._check_constant(tensor)
         result = func(*args, **kwargs)
         for tensor in tree_leaves(result):
-            if isinstance(tensor, torch.Tensor):
-                self._made[_storage(tensor)] = tensor
+            if isinstance(tensor, Tensor) and storage_of(tensor) >= 0:
+                self._made[storage_of(tensor)] = tensor
                 if "empty" in func.__name__:  # leftover bytes would make each trace differ
                     tensor.zero_()
         return result
 
-    def _check_constant(self, tensor: torch.Tensor) -> None:
-        if tensor.requires_grad and tensor.numel() and _storage(tensor) not in self._made:
+    def _check_constant(self, tensor: Tensor) -> None:
+        if tensor.requires_grad and tensor.numel() and storage_of(tensor) not in self._made:
             raise refusal("it uses a tensor that needs a gradient but is not the node's parameter")
 
-    def _start_shadowing(self, tensor: torch.Tensor) -> None:
-        if tensor.numel() and _storage(tensor) not in self._made:
-            raise refusal("it writes to a tensor that outlives the step")
+    def _start_shadowing(self, tensor: Tensor) -> None:
+        if tensor.numel() and storage_of(tensor) not in self._made:
+            raise NotFusable("it writes to a tensor that outlives the step")
         size = tensor.untyped_storage().nbytes() // tensor.element_size()
         whole = tensor.detach().as_strided((size,), (1,), 0)
         self.bind(whole, self.term(whole).ids)
 
+    def _written_out(self, func: Any, args: Any, kwargs: Any) -> Tensor:
+        target = kwargs.get("out")
+        with self:
+            others = {key: value for key, value in kwargs.items() if key != "out"}
+            result = None if target is None else func.overloadpacket(*args, **others)
+            if result is None or result.shape != target.shape:
+                raise NotFusable(f"the generator lacks {func}")
+            return target.copy_(result)
+
     def _decomposed(self, func: Any, name: str, args: Any, kwargs: Any, in_place: bool) -> Any:
+        """By a form of our own, or PyTorch's. One that leads back to itself is no use."""
         if in_place and hasattr(torch.ops.aten, name):
             with self:
                 return args[0].copy_(getattr(torch.ops.aten, name)(*args, **kwargs))
-        with self:
-            result = core_decompositions().get(func, func.decompose)(*args, **kwargs)
+        form = COMPOSITIONS.get(name) or core_decompositions().get(func)
+        form = form or (func.decompose if func._can_decompose() else decomposition_table.get(func))
+        if form is None or self._decomposing.count(func) > 1:
+            raise NotFusable(f"the generator lacks {func}")
+        self._decomposing.append(func)
+        try:
+            with self:
+                result = form(*args, **kwargs)
+        finally:
+            self._decomposing.pop()
         if result is NotImplemented:
-            raise refusal(f"the generator lacks {func}")
+            raise NotFusable(f"the generator lacks {func}")
         return result
 
-    def _lowered(self, func: Any, name: str, args: Any, kwargs: Any) -> Any:
-        if name in MOVES:
-            if name == "constant_pad_nd" and len(args) > 2:
-                args = (*args[:2], int(self.writer.program.constant(args[2])))
-            as_ids = tree_map_only(torch.Tensor, self._id_tensor, (args, kwargs))
-            with torch._C._DisableTorchDispatch():
-                return Term(self.writer, func(*as_ids[0], **as_ids[1]).long().numpy())
-        args, kwargs = tree_map_only(torch.Tensor, self.term, (args, kwargs))
-        if name in _CONVERSIONS:
-            return self.writer.term(_CONVERSIONS[name](*args))
-        try:
-            check_integers(name, tree_leaves((args, kwargs)), self.dtype)
-            return RULES[name](*args, **kwargs)
-        except NotFusable as error:
-            raise refusal(str(error)) from None
 
-    def _id_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(self.term(tensor).ids.astype(np.float64))
-
-    def _converted(
-        self, term: Term, result: torch.Tensor, name: str, read: list[torch.Tensor]
-    ) -> Term:
-        """Give `term` the meaning of the result's dtype."""
-        source = read[-1].dtype
-        floats = source.is_floating_point and result.is_floating_point()
-        if floats and result.dtype != self.dtype and result.ndim:
-            raise refusal(f"it computes in {result.dtype}, and the network is {self.dtype}")
-        if result.dtype in (torch.uint8, torch.int8, torch.int16) and source != torch.bool:
-            raise refusal(f"the generator lacks {result.dtype}")
-        if result.dtype == torch.bool:
-            counts = name in ("add", "sum") or (name in _CONVERSIONS and source != torch.bool)
-            return term.where(1, 0) if counts else term
-        if name in _CONVERSIONS and source.is_floating_point and not result.is_floating_point():
-            return truncated(term)
-        return term
-
-
-_CONVERSIONS: dict[str, Callable[..., Any]] = {
-    "_to_copy": lambda x: x,
-    "copy": lambda x, source, *_: source,
-    "fill": lambda x, number: number,
-    "zero": lambda x: 0,
-}
-
-
-class EscapeWatch(TorchFunctionMode):
+class EscapeWatch(Substituting):
     """Catches the ways of reading a tensor's numbers that do not pass through the dispatcher."""
 
     def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
+        super().__init__(checks=True)
         self.recorder = recorder
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in ESCAPES and self.recorder.is_traced(args[0]):
-            raise refusal(BRANCH)
-        return SUBSTITUTES.get(func, func)(*args, **(kwargs or {}))
+            raise refusal(READS_A_VALUE)
+        return super().__torch_function__(func, types, args, kwargs)
 
 
 def refusal(reason: str) -> NotFusable:
@@ -271,7 +268,3 @@ def refusal(reason: str) -> NotFusable:
     return NotFusable(
         f"{f'The step of {path!r}' if path else 'The gradient'} cannot be traced: {reason}."
     )
-
-
-def _storage(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr() if tensor.numel() else -1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from rspn.engine.conditional import guard_opener
 from rspn.engine.lowering.sampling import is_random, sampled
 from rspn.engine.noise import uniforms
 from rspn.engine.program import Draw
+from rspn.engine.substitutes import Substituting
 from rspn.errors import NotFusable
 
 
@@ -22,6 +25,17 @@ class SameDraws(TorchDispatchMode):
         super().__init__()
         self._draws, self._batch, self._made = draws, batch, 0
         self._key, self._dtype = key.tolist(), key.dtype
+
+    def __enter__(self) -> "SameDraws":
+        """Steps must also take the traced way: through both sides of a `when`, for instance."""
+        self._leave = ExitStack()
+        self._leave.callback(guard_opener.reset, guard_opener.set(nullcontext))
+        self._leave.enter_context(Substituting())
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        with self._leave:
+            super().__exit__(*error)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -42,7 +56,8 @@ class SameDraws(TorchDispatchMode):
         rows = np.arange(math.prod(shape) // draw.value.size)[:, None]
         sample, later = np.divmod(rows, max(1, len(rows) // self._batch))
         indices = draw.first + np.arange(draw.value.size)
-        numbers = uniforms(self._key, sample * (draw.axis is not None), time + later, indices)
+        sample = 0 * sample if draw.axis is None else sample + self._key[2]
+        numbers = uniforms(self._key, sample, time + later, indices)
         numbers = numbers.reshape(-1, *draw.value.shape)
         if len(shape) == len(draw.value.shape):  # or else vmap has put the samples first
             numbers = np.moveaxis(numbers, 0, draw.axis or 0)

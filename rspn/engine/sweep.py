@@ -14,6 +14,7 @@ from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, Shape
 from rspn.engine.ranges import extremes
 from rspn.engine.settings import Setting
+from rspn.engine.weights import as_real
 from rspn.errors import NotFusable
 
 
@@ -55,6 +56,10 @@ def exactly(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """Convert between the kernel's floats and another type, unless an integer would be rounded."""
     if tensor.dtype is dtype:
         return tensor
+    if tensor.is_complex():
+        return as_real(tensor).to(dtype)
+    if dtype.is_complex:
+        return torch.view_as_complex(tensor).to(dtype)
     if tensor.is_floating_point() != dtype.is_floating_point and tensor.numel():
         floats, (low, high) = dtype if dtype.is_floating_point else tensor.dtype, extremes(tensor)
         if max(-low, high) * torch.finfo(floats).eps > 1:
@@ -101,11 +106,12 @@ def _eager_gradients(
     call.setting.check_unchanged()
     circuit, stop = call.circuit, call.shape.stop
     with torch.enable_grad():
-        own = [tensor.to(dtype) for tensor, dtype in zip(given, call.dtypes, strict=True)]
+        own = [exactly(tensor, dtype) for tensor, dtype in zip(given, call.dtypes, strict=True)]
         own, taken = _cut(own, len(circuit.inputs), stop), _cut(seeds, len(circuit.outputs), stop)
     job = call.job._replace(steps=stop)
     with call.kernel.same_draws(tape, job.batch):
-        return flat.eager_gradients(circuit, call.setting, job, own, taken)
+        found = flat.eager_gradients(circuit, call.setting, job, own, taken)
+    return [part if part is None else as_real(part) for part in found]
 
 
 def _cut(tensors: Sequence[Any], timed: int, stop: int) -> list[Any]:

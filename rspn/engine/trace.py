@@ -11,6 +11,7 @@ import torch
 from torch.nn.utils import parametrize
 
 from rspn.engine.backward import pull_back
+from rspn.engine.branches import check_branches
 from rspn.engine.checks import check_against_eager, check_same_calls, check_samples_apart
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.conditional import guard_opener
@@ -19,7 +20,7 @@ from rspn.engine.recorder import EscapeWatch, Recorder
 from rspn.engine.same_draws import with_batch_axes
 from rspn.engine.watch import Watch, has_hooks, observed
 from rspn.engine.watch.observer import users_line
-from rspn.engine.weights import swapped, weight_slots
+from rspn.engine.weights import as_real, swapped, weight_slots
 from rspn.errors import NotFusable
 
 PROBE_BATCH = 3
@@ -53,6 +54,7 @@ def trace(
         if batch > 1:
             pair, indexes_samples = _record(private, *probe, dtype, gradient_of, batch=2)
             program.noise = with_batch_axes(program.noise, pair.noise)
+            check_branches(program, pair, private.per_sample)
             if not indexes_samples:  # x[arange(batch), i] could reach any sample, for all it knows
                 check_samples_apart(pair, private.per_sample)
         check_against_eager(program, private, *probe, torch.empty(batch, 0, dtype=dtype))
@@ -137,7 +139,10 @@ def _record(
     recorder = Recorder(program, dtype)
 
     def sources(op: str, tensors: Named, batch_axes: int = batch == 1) -> dict[str, Value]:
-        values = {n: program.add(op, t.shape[batch_axes:], label=n) for n, t in tensors.items()}
+        values = {
+            name: program.add(op, as_real(tensor).shape[batch_axes:], label=name)
+            for name, tensor in tensors.items()
+        }
         for name, value in values.items():
             recorder.bind(tensors[name], value.view)
         return values
@@ -155,7 +160,7 @@ def _record(
     program.weights = {name: values[name] for name in weights}
     if gradient_of is not None:
         for name, tensor in (inputs | weights).items():
-            tensor.requires_grad_(name in gradient_of and tensor.is_floating_point())
+            tensor.requires_grad_(name in gradient_of and as_real(tensor).is_floating_point())
         for tensor in state.values():
             tensor.requires_grad_(tensor.is_floating_point())
     given = [*inputs.values(), *state.values(), *weights.values()]

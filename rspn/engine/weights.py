@@ -19,8 +19,18 @@ def weight_slots(circuit: "Circuit") -> Slots:
     for path, module in circuit.named_modules():
         for table in (module._parameters, module._buffers):
             holder = _WithAliases.if_any(table, module)
-            slots |= {f"{path}.{k}": (holder, k) for k, w in table.items() if w is not None}
+            slots |= {f"{path}.{k}": (holder, k) for k, w in table.items() if is_weight(w)}
     return slots
+
+
+def is_weight(tensor: torch.Tensor | None) -> bool:
+    """A sparse tensor is a constant instead, so that a kernel can be made for its pattern."""
+    return tensor is not None and tensor.layout == torch.strided
+
+
+def as_real(tensor: torch.Tensor) -> torch.Tensor:
+    """A Program holds a complex tensor as pairs of real numbers."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 class _WithAliases:

@@ -79,12 +79,17 @@ class Planner:
             with _lock:
                 self._plans.appendleft(self._fusion(Rehearsal(loop, state), refusal))
         except BrokenCheck as broken:
-            if broken.kind != "branch":
+            if broken.kind == "error":  # which PyTorch words best, and at the user's own line
+                return run_plain(loop, state, plan.places)
+            may_be_the_start = not plan.calls and stage != STARTED and loop.reset is None
+            if broken.kind != "branch" and not may_be_the_start:
                 raise
             with _lock:
-                self._plans.appendleft(
-                    self._after_break(plan, broken, Rehearsal(loop, state), stage)
-                )
+                rehearsal = Rehearsal(loop, state)
+                if may_be_the_start:
+                    self._plans.appendleft(Start(rehearsal, stage, None))
+                else:
+                    self._plans.appendleft(self._after_break(plan, broken, rehearsal, stage))
         return self.run(loop, state, engine, report, stage)
 
     def _plan(self, loop: Loop, state: Any, engine: str, stage: int) -> tuple[Plan, Any]:

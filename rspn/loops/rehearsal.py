@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.conditional import guard_opener
+from rspn.engine.substitutes import Substituting
 from rspn.engine.watch import Observer, Survey, paths
 from rspn.engine.watch.call_log import CallLog
 from rspn.engine.watch.observer import line_naming, users_line
@@ -29,7 +30,7 @@ def without_trace() -> Iterator[None]:
     """Leaves no graph for autograd, and the random numbers as they were."""
     token = guard_opener.set(nullcontext)
     try:
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), Substituting(checks=True):
             yield
     finally:
         guard_opener.reset(token)

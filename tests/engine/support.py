@@ -61,6 +61,21 @@ def assert_matches_eager(net, x, tolerance=1e-9, **arguments):
     torch.testing.assert_close(first, found["eager"][0], rtol=tolerance, atol=tolerance)
 
 
+def assert_same_by_name(net, inputs, **arguments):
+    """One kernel against eager: each output, state and gradient, with NaN where eager has it."""
+    leaves = {name: x.requires_grad_() for name, x in inputs.items() if x.is_floating_point()}
+    leaves |= {name: w for name, w in net.named_parameters() if w.requires_grad}
+    found = {}
+    for net.engine in ("eager", "fused"):
+        outputs, state = net(**inputs, **arguments)
+        results = outputs | {f"state {name}": part for name, part in state.items()}
+        loss = sum((result + 1).atan().sum() for result in results.values())
+        slopes = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
+        found[net.engine] = results | {f"to {n}": s for n, s in zip(leaves, slopes, strict=True)}
+    assert net.engine_used == "fused"
+    torch.testing.assert_close(found["fused"], found["eager"], rtol=1e-9, atol=1e-9, equal_nan=True)
+
+
 def stepped(net, x, lengths, state):
     """The plainest reading of a graph: one sample and one step at a time."""
     outputs, finals = [], []

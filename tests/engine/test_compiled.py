@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 import torch
 
 from rspn import Graph, Node, Vector
 from rspn.engine.conditional import when
-from rspn.engine.kernel import calls, sweeps
+from rspn.engine.kernel import cache, calls, sweeps
+from rspn.files import write_bytes
 from rspn.nodes import RNN
 from tests.engine.support import Through, alone, assert_matches_eager, stack_net
 
@@ -44,31 +46,6 @@ def test_long_sums_and_weights_that_differ_by_sample(dtype, batch, tolerance):
     net, x = alone(Through(function)).to(dtype), torch.randn(batch, 3, 3, dtype=dtype)
     population = {"node.table": (torch.randn(batch, 6, 6, dtype=dtype) / 2).requires_grad_()}
     assert_matches_eager(net, x, tolerance, population=population)
-
-
-FUNCTIONS = [
-    *(torch.exp, torch.tanh, torch.sigmoid, torch.log, torch.sqrt, torch.sin, torch.cos),
-    *(torch.erf, torch.floor, torch.abs, torch.relu, lambda x: x.clamp(max=1), lambda x: x**1.5),
-]
-
-
-class Functions(Node):
-    def __init__(self):
-        super().__init__(output=Vector(len(FUNCTIONS)))
-
-    def step(self, x, state):
-        return torch.cat([function(x[:, :1]) for function in FUNCTIONS], 1), None
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-14)])
-def test_functions_keep_their_relative_precision_and_nan(dtype, tolerance):
-    sizes = torch.cat([torch.logspace(-20, 3, 500), torch.tensor([0, 88.5, torch.inf, torch.nan])])
-    x = torch.stack([sizes, -sizes, sizes / 3, -sizes / 3])[..., None].expand(-1, -1, 3)
-    with torch.no_grad():
-        found = alone(Functions()).to(dtype)(x.to(dtype))[0]["node"]
-    expected = torch.stack([function(x[..., 0].to(dtype)) for function in FUNCTIONS], -1)
-    smallest = 10 * torch.finfo(dtype).tiny
-    torch.testing.assert_close(found, expected, rtol=tolerance, atol=smallest, equal_nan=True)
 
 
 @pytest.mark.parametrize("size", [7, 24])
@@ -137,3 +114,18 @@ def test_the_cache_saves_a_compile_and_its_damage_costs_one(tmp_path):
     assert compiles(tmp_path)
     assert entry.read_bytes() != damaged
     assert compiles(entry / "cannot be written")
+
+
+def test_a_kernel_is_used_when_another_process_takes_over_its_cache_entry(tmp_path, monkeypatch):
+    write = zipfile.ZipFile.writestr
+
+    def overtaken(archive, name, content):
+        write(archive, name, content)
+        if name != "source.py":  # as another process does, this clears the first one's draft
+            write_bytes(cache._path(name), b"the other's")
+
+    monkeypatch.setenv("RSPN_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "_loaded", {})
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", overtaken)
+    assert_matches_eager(alone(RNN(2)), torch.randn(1, 3, 3).double())
+    assert {entry.read_bytes() for entry in tmp_path.iterdir()} == {b"the other's"}

@@ -1,17 +1,18 @@
-"""What a user's step may contain, each against eager autograd."""
+"""What a user's step may contain, each against eager autograd, and all of it compiled."""
 
 import inspect
 
 import numpy as np
 import pytest
 import torch
+from torch import distributions as D
+from torch import linalg
 from torch.nn import functional as F
 
+from rspn import Graph
 from rspn.engine.conditional import when
 from rspn.engine.lowering import RULES
-from tests.engine.support import Through, alone, assert_matches_eager
-
-pytestmark = pytest.mark.usefixtures("uncompiled")
+from tests.engine.support import Through, assert_same_by_name
 
 
 def written_in_place(x, node):
@@ -43,7 +44,120 @@ def branched(x, node):
     return when(x[:, 0] > 0, inner, (x,), (x.cos(),))[0]
 
 
+def square(x, node):
+    """[batch, 3, 3], whose largest entries lie in different rows for different samples."""
+    return torch.cat([x, x[:, :3].cos()], 1).view(-1, 3, 3) + node.table[:3, :3]
+
+
+def covariance(x, node):
+    return square(x, node) @ square(x, node).mT + torch.eye(3, dtype=x.dtype)
+
+
+def columns(x):
+    return x.view(-1, 3, 2)
+
+
+def solves(x, node):
+    a, b = square(x, node), columns(x)
+    found = linalg.solve(a, b) + linalg.solve(a.mT, b) + linalg.solve(a, b.mT, left=False).mT
+    return (found + linalg.inv(a) @ b + linalg.solve(a, x[:, :3])[..., None]).flatten(1).tanh()
+
+
+def determinants(x, node):
+    a = square(x, node)
+    sign, size = linalg.slogdet(a.mT)
+    return x * (linalg.det(a) + a.mT.det() + sign * size + covariance(x, node).logdet())[:, None]
+
+
+def choleskys(x, node):
+    lower, b = linalg.cholesky(covariance(x, node)), columns(x)
+    upper = linalg.cholesky(covariance(x, node), upper=True)
+    found = torch.cholesky_solve(b, lower) + torch.cholesky_inverse(upper, True) @ b
+    return (found + linalg.solve_triangular(upper, b, upper=True)).flatten(1)
+
+
+def orthogonal(x, node):
+    q, r = linalg.qr(columns(x))
+    return (q @ r.cos() + linalg.matrix_exp(square(x, node)) @ q / 9).flatten(1)
+
+
+def pairs(x):
+    return torch.complex(x[:, :3], x[:, 3:])
+
+
+def as_six(z):
+    return torch.cat([z.real, z.imag], 1)
+
+
+def complex_algebra(x, node):
+    z, w = pairs(x), torch.view_as_complex(node.table.view(6, 3, 2))
+    y = z @ w[:3].mH * 0.5j + z.conj() / (w[3] + 2) - z.roll(1, 1) * x[:, :3] + z**2
+    y[:, 1] *= z.sum(1).conj()
+    return as_six(torch.where(x[:, :3] > 0, y, 1 - z.cumprod(1)) + F.pad(z[:, :2], (0, 1)))
+
+
+def complex_functions(x, node):
+    z = pairs(x)
+    y = z.exp() + z.log() + z.sqrt() + z.tanh() + z.sin() * z.sgn() + z.sigmoid() + z**0.3
+    return as_six(y + torch.polar(z.abs().relu(), 2 * z.angle()) / z.norm(dim=1, keepdim=True))
+
+
+def fourier(x, node):
+    bound = torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(node.table[0]).conj())
+    return bound + as_six(torch.fft.ifft(pairs(x), norm="ortho")) + torch.fft.fft(x).real
+
+
+def log_probabilities(x, node):
+    scale, share, count = F.softplus(x), x.sigmoid(), (3 * x).abs().floor().detach()
+    each = D.Normal(node.table[0], scale).log_prob(x) + D.Gamma(scale, 2.0).log_prob(share)
+    each = each + D.Poisson(scale).log_prob(count) + D.Beta(scale, 1 + scale).entropy()
+    each = each + D.Bernoulli(logits=x).log_prob(count.sign()) + D.StudentT(scale).log_prob(x)
+    joint = D.MultivariateNormal(x[:, :3], covariance(x, node)).log_prob(x[:, 3:])
+    return (each + (joint + D.Categorical(logits=x).log_prob(x.argmin(1)))[:, None]) / 9
+
+
+RING = (torch.eye(24).roll(1, 0) * torch.arange(24) + torch.eye(24).flip(0)).double() / 9
+SPARSE = RING.to_sparse(), RING[:6, :6].to_sparse()
+
+
+def sparse(x, node):
+    wide = x.repeat(1, 4).cumsum(1)
+    return torch.sparse.mm(SPARSE[0], wide.T).T[:, ::4] + (SPARSE[1] @ x.T).T
+
+
+def integers(x, node):
+    n = (x * 20).long()
+    return x + (n * n - 3 * n) % 7 + n // 3 + n.fmod(n.abs().sum(1, keepdim=True) + 1) + n.int()
+
+
+LONG_STEPS = {
+    "solves": solves,
+    "determinants": determinants,
+    "qr and exponentials": orthogonal,
+    "complex functions": complex_functions,
+    "fourier": fourier,
+    "log probabilities": log_probabilities,
+}
+"""These are left out of the test of exports, in which they would take thousands of columns."""
 STEPS = {
+    "cholesky": choleskys,
+    "complex algebra": complex_algebra,
+    "gamma": lambda x, n: (3 * x).lgamma().tanh() + x.logcumsumexp(1),
+    # PyTorch's own slope of digamma has only eight digits.
+    "digamma": lambda x, n: x + (3 * x).digamma().tanh() / 1000,
+    "tails": lambda x, n: x.erfc() + x.tanh().erfinv() + torch.special.log_ndtr(9 * x) / 9,
+    "sparse": sparse,
+    "integers": integers,
+    "ranks": lambda x, n: (
+        x.median(1, True).values * x.cummin(1).values + torch.bucketize(x, n.table[0].sort()[0])
+    ),
+    "scatter reduce": lambda x, n: x.scatter_reduce(1, (x > 0).long(), x * 2, "amax"),
+    "instance norm": lambda x, n: F.instance_norm(x.view(-1, 2, 3), weight=n.table[0, :2]).flatten(
+        1
+    ),
+    "resampling": lambda x, n: F.interpolate(
+        F.adaptive_avg_pool1d(x[:, None], 4), 6, mode="linear"
+    )[:, 0],
     "unary": lambda x, n: x.sin() + x.cos().abs().sqrt() - x.erf() + x.tan().clamp(-1, 1),
     "logs": lambda x, n: (x * x + 1).log() + x.abs().log1p() + x.expm1() + (x.abs() + 1).log2(),
     "powers": lambda x, n: x**2 + x**3 + (x.abs() + 1) ** -1.5 + 2**x + (x.exp() + 1).rsqrt(),
@@ -97,11 +211,19 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize("name", STEPS)
-def test_operation(name):
-    net = alone(Through(STEPS[name]))
-    for batch in (1, 5):
-        assert_matches_eager(net, torch.randn(batch, 3, 3).double())
+KERNELS = 8
+
+
+@pytest.mark.parametrize("kernel", range(KERNELS))
+def test_operations_compiled(kernel, unoptimised):
+    """Each has its own node, so a difference is reported under its name."""
+    steps = {name.replace(" ", "_"): step for name, step in (LONG_STEPS | STEPS).items()}
+    graph, names = Graph(x=3), list(steps)[kernel::KERNELS]
+    for name in names:
+        graph.add(name, Through(steps[name]), "x")
+    sizes = torch.tensor([3, 1e-30, 0, 1, 1, 1, 1, 1, 1])[: 9 if kernel < 6 else 1]
+    x = torch.randn(len(sizes), 3, 3).double() * sizes[:, None, None]
+    assert_same_by_name(graph.build(names).double(), {"x": x})
 
 
 def test_rules_have_the_defaults_that_the_dispatcher_leaves_out():

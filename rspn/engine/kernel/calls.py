@@ -16,8 +16,8 @@ from rspn.engine.kernel.products.routines import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.source import COUNTS, generate
 from rspn.engine.kernel.team import run_on_workers, team_address
 from rspn.engine.kernel.workspace import lease, set_aside, take_up
-from rspn.engine.noise import KEY_RANGE, KEY_SIZE
-from rspn.engine.program import Gradient, Program
+from rspn.engine.noise import KEY_SIZE, fill_keys
+from rspn.engine.program import KINDS, Gradient, Program
 from rspn.engine.same_draws import SameDraws
 from rspn.errors import BrokenCheck
 
@@ -141,11 +141,11 @@ class Kernel:
         return results, memory
 
     def verify(self, memory: Tensor) -> None:
-        """Raise BrokenCheck if a forward sweep on `memory` broke one, a branch's before others."""
+        """Raise BrokenCheck if a forward sweep on `memory` broke one, the gravest if several."""
         flags = memory[KEY_SIZE : KEY_SIZE + len(self.checks)].tolist()
         if any(flags):
             broken = itertools.compress(self.checks, flags)
-            raise BrokenCheck(*min(broken, key=lambda check: check.kind != "branch"))
+            raise BrokenCheck(*min(broken, key=lambda check: KINDS.index(check.kind)))
 
     def same_draws(self, memory: Tensor, batch: int) -> AbstractContextManager[Any]:
         """A context in which eager steps draw what the sweep on `memory` drew."""
@@ -154,7 +154,7 @@ class Kernel:
     def allocate(self, shape: Shape, given: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
         memory = (take_up if self._is_forgetful else lease)(shape.offsets[-1], self.dtype)
         if self.draws:
-            memory[:KEY_SIZE].random_(KEY_RANGE)
+            fill_keys(memory[:KEY_SIZE])
         results = [memory.new_empty(shape[0], shape[1], *size) for size in self._output_shapes]
         results += map(torch.empty_like, given[self._state])
         return results, memory

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+import torch
 from llvmlite import ir
 
 from rspn.engine.kernel.llvm_blocks import INT32, call, is_set, variable
@@ -90,12 +92,68 @@ class Arithmetic:
         return self.call(f"llvm.{name}.{vector}f{32 if self.single else 64}", *operands)
 
     def erf(self, x: ir.Value) -> ir.Value:
-        results = [self.call("erff" if self.single else "erf", lane) for lane in self.lanes(x)]
-        if self.count == 1:
-            return results[0]
-        for lane, result in enumerate(results):
-            x = self.builder.insert_element(x, result, INT32(lane))
-        return x
+        powers = range(11 if self.single else 19)
+        terms = [
+            2 / math.sqrt(math.pi) * (-1) ** k / math.factorial(k) / (2 * k + 1) for k in powers
+        ]
+        near = self.mul(x, self._polynomial(self.mul(x, x), terms))
+        size = self.intrinsic("fabs", x)
+        far = self.intrinsic("copysign", self.sub(1, self._tail(size)), x)
+        return self.pick("<", size, 1, near, far)
+
+    def erfc(self, x: ir.Value) -> ir.Value:
+        tail = self._tail(self.intrinsic("fabs", x))
+        return self.pick("<", x, 0, self.sub(2, tail), tail)
+
+    def _tail(self, x: ir.Value) -> ir.Value:
+        """erfc x = exp(−x²) t P(t) for x ≥ 0, where t = 2 / (2 + x)."""
+        x = self.clamp(x, 0, 30)
+        t, square = self.div(2, self.add(2, x)), self.builder.fmul(x, x)
+        lost = self.intrinsic("fma", x, x, self.builder.fneg(square))
+        series = self._polynomial(
+            self.sub(self.add(t, t), 1), _tail_terms(10 if self.single else 24)
+        )
+        decay = self.mul(self.exp(self.builder.fneg(square)), self.sub(1, lost))
+        return self.mul(decay, self.mul(t, series))
+
+    def mod(self, a: ir.Value, b: ir.Value) -> ir.Value:
+        """A fused multiplication loses nothing, while the quotient's floor is off by at most 1."""
+        builder, quotient = self.builder, self.intrinsic("floor", self.div(a, b))
+        rest = self.intrinsic("fma", builder.fneg(quotient), b, a)
+        size = self.add(self.intrinsic("fabs", quotient), self.sub(rest, rest))  # or NaN
+        rest = self._within(size, 0, 2**self.fraction, rest, lambda: builder.frem(a, b))
+        agrees = self.mul(rest, self.intrinsic("copysign", self.number(1), b))
+        return self.pick("<", agrees, 0, self.add(rest, b), rest)
+
+    def atan2(self, y: ir.Value, x: ir.Value) -> ir.Value:
+        """By symmetry, from an angle within π/8 of 0 or of π/4."""
+        up, along = self.intrinsic("fabs", y), self.intrinsic("fabs", x)
+        slope = self.div(self.extreme("<", up, along), self.extreme(">", up, along))
+        slope = self.pick("==", up, along, self.pick("==", up, 0, 0, 1), slope)
+        bend = math.tan(math.pi / 8)
+        t = self.pick(">", slope, bend, self.div(self.sub(slope, 1), self.add(slope, 1)), slope)
+        terms = [(-1) ** k / (2 * k + 1) for k in range(9 if self.single else 20)]
+        angle = self.mul(t, self._polynomial(self.mul(t, t), terms))
+        angle = self.add(angle, self.pick(">", slope, bend, math.pi / 4, 0))
+        angle = self.pick(">", up, along, self.sub(math.pi / 2, angle), angle)
+        side = self.intrinsic("copysign", self.number(1), x)
+        return self.intrinsic(
+            "copysign", self.pick("<", side, 0, self.sub(math.pi, angle), angle), y
+        )
+
+    def expm1(self, x: ir.Value) -> ir.Value:
+        high = 88.7228 if self.single else 709.782
+        half_scale, rest = self._split_exponential(self.clamp(x, -80, high), halved=True)
+        half = self.add(self.mul(half_scale, rest), self.sub(half_scale, 0.5))
+        near = self.pick("==", half_scale, 0.5, rest, self.add(half, half))
+        return self.pick(">", x, high, math.inf, near)
+
+    def log1p(self, x: ir.Value) -> ir.Value:
+        """log u is exact for the x that u = 1 + x holds, and the slope mends the difference."""
+        u = self.builder.fadd(self.number(1), x)
+        held, result = self.builder.fsub(u, self.number(1)), self.log(u)
+        mended = self.pick("==", held, 0, x, self.mul(result, self.div(x, held)))
+        return self.pick("==", held, x, result, mended)
 
     def exp(self, x: ir.Value) -> ir.Value:
         low, high = (-86.5, 88.7228) if self.single else (-707.5, 709.782)
@@ -127,13 +185,13 @@ class Arithmetic:
         terms = [2 / power for power in range(1, 10 if self.single else 22, 2)]
         series = self.mul(ratio, self._polynomial(self.mul(ratio, ratio), terms))
         result = self.add(self.mul(builder.sitofp(n, self.kind), math.log(2)), series)
-        return self._within(x, 1e-37, 1e37, result, "log")
+        return self._within(x, 1e-37, 1e37, result, lambda: self.intrinsic("log", x))
 
     def sin(self, x: ir.Value) -> ir.Value:
-        return self._within(x, -8000, 8000, self._wave(x, 0), "sin")
+        return self._within(x, -8000, 8000, self._wave(x, 0), lambda: self.intrinsic("sin", x))
 
     def cos(self, x: ir.Value) -> ir.Value:
-        return self._within(x, -8000, 8000, self._wave(x, 0.5), "cos")
+        return self._within(x, -8000, 8000, self._wave(x, 0.5), lambda: self.intrinsic("cos", x))
 
     def _wave(self, x: ir.Value, turn: float) -> ir.Value:
         """sin(x + turn π), as ± sin r for r = x − (n − turn) π."""
@@ -153,7 +211,7 @@ class Arithmetic:
         return self.builder.bitcast(self.builder.xor(size, sign), self.kind)
 
     def _within(
-        self, x: ir.Value, low: float, high: float, result: ir.Value, name: str
+        self, x: ir.Value, low: float, high: float, result: ir.Value, library: Callable[[], Any]
     ) -> ir.Value:
         """`result` where x is in its range, and the library's answer elsewhere."""
         builder = self.builder
@@ -161,7 +219,7 @@ class Arithmetic:
         slot = variable(builder, result)
         anywhere = is_set(builder, builder.bitcast(outside, ir.IntType(self.count)))
         with builder.if_then(anywhere, likely=False):
-            builder.store(builder.select(outside, self.intrinsic(name, x), result), slot)
+            builder.store(builder.select(outside, library(), result), slot)
         return builder.load(slot)
 
     def _polynomial(self, x: ir.Value, coefficients: list[float]) -> ir.Value:
@@ -188,6 +246,17 @@ class Arithmetic:
         return self.builder.bitcast(scale, self.kind), self.mul(series, small)
 
 
+def _tail_terms(degree: int) -> list[float]:
+    """The coefficients of `_tail`'s P in powers of 2t − 1, by Chebyshev interpolation."""
+
+    def exact(y: Any) -> Any:
+        t = (y + 1) / 2
+        return torch.special.erfcx(torch.from_numpy(2 / t - 2)).numpy() / t
+
+    chebyshev = np.polynomial.chebyshev
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(exact, degree)).tolist()
+
+
 def _filled(kind: ir.Type, value: float) -> ir.Constant:
     return kind([value] * kind.count if isinstance(kind, ir.VectorType) else value)
 
@@ -196,7 +265,10 @@ def _library(name: str) -> Callable[..., ir.Value]:
     return lambda arithmetic, *operands: arithmetic.intrinsic(name, *operands)
 
 
-LONG = ("exp", "sigmoid", "tanh", "erf", "log", "sin", "cos")
+LONG = (
+    *("exp", "expm1", "log", "log1p", "sigmoid", "tanh"),
+    *("erf", "erfc", "sin", "cos", "atan2", "mod"),
+)
 _OWN = ("add", "sub", "mul", "div", "tally", *LONG)
 INSTRUCTIONS: dict[str, Callable[..., ir.Value]] = {
     **{op: getattr(Arithmetic, op) for op in _OWN},

@@ -52,10 +52,7 @@ def draw(
 
     lane, last = kind([n % lanes for n in range(width)]), (copies(count) + -1).vector
     own = Words(builder, builder.select(builder.icmp_signed("<", lane, last), lane, last))
-    words = [
-        copies(builder.fptosi(builder.load(memory.at(key, n)), INDEX))
-        for n in range(noise.KEY_SIZE)
-    ]
+    words = [copies(builder.fptosi(builder.load(memory.at(key, n)), INDEX)) for n in range(2)]
     stream = noise.stream_of(words, copies(sample) + own, copies(time))
     ahead = copies(first) + Words(builder, kind([n // lanes for n in range(width)]))
     with memory.loop(0, size, width // lanes) as index:

@@ -8,10 +8,10 @@ from rspn.engine.program import REDUCTIONS, Gradient, Program, Value, View
 
 TAPING = 12
 """Writing a number to the tape and reading it back, in multiplications."""
-_EFFORT = {"div": 4, "sqrt": 4, "pow": 50, "erf": 50} | dict.fromkeys(
-    ("exp", "log", "tanh", "sigmoid", "sin", "cos"), 12
+_EFFORT = {"div": 4, "sqrt": 4, "pow": 50, "erf": 50, "erfc": 50, "atan2": 30} | dict.fromkeys(
+    ("exp", "expm1", "log", "log1p", "tanh", "sigmoid", "sin", "cos", "mod"), 12
 )
-_JUMPS = ("eq", "lt", "le", "floor")
+_JUMPS = ("eq", "lt", "le", "floor", "mod")
 
 
 def with_recomputation(program: Program, population: Collection[str]) -> Program:

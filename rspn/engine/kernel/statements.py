@@ -34,7 +34,7 @@ def draw_noise(code: Code) -> None:
     for value, first, axis in code.program.noise:
         if code.plan.wanted(value).any():
             target = pointer(code.layout.buffer[value], code.layout.start(value))
-            samples = "0, 1" if axis is None else "sample, count"
+            samples = "0, 1" if axis is None else "sample + int(get(shared, 2)), count"
             code.line(f"draw({target}, shared, {samples}, time, {first}, {value.size})")
 
 

@@ -3,11 +3,12 @@
 from rspn.engine.lowering import (
     arithmetic,
     indexing,
-    inverses,
+    linalg,
     norms,
     ordering,
     products,
     reductions,
+    special,
     windows,
 )
 from rspn.engine.lowering.terms import RULES, Term, Writer
@@ -18,10 +19,11 @@ __all__ = [
     "Writer",
     "arithmetic",
     "indexing",
-    "inverses",
+    "linalg",
     "norms",
     "ordering",
     "products",
     "reductions",
+    "special",
     "windows",
 ]

@@ -4,25 +4,30 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 
 from rspn.engine.lowering.terms import RULES, Rule, Term, rule
 from rspn.engine.program import UNARY
 from rspn.errors import NotFusable
 
 
+def _terms(*operands: Any) -> list[Term]:
+    writer = next(operand.writer for operand in operands if isinstance(operand, Term))
+    return [writer.term(operand) for operand in operands]
+
+
 def _primitive(op: str) -> Rule:
     def lower(*operands: Any) -> Term:
-        writer = next(operand.writer for operand in operands if isinstance(operand, Term))
-        return writer.elementwise(op, *operands)
+        first, *others = _terms(*operands)
+        return first.apply(op, *others)
 
     return lower
 
 
-RULES.update({op: _primitive(op) for op in (*UNARY, "lt", "le", "eq", "where")})
+RULES.update({op: _primitive(op) for op in (*UNARY, "lt", "le", "eq", "where", "atan2")})
 RULES.update(
     maximum=_primitive("max"),
     minimum=_primitive("min"),
+    remainder=_primitive("mod"),
     clamp_min=_primitive("max"),
     clamp_max=_primitive("min"),
     gt=lambda a, b: a > b,
@@ -32,8 +37,6 @@ RULES.update(
     sub=lambda a, b, alpha=1: a - b * alpha,
     mul=lambda a, b: a * b,
     hardtanh=lambda x, low=-1, high=1: clamp(x, low, high),
-    sinh=lambda x: (expm1(x) - expm1(-x)) / 2,
-    cosh=lambda x: (x.apply("exp") + (-x).apply("exp")) / 2,
     rsub=lambda a, b, alpha=1: b - a * alpha,
     reciprocal=lambda x: 1 / x,
     rsqrt=lambda x: 1 / x.apply("sqrt"),
@@ -41,14 +44,16 @@ RULES.update(
     trunc=lambda x: truncated(x),
     sign=lambda x: (x > 0) - (x < 0),
     sgn=lambda x: (x > 0) - (x < 0),
-    isnan=lambda x: 1 - x.equals(x),
+    isnan=Term.isnan,
     isinf=lambda x: x.apply("abs").equals(math.inf),
-    log2=lambda x: x.apply("log") / math.log(2),
-    exp2=lambda x: (x * math.log(2)).apply("exp"),
-    hypot=lambda a, b: (a * a + b * b).apply("sqrt"),
+    signbit=lambda x: (x < 0).where(1, 1 / x < 0),
+    copysign=lambda a, b: RULES["signbit"](a.writer.term(b)).where(-abs(a), abs(a)),
+    fmax=lambda a, b: a.isnan().where(b, b.isnan().where(a, a.apply("max", b))),
+    fmin=lambda a, b: a.isnan().where(b, b.isnan().where(a, a.apply("min", b))),
+    angle=lambda x: x.isnan().where(x, (x < 0) * math.pi),
+    exp2=lambda x: power(2, x),
     hardshrink_backward=lambda grad, x, bound: (x.apply("abs") <= bound).where(0, grad),
     softshrink_backward=lambda grad, x, bound: (x.apply("abs") <= bound).where(0, grad),
-    log10=lambda x: x.apply("log") / math.log(10),
     tan=lambda x: x.apply("sin") / x.apply("cos"),
     relu=lambda x: x.apply("max", 0),
     logical_not=lambda x: x.equals(0),
@@ -56,10 +61,6 @@ RULES.update(
     logical_or=lambda a, b: a.where(1, b.where(1, 0)),
     logical_xor=lambda a, b: 1 - a.equals(0).equals(b.equals(0)),
     masked_fill=lambda x, mask, value: mask.where(value, x),
-    floor_divide=lambda a, b: (a / b).apply("floor"),
-    remainder=lambda a, b: a - (a / b).apply("floor") * b,
-    fmod=lambda a, b: a - truncated(a / b) * b,
-    lerp=lambda a, b, weight: a + (b - a) * weight,
     addcmul=lambda x, a, b, value=1: x + a * b * value,
     addcdiv=lambda x, a, b, value=1: x + a / b * value,
     silu=lambda x: x * x.apply("sigmoid"),
@@ -74,28 +75,37 @@ def truncated(x: Term) -> Term:
     return (x < 0).where(-(-x).apply("floor"), x.apply("floor"))
 
 
-def check_integers(name: str, operands: list[Any], dtype: torch.dtype) -> None:
-    """Refuse integer arithmetic that could soon pass what a float holds exactly."""
-    terms = [operand for operand in operands if isinstance(operand, Term)]
-    numbers = [operand for operand in operands if isinstance(operand, int | float)]
-    if not all(term.whole for term in terms) or any(isinstance(n, float) for n in numbers):
-        return
-    constants = [*numbers, *(term.known for term in terms if term.known is not None)]
-    largest = max((np.abs(constant).max(initial=0) for constant in constants), default=math.inf)
-    if name in ("mul", "pow", "prod", "cumprod") and largest > 1:
-        raise NotFusable("a product of integers can pass what a float holds exactly")
-    if (
-        name in ("add", "sub", "rsub", "remainder", "fmod")
-        and math.inf > largest > 0.5 / torch.finfo(dtype).eps
-    ):
-        raise NotFusable(f"the integer {largest} is too large to be held exactly in {dtype}")
-
-
 @rule("div")
 def divide(a: Term, b: Any, rounding_mode: str | None = None) -> Term:
     if rounding_mode is None:
         return a / b
-    return (a / b).apply("floor") if rounding_mode == "floor" else truncated(a / b)
+    return floor_divide(a, b) if rounding_mode == "floor" else truncated(a / b)
+
+
+@rule("fmod")
+def fmod(a: Any, b: Any) -> Term:
+    a, b = _terms(a, b)
+    rest = abs(a).apply("mod", abs(b))
+    return (a < 0).where(-rest, rest)
+
+
+@rule("floor_divide")
+def floor_divide(a: Any, b: Any) -> Term:
+    """As Python's. The quotient itself may round up to a whole number, as 1 / 0.1 does."""
+    a, b = _terms(a, b)
+    rest = fmod(a, b)
+    near = (a - rest) / b - (b < 0).where(rest > 0, rest < 0)
+    below = near.apply("floor")
+    return b.equals(0).where(a / b, below + (near - below > 0.5))
+
+
+@rule("lerp")
+def lerp(a: Term, b: Term, weight: Any) -> Term:
+    """From the nearer end, so that each end is met exactly."""
+    if not isinstance(weight, Term):
+        return a + (b - a) * weight if abs(weight) < 0.5 else b - (b - a) * (1 - weight)
+    near = abs(weight) < 0.5
+    return near.where(a, b) + (b - a) * near.where(weight, weight - 1)
 
 
 @rule("pow")
@@ -104,6 +114,8 @@ def power(base: Any, exponent: Any) -> Term:
         return exponent.writer.term(base).apply("pow", exponent)
     if exponent == 0.5:
         return base.apply("sqrt")
+    if exponent == -0.5:
+        return 1 / base.apply("sqrt")
     if exponent in (-3, -2, -1):
         return 1 / power(base, -exponent)
     if exponent in (0, 1, 2, 3, 4):
@@ -113,10 +125,12 @@ def power(base: Any, exponent: Any) -> Term:
 
 @rule("round")
 def round_half_to_even(x: Term, decimals: int = 0) -> Term:
-    x = x * 10**decimals
+    scale = 10 ** abs(decimals)
+    x = x * scale if decimals >= 0 else x / scale
     below = x.apply("floor")
     odd = below - 2 * (below / 2).apply("floor")
-    return (below + (x - below).equals(0.5).where(odd, x - below > 0.5)) / 10**decimals
+    whole = below + (x - below).equals(0.5).where(odd, x - below > 0.5)
+    return whole / scale if decimals >= 0 else whole * scale
 
 
 @rule("clamp")
@@ -125,27 +139,16 @@ def clamp(x: Term, low: Any = None, high: Any = None) -> Term:
     return x if high is None else x.apply("min", high)
 
 
-@rule("log1p")
-def log1p(x: Term) -> Term:
-    # Where 1 + x would round x away, the first terms of the series keep it.
-    return (x.apply("abs") < 1e-3).where(x * (1 - x * (0.5 - x / 3)), (1 + x).apply("log"))
-
-
-@rule("expm1")
-def expm1(x: Term) -> Term:
-    return (x.apply("abs") < 1e-3).where(x * (1 + x * (0.5 + x / 6)), x.apply("exp") - 1)
-
-
 @rule("softplus")
 def softplus(x: Term, beta: float = 1, threshold: float = 20) -> Term:
     scaled = x * beta
-    smooth = log1p(scaled.apply("min", threshold).apply("exp")) / beta
+    smooth = scaled.apply("min", threshold).apply("exp").apply("log1p") / beta
     return (scaled > threshold).where(x, smooth)
 
 
 @rule("elu")
 def elu(x: Term, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Term:
-    return (x > 0).where(x, expm1(x.apply("min", 0) * input_scale) * alpha) * scale
+    return (x > 0).where(x, (x.apply("min", 0) * input_scale).apply("expm1") * alpha) * scale
 
 
 @rule("gelu")

@@ -1,7 +1,7 @@
 """Reading and writing by index.
 
 An index that is constant only moves ids. One that is computed becomes a comparison with every
-place, so it costs as much as the axis is long, and selects nothing when out of range.
+place, so it costs as much as the axis is long, and it is checked to be in range.
 """
 
 from typing import Any
@@ -9,14 +9,24 @@ from typing import Any
 import numpy as np
 
 from rspn.engine.lowering.terms import RULES, Term, rule
+from rspn.engine.program import ZERO, Check
 from rspn.errors import NotFusable
 
 MOST_COMPARISONS = 1 << 21
+OUT_OF_RANGE = Check("An index is out of range.", "error")
+
+
+def _in_range(places: Term, length: int) -> Term:
+    counts = places.writer.counts
+    if any(counts.get(place, length + 1) > length for place in places.ids.ravel().tolist()):
+        places.writer.forbid((places < 0).where(1, places >= length), OUT_OF_RANGE)
+    return places
 
 
 def _every_place(places: Term, length: int) -> np.ndarray:
     if places.ids.size * length > MOST_COMPARISONS:
         raise NotFusable("it has too many indices that are computed or kept in a buffer")
+    _in_range(places, length)
     return np.arange(length)
 
 
@@ -62,13 +72,13 @@ def index_select(x: Term, dim: int, index: Term) -> Term:
 
 
 def _scattered(x: Term, dim: int, index: Term, source: Any) -> Term:
-    if _swapped(index, dim).shape[:-1] != _swapped(x, dim).shape[:-1]:
-        raise NotFusable("scatter needs an index that spans the other axes")
     if isinstance(source, Term):
         source = source[tuple(map(slice, index.shape))]
     else:
         source = x.writer.term(np.full(index.shape, source))
-    return _swapped(_spread(_swapped(source, dim), _swapped(index, dim), x.shape[dim]), dim)
+    sums = _swapped(_spread(_swapped(source, dim), _swapped(index, dim), x.shape[dim]), dim)
+    short = [(0, room) for room in np.subtract(x.shape, sums.shape)]
+    return x.moved(np.pad(sums.ids, short, constant_values=ZERO))
 
 
 @rule("scatter_add")
@@ -100,7 +110,7 @@ def embedding(table: Term, index: Term, *_: Any) -> Term:
 
 
 def _one_hot(index: Term, count: int) -> Term:
-    return index.moved(index.ids.reshape(1, -1, 1)).equals(np.arange(count))
+    return index.moved(_in_range(index, count).ids.reshape(1, -1, 1)).equals(np.arange(count))
 
 
 def _looked_up(table: Term, index: Term) -> Term:
@@ -136,10 +146,16 @@ def _flat_places(x: Term, indices: list[Term | None]) -> Term:
             sizes = [order.size if a == axis else size for a, size in enumerate(x.shape)]
             layout = np.indices(sizes, sparse=True)[axis]
             spread = np.broadcast_to(layout, sizes)[(*keys[:axis], order, *keys[axis + 1 :])]
-            wrapped = (index < 0).where(index + x.shape[axis], index)
+            wrapped = _from_the_start(index, x.shape[axis])
             step = int(np.prod(x.shape[axis + 1 :]))
             places = places + wrapped.moved(wrapped.ids.ravel()[spread]) * step
-    return places
+    return places if places.known is not None else places.as_index(x.ids.size)
+
+
+def _from_the_start(index: Term, length: int) -> Term:
+    if not index.writer.counts.keys() >= set(index.ids.ravel().tolist()):
+        index = (index < 0).where(index + length, index)
+    return _in_range(index, length)
 
 
 @rule("index")

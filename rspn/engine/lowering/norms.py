@@ -3,6 +3,7 @@
 from typing import Any
 
 from rspn.engine.lowering.reductions import layer_norm
+from rspn.engine.lowering.reductions import mean as average
 from rspn.engine.lowering.terms import Term, rule
 from rspn.errors import NotFusable
 
@@ -26,11 +27,17 @@ def batch_norm(
     _: float,
     epsilon: float,
 ) -> tuple[Term, Term, Term]:
+    if training and mean is not None:
+        raise NotFusable("it updates a batch norm's running statistics")
     if training:
-        raise NotFusable("batch statistics mix samples")
-    scale = _inverse_deviation(variance, epsilon) * (1 if weight is None else weight)
+        others = [0, *range(2, x.ids.ndim)]
+        mean = average(x, others)
+        centred = x - _by_channel(x, mean)
+        variance = average(centred * centred, others)
+    inverse = _inverse_deviation(variance, epsilon)
+    scale = inverse * (1 if weight is None else weight)
     y = (x - _by_channel(x, mean)) * _by_channel(x, scale) + _by_channel(x, bias)
-    return y, mean[:0], mean[:0]
+    return (y, mean, inverse) if training else (y, mean[:0], mean[:0])
 
 
 @rule("native_batch_norm_backward")
@@ -47,9 +54,12 @@ def batch_norm_backward(
     wanted: Any,
 ) -> tuple[Term, Term, Term]:
     others = [0, *range(2, x.ids.ndim)]
-    scaled = grad * _by_channel(x, _inverse_deviation(variance, epsilon))
-    to_weight = (scaled * (x - _by_channel(x, mean))).sum(others)
-    return scaled * _by_channel(x, weight, 1), to_weight, grad.sum(others)
+    inverse = _by_channel(x, batch_scale if training else _inverse_deviation(variance, epsilon))
+    normal, to_x = (x - _by_channel(x, batch_mean if training else mean)) * inverse, grad
+    if training:
+        to_x = grad - average(grad, others, True) - normal * average(grad * normal, others, True)
+    to_x = to_x * (inverse * _by_channel(x, weight, 1))
+    return to_x, (grad * normal).sum(others), grad.sum(others)
 
 
 @rule("native_group_norm")

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rspn.engine.lowering.terms import RULES, Term, rule
-from rspn.errors import NotFusable
+from rspn.engine.lowering.terms import RULES, Rule, Term, rule
 
 RULES.update(
     sum=lambda x, dim=None, keepdim=False, dtype=None: x.sum(dim, keepdim),
@@ -14,6 +13,8 @@ RULES.update(
     amin=lambda x, dim=None, keepdim=False: -(-x).amax(dim, keepdim),
     any=lambda x, dim=None, keepdim=False: x.where(1, 0).amax(dim, keepdim),
     all=lambda x, dim=None, keepdim=False: 1 - x.equals(0).amax(dim, keepdim),
+    _is_all_true=lambda x: RULES["all"](x),
+    _is_any_true=lambda x: RULES["any"](x),
     argmin=lambda x, dim=None, keepdim=False: argmax(-x, dim, keepdim),
     _softmax_backward_data=lambda grad, y, dim, _: y * (grad - (grad * y).sum(dim, True)),
     _log_softmax_backward_data=lambda grad, y, dim, _: grad - y.apply("exp") * grad.sum(dim, True),
@@ -29,16 +30,27 @@ def mean(x: Term, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> 
     return x.sum(dim, keepdim) / _count(x, dim)
 
 
+def _centred(x: Term, dim: Any, correction: Any) -> tuple[Term, float]:
+    """x less its mean, and the degrees of freedom. Less its first number, x loses no digits."""
+    first = x[tuple(slice(1 if axis in x.axes(dim) else None) for axis in range(x.ids.ndim))]
+    shifted, lost = x - first, 1 if correction is None else correction
+    return shifted - mean(shifted, dim, keepdim=True), max(0, _count(x, dim) - lost)
+
+
 @rule("var")
 def variance(x: Term, dim: Any = None, correction: Any = None, keepdim: bool = False) -> Term:
-    centred = x - mean(x, dim, keepdim=True)
-    freedom = _count(x, dim) - (1 if correction is None else correction)
-    return (centred * centred).sum(dim, keepdim) / freedom
+    centred, freedom = _centred(x, dim, correction)
+    return (centred * (centred * (1 / freedom if freedom else math.inf))).sum(dim, keepdim)
 
 
 @rule("std")
-def deviation(x: Term, *args: Any, **kwargs: Any) -> Term:
-    return variance(x, *args, **kwargs).apply("sqrt")
+def deviation(x: Term, dim: Any = None, correction: Any = None, keepdim: bool = False) -> Term:
+    """In units of the largest, since PyTorch's float32 squares are doubles and never overflow."""
+    centred, freedom = _centred(x, dim, correction)
+    unit = abs(centred).amax(dim, keepdim=True)
+    scaled = centred / unit.equals(0).where(1, unit)
+    root = ((scaled * scaled).sum(dim, keepdim=True) / freedom).apply("sqrt")
+    return (root * unit).sum(dim, keepdim)
 
 
 @rule("linalg_vector_norm")
@@ -47,18 +59,26 @@ def norm(x: Term, order: float = 2, dim: Any = None, keepdim: bool = False, **_:
         return (x * x).sum(dim, keepdim).apply("sqrt")
     if order in (1, math.inf):
         return x.apply("abs").reduce("sum" if order == 1 else "amax", dim, keepdim)
-    if order > 0:
-        return x.apply("abs").apply("pow", order).sum(dim, keepdim).apply("pow", 1 / order)
-    raise NotFusable(f"the generator lacks norms of order {order}")
+    if order == -math.inf:
+        return -(-abs(x)).amax(dim, keepdim)
+    if order == 0:
+        return x.where(1, 0).sum(dim, keepdim)
+    return abs(x).apply("pow", order).sum(dim, keepdim).apply("pow", 1 / order)
 
 
 @rule("argmax")
 def argmax(x: Term, dim: int | None = None, keepdim: bool = False) -> Term:
-    """The first place that holds the largest number."""
+    """The first place that holds the largest number, or NaN."""
     shape = [size if axis in x.axes(dim) else 1 for axis, size in enumerate(x.shape)]
     last = _count(x, dim) - 1
     from_end = np.arange(last, -1, -1).reshape(shape)
-    return last - x.equals(x.amax(dim, keepdim=True)).where(from_end, 0).amax(dim, keepdim)
+    found = _holds(x, x.amax(dim, keepdim=True)).where(from_end, 0).amax(dim, keepdim)
+    return (last - found).as_index(last + 1)
+
+
+def _holds(x: Term, top: Term) -> Term:
+    """Where the maximum `top` comes from. With a NaN among them, it is NaN."""
+    return x.equals(x).where(x.equals(top), 1)
 
 
 @rule("max")
@@ -95,39 +115,51 @@ def logsumexp(x: Term, dim: Any, keepdim: bool = False) -> Term:
 def layer_norm(x: Term, shape: list[int], weight: Any, bias: Any, epsilon: float) -> Any:
     axes = list(range(-len(shape), 0))
     centre = mean(x, axes, keepdim=True)
-    scale = 1 / (variance(x, axes, 0, keepdim=True) + epsilon).apply("sqrt")
-    scaled = (x - centre) * scale * (1 if weight is None else weight)
+    centred = x - centre
+    scale = 1 / (mean(centred * centred, axes, keepdim=True) + epsilon).apply("sqrt")
+    scaled = centred * scale * (1 if weight is None else weight)
     return scaled + (0 if bias is None else bias), centre, scale
 
 
-def _scan(x: Term, dim: int, op: str, neutral: float) -> Term:
+def running(x: Term, dim: int, op: str | Rule, neutral: Any) -> Term:
     """Doubling the reach each round takes log n element-wise operations."""
+    if not x.ids.ndim:
+        return x
     total, reach = x.moved(np.moveaxis(x.ids, dim, 0)), 1
     while reach < len(total.ids):
         earlier = x.writer.program.constant(np.full(total.shape, neutral))
         earlier[reach:] = total.ids[:-reach]
-        total, reach = total.apply(op, x.moved(earlier)), 2 * reach
+        before = x.moved(earlier)
+        total = total.apply(op, before) if isinstance(op, str) else op(total, before)
+        reach *= 2
     return x.moved(np.moveaxis(total.ids, 0, dim))
 
 
 RULES.update(
-    cumsum=lambda x, dim, dtype=None: _scan(x, dim, "add", 0),
-    cumprod=lambda x, dim, dtype=None: _scan(x, dim, "mul", 1),
+    cumsum=lambda x, dim, dtype=None: running(x, dim, "add", 0),
+    cumprod=lambda x, dim, dtype=None: running(x, dim, "mul", 1),
+    logcumsumexp=lambda x, dim: running(x, dim, RULES["logaddexp"], -math.inf),
 )
 
 
 @rule("cummax")
 def running_max(x: Term, dim: int) -> tuple[Term, Term]:
     """With the last place that holds each maximum."""
-    tops = _scan(x, dim, "max", -math.inf)
+    tops = running(x, dim, "max", -math.inf)
     places = np.indices(x.shape)[dim]
-    return tops, _scan(x.equals(tops).where(places, 0), dim, "max", 0)
+    return tops, running(_holds(x, tops).where(places, 0), dim, "max", 0)
+
+
+@rule("cummin")
+def running_min(x: Term, dim: int) -> tuple[Term, Term]:
+    tops, places = running_max(-x, dim)
+    return -tops, places
 
 
 @rule("prod")
 def product(x: Term, dim: int | None = None, keepdim: bool = False, dtype: Any = None) -> Term:
     x, dim = (x.moved(x.ids.ravel()), 0) if dim is None else (x, dim)
-    return x.moved(_scan(x, dim, "mul", 1).ids.take([-1] if keepdim else -1, dim))
+    return x.moved(running(x, dim, "mul", 1).ids.take([-1] if keepdim else -1, dim))
 
 
 @rule("var_mean")
@@ -138,6 +170,7 @@ def variance_and_mean(
 
 
 @rule("std_mean")
-def deviation_and_mean(x: Term, *args: Any, **kwargs: Any) -> Any:
-    spread, centre = variance_and_mean(x, *args, **kwargs)
-    return spread.apply("sqrt"), centre
+def deviation_and_mean(
+    x: Term, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> Any:
+    return deviation(x, dim, correction, keepdim), mean(x, dim, keepdim)

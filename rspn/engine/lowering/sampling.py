@@ -107,7 +107,7 @@ def _random_slopes(
 
 
 _RENAMED = {"from": "low", "to": "high"}
-_DISTRIBUTIONS: dict[str, Callable[..., Tensor]] = {
+_DISTRIBUTIONS: dict[str, Any] = {
     "bernoulli": _bernoulli,
     **dict.fromkeys(["normal", "randn"], _normal),
     **dict.fromkeys(["uniform", "rand"], _between),

@@ -31,6 +31,8 @@ class Writer:
         """Of the branch being written. Unlike `guard`, it is set even if no value is skipped."""
         self.indexed = False
         """Whether a tensor was indexed as a whole at places that are computed."""
+        self.counts: dict[int, int] = {}
+        """By id, for a number that is sure to be an index: how many places it chooses among."""
         self._one = int(program.constant(1.0))
 
     def term(self, operand: Any) -> "Term":
@@ -88,6 +90,9 @@ class Term:
     def __neg__(self) -> "Term":
         return self.apply("neg")
 
+    def __abs__(self) -> "Term":
+        return self.apply("abs")
+
     def __getitem__(self, index: Any) -> "Term":
         return self.moved(self.ids[index])
 
@@ -103,6 +108,14 @@ class Term:
 
     def where(self, chosen: Any, otherwise: Any) -> "Term":
         return self.apply("where", chosen, otherwise)
+
+    def isnan(self) -> "Term":
+        return 1 - self.equals(self)
+
+    def as_index(self, count: int) -> "Term":
+        """Note that these numbers are from range(count), so that using them needs no check."""
+        self.writer.counts |= dict.fromkeys(self.ids.ravel().tolist(), count)
+        return self
 
     def axes(self, dim: int | Sequence[int] | None) -> list[int]:
         """PyTorch's `dim` as axes counted from 0. None and [] mean all."""
@@ -143,3 +156,7 @@ class Term:
         addends = np.full((int(np.prod(shape)), turn.max(initial=0) + 1), ZERO)
         addends[places, turn] = ids
         return self.moved(addends.reshape(*shape, -1)).sum(-1)
+
+
+def joined(parts: Sequence[Term], axis: int) -> Term:
+    return parts[0].moved(np.concatenate([part.ids for part in parts], axis))

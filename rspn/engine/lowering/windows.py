@@ -205,7 +205,7 @@ def _upsampling_backward(name: str) -> Rule:
     return lambda grad, size, shape, *scales: _copying_backward(name, grad, shape, size, *scales)
 
 
-for _axes in ("1d", "2d"):
+for _axes in ("1d", "2d", "3d"):
     for _name in (f"reflection_pad{_axes}", f"replication_pad{_axes}"):
         RULES[f"{_name}_backward"] = _padding_backward(_name)
     RULES[f"upsample_nearest{_axes}_backward"] = _upsampling_backward(f"upsample_nearest{_axes}")

@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from rspn.engine.noise import first_sample
+
 
 class WholeDraws(TorchFunctionMode):
     """Inside this, a draw for `rows` is made for all `cases`, and then cut down."""
@@ -15,8 +17,18 @@ class WholeDraws(TorchFunctionMode):
         super().__init__()
         self.rows, self.cases = rows, cases
 
+    def __enter__(self) -> "WholeDraws":
+        self._token = first_sample.set(self.rows.start)  # for the draws of kernels
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        first_sample.reset(self._token)
+        super().__exit__(*error)
+
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if torch._C._len_torch_dispatch_stack():  # a step is being traced
+            return func(*args, **kwargs)
         if args and func in (torch.rand, torch.randn) and not kwargs.get("generator"):
             shape = args if isinstance(args[0], int) else args[0]
             return self._drawn(shape, lambda whole: func(whole, **kwargs))
