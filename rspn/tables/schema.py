@@ -98,8 +98,9 @@ class Schema:
         for name, profile in self.profiles.items():
             known = (column := table.find(name)) and column.known
             if known and known.kind != profile.kind:
+                learned = "category" if profile.kind == "text" else profile.kind
                 raise InputError(
-                    f"The run learned {name!r} as {'a ' * (profile.kind != 'text')}{profile.kind}. "
+                    f"The run learned {name!r} as a {learned}. "
                     "To read it in another way, fit again with that option."
                 )
         return table.read_as(self.profiles)

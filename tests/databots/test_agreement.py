@@ -118,6 +118,8 @@ def test_another_unit_is_refused_by_whatever_was_trained(frame, run, tmp_path):
 def test_one_row_is_read_as_the_training_table_was(frame, run, tmp_path):
     whole = run.predict(frame)
     assert not whole.outside_training.any()
+    with pytest.raises(InputError, match="learned 'grade' as a category"):
+        rspn.export(run, tmp_path / "t.xlsx", data=frame, number="grade")
     rows = [frame.version.tolist().index(version) for version in ("1.1", "1.10")]
     alone = [run.predict(frame.loc[[row]]).predicted_cost.item() for row in rows]
     assert alone == pytest.approx(whole.predicted_cost[rows].tolist())
