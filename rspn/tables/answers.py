@@ -64,6 +64,16 @@ def answers(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
     return pd.DataFrame(schema.decode(outputs) | {MARK: _outside(schema.inputs, table)})
 
 
+def masked(net: Network, schema: Schema, x: NDArray[Any], absent: NDArray[np.bool_]) -> Array:
+    """A rows model's outputs, [rows, the targets' blocks], with some columns unknown.
+
+    x is [rows, width] from `encode`. `absent` is [rows, inputs] or [inputs], in the schema's order.
+    """
+    owners = np.repeat(np.arange(len(schema.inputs)), [column.width for column in schema.inputs])
+    unknown = np.zeros(x.shape[1], x.dtype)
+    return run(net, np.where(absent[..., owners], unknown, x))[OUTPUT]
+
+
 @torch.no_grad()
 def run(
     net: Network, x: NDArray[Any], starts: Rows | None = None, lengths: Rows | None = None
