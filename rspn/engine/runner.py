@@ -13,6 +13,7 @@ import torch
 
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.eager import run_eager
+from rspn.engine.eager_draws import EagerDraws
 from rspn.engine.job import Job, under_saving_hooks
 from rspn.engine.schedule import smallest_stages
 from rspn.engine.stage import LARGEST_AUTO, Stage, merged
@@ -57,6 +58,7 @@ class Runner:
         }
         self.used = "eager"
         self.node_steps = 0
+        self._draws = EagerDraws()
         self._reported: set[str] = set()
         self._latest: tuple[Any, ...] = ()
         """The latest call that could be repeated. It gets a Repeat if it comes again."""
@@ -81,6 +83,8 @@ class Runner:
 
         The arguments need not have been checked.
         """
+        if self._draws.are_repeated():
+            return None
         for repeat in tuple(self._repeats):
             if result := repeat.run(inputs, state):
                 self.used = "fused"
@@ -91,6 +95,15 @@ class Runner:
 
     def run(self, engine: str, inputs: Named, state: Named, job: Job, origin: Origin) -> Result:
         engine, fuse = self._decided(engine, job)
+        could_fuse = engine == "auto" and self.has_state and job.device.type == "cpu"
+        if could_fuse and (self._draws.are_repeated() if fuse else not job.obstacle()):
+            with self._draws.noted():
+                return self._run(engine, False, inputs, state, job, origin)
+        return self._run(engine, fuse, inputs, state, job, origin)
+
+    def _run(
+        self, engine: str, fuse: bool, inputs: Named, state: Named, job: Job, origin: Origin
+    ) -> Result:
         signals, used = dict(inputs), set()
         final: Named = {}
         is_one_step = job.is_brief() and self.has_state and len(self.stages) > 1

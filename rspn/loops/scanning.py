@@ -9,6 +9,7 @@ import torch
 
 from rspn.engine.conditional import guard_opener
 from rspn.engine.eager import choose
+from rspn.engine.eager_draws import EagerDraws
 from rspn.engine.job import Job, under_saving_hooks
 from rspn.engine.runner import ENGINES, PATIENCE, TRAINING_STEPS
 from rspn.engine.two_way import flipped
@@ -82,8 +83,10 @@ def _run(loop: Loop, state: Any, engine: str) -> tuple[Any, Any]:
             raise NotFusable(f"The fused engine does not run {obstacle}. Use engine='auto'.")
         return run_plain(loop, state)
     history = _history_of(_code_of(loop.step))
-    if engine == "auto" and not history.repays_a_kernel(loop.steps):
-        return run_plain(loop, state)
+    waits = engine == "auto" and not history.repays_a_kernel(loop.steps)
+    if waits or (engine == "auto" and history.draws.are_repeated()):
+        with history.draws.noted():
+            return run_plain(loop, state)
     return history.planner.run(loop, state, engine, _raise if engine == "fused" else history.report)
 
 
@@ -92,7 +95,7 @@ class _History:
 
     def __init__(self, code: Any) -> None:
         self._name = getattr(code, "co_qualname", None) or code.__qualname__
-        self._node_steps = 0
+        self._node_steps, self.draws = 0, EagerDraws()
         self._reported: set[str] = set()
 
     @functools.cached_property

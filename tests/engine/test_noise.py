@@ -8,7 +8,9 @@ import torch
 from scipy import stats
 from torch import distributions
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
+import rspn
 from rspn import Graph, Node, NotFusable, Vector
 from rspn.engine.noise import new_keys, uniforms
 from rspn.engine.same_draws import SameDraws
@@ -73,6 +75,24 @@ def test_a_backward_pass_that_runs_eagerly_sees_the_same_draws(uncompiled):
     loss = net(x)[0]["node"].square().sum()
     (by_kernel,) = torch.autograd.grad(loss, x, retain_graph=True)
     torch.testing.assert_close(torch.autograd.grad(loss, x, create_graph=True)[0], by_kernel)
+
+
+@pytest.mark.parametrize("by_scan", [False, True])
+def test_a_call_that_checkpointing_repeats_draws_the_same(by_scan, uncompiled):
+    """The first pass has no gradient, so `auto` is slower to fuse it than the second."""
+    net = alone(Through(STEPS["dropout"]), "auto")
+
+    def run(x):
+        if by_scan:
+            return rspn.scan(lambda x, h: net["node"].step(x, h), x, x.new_zeros(2, 6))[0]
+        return net(x)[0]["node"]
+
+    x = torch.randn(2, 16, 3).double().requires_grad_()
+    torch.manual_seed(1)
+    checkpoint(run, x, use_reentrant=True).sum().backward()
+    net.engine, by_scan = "eager", False
+    torch.manual_seed(1)
+    torch.testing.assert_close(x.grad, torch.autograd.grad(run(x).sum(), x)[0])
 
 
 CHANCES = [0.1, 0.0, 0.6, 0.3]
