@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from databots.perception import FoundTable, Loose, survey, totals_of
-from databots.world import Area
+from databots.world import Area, Book
 from rspn.errors import InputError
 from rspn.files import PathLike
 from rspn.tables import ReadOptions, Table, check_choice, is_database, source_name
@@ -47,6 +47,8 @@ class Source:
     hidden_columns: int = 0
     notes: list[str] = field(default_factory=list)
     index: pd.Index | None = None
+    book: Book | None = None
+    """The pages of a file."""
 
 
 def open_source(
@@ -62,9 +64,8 @@ def open_source(
     if not (seen.tables or seen.loose or seen.hidden_sheets or seen.hidden_columns):
         raise InputError(f"{source} has no filled cells{f' on {sheet!r}' if sheet else ''}.")
     subjects = [_subject(found) for found in seen.tables if found.table.names and len(found.table)]
-    return Source(
-        source_name(source), subjects, seen.loose, seen.hidden_sheets, seen.hidden_columns
-    )
+    left_out = seen.hidden_sheets, seen.hidden_columns
+    return Source(source_name(source), subjects, seen.loose, *left_out, book=seen.book)
 
 
 def frame_table(frame: pd.DataFrame, options: ReadOptions) -> FoundTable:

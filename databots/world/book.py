@@ -1,6 +1,8 @@
 """A file's pages."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from databots.world.page import Page
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.tables.formats import Patch, chosen, tabs_of
+from rspn.tables.formats import Patch, Tab, chosen, tabs_of
 
 TEXT_PAGE = "csv"
 """The name of a text file's one page."""
@@ -21,6 +23,8 @@ class Book:
     pages: list[Page]
     hidden_sheets: int = 0
     hidden_columns: int = 0
+    whole: dict[str, Callable[[], Page]] = field(default_factory=dict)
+    """Gives any sheet of the file with its hidden columns, since a formula may refer to them."""
 
     def page(self, name: str) -> Page:
         """The page of this name, in any letter case."""
@@ -40,14 +44,21 @@ def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) ->
         sheet = None
     wanted = tabs if hidden and sheet is None else chosen(Path(path), tabs, sheet)
     book = Book([], hidden_sheets=len(tabs) - len(wanted) if sheet is None else 0)
+    book.whole = {tab.name: cache(partial(_page, tab)) for tab in tabs}
     for tab in wanted:
-        page = Page(**vars(tab.read()))
-        page.name = tab.name or TEXT_PAGE
+        whole = book.whole[tab.name]()
+        page = replace(whole, patches=list(whole.patches))
         if hidden:
             page.hidden_columns = page.hidden_columns[:0]
         book.hidden_columns += _drop_hidden_columns(page)
         book.pages.append(page)
     return book
+
+
+def _page(tab: Tab) -> Page:
+    sheet = tab.read()
+    own = {"name": tab.name or TEXT_PAGE, "read_formulas": cache(sheet.read_formulas)}
+    return Page(**vars(sheet) | own)
 
 
 def _drop_hidden_columns(page: Page) -> int:

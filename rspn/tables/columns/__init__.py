@@ -16,7 +16,7 @@ from rspn.tables.columns.cells import (
     values_of,
 )
 from rspn.tables.columns.column import Spelling
-from rspn.tables.columns.dates import CYCLES, EPOCH, index_in, utc_offsets
+from rspn.tables.columns.dates import CYCLES, EPOCH, index_in, parse_days, to_stamps, utc_offsets
 from rspn.tables.columns.encodings import (
     FARTHEST,
     Category,
@@ -90,6 +90,7 @@ __all__ = [
     "learn_robust",
     "mentions",
     "number_text",
+    "parse_days",
     "parse_each",
     "parse_numbers",
     "plain",
@@ -98,6 +99,7 @@ __all__ = [
     "remarks",
     "settle",
     "tidy",
+    "to_stamps",
     "typed_cells",
     "typed_labels",
     "unique_names",

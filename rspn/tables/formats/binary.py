@@ -45,6 +45,7 @@ def _sheet(book: python_calamine.CalamineWorkbook, name: str, hidden: list[int])
     sheet = Sheet(name, patches_of(rows, columns, Cells.of_values(filled.values())))
     sheet.merged = [Area(*first, r + 1, c + 1) for first, (r, c) in own.merged_cell_ranges]
     sheet.hidden_columns = np.unique(np.array(hidden, np.intp))
+    sheet.read_formulas = lambda: None
     return sheet
 
 

@@ -13,6 +13,7 @@ from rspn.errors import InputError
 from rspn.tables.cell_names import Area
 from rspn.tables.columns.cells import TEXT, Array, Mask
 from rspn.tables.columns.table import typed_cells
+from rspn.tables.formats.formulas import Formulas
 
 MAX_CELLS = 100_000_000
 _SMALL_PATCH = 100_000
@@ -98,6 +99,12 @@ class Sheet:
     hidden_columns: Places = field(default_factory=lambda: np.zeros(0, np.intp))
     separator: str | None = None
     """Between the fields of a text file."""
+    read_formulas: Callable[[], Formulas | None] = dict
+
+    @cached_property
+    def formulas(self) -> Formulas | None:
+        """By row and column, read when first asked for. None for xls and xlsb, which hide them."""
+        return self.read_formulas()
 
     def filled(self) -> tuple[Places, Places]:
         """The row and the column of each filled cell, in reading order."""

@@ -1,7 +1,9 @@
 """An ods workbook's sheets. Repeated rows and cells are counted before they are written out."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from xml.parsers import expat
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from rspn.tables.cell_names import MAX_COLUMNS, Area
 from rspn.tables.columns.cells import TEXT
 from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.formulas.ods import formulas_in
 from rspn.tables.formats.grid import Cells, Format, Sheet, Tab, patches_of
 from rspn.tables.formats.iso_times import iso_cell_text
 
@@ -42,6 +45,9 @@ class _Draft:
     hidden: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(MAX_COLUMNS, bool))
     column_styles: NDArray[np.object_] = field(default_factory=lambda: np.full(MAX_COLUMNS, None))
     """The style of each column's cells that name none."""
+    formulas: list[tuple[Area, str]] = field(default_factory=list)
+    computed: list[Area] = field(default_factory=list)
+    """What array formulas and pivot tables fill."""
 
     def finished(self) -> Sheet:
         rows, columns, heights, widths, flags = np.array(self.blocks, np.intp).reshape(-1, 5).T
@@ -62,6 +68,10 @@ def ods_tabs(archive: Archive) -> list[Tab]:
     parser.StartElementHandler, parser.EndElementHandler = content.start, content.end
     parser.CharacterDataHandler, parser.buffer_text = content.add_text, True
     parser.Parse(archive.read("content.xml"), True)
+    for draft in content.drafts:
+        draft.sheet.read_formulas = partial(
+            formulas_in, draft.formulas, draft.computed, content.names
+        )
     return [Tab(d.sheet.name, d.visible, d.finished) for d in content.drafts]
 
 
@@ -73,6 +83,7 @@ class _Content:
         self.drafts: list[_Draft] = []
         self.styles: dict[str | None, Tag] = {}
         self.style: Tag = {}
+        self.names: dict[str, str] = {}
         self.row = self.height = self.column = 0
         self.cell: Tag | None = None
         self.text: list[str] = []
@@ -110,7 +121,13 @@ class _Content:
         elif name == "table:database-range" and "Anonymous" not in tag.get(
             "table:name", "Anonymous"
         ):
-            self._define(tag["table:target-range-address"])
+            for draft, area in self._located(tag["table:target-range-address"]):
+                draft.sheet.tables.append(area)
+        elif name == "table:data-pilot-table":
+            for draft, area in self._located(tag.get("table:target-range-address", "")):
+                draft.computed.append(area)
+        elif name == "table:named-range":
+            self.names[tag["table:name"].casefold()] = tag["table:cell-range-address"]
         elif name == "style:style":
             self.style = self.styles[tag["style:name"]] = dict(tag)
         elif name.endswith("-properties"):
@@ -136,6 +153,8 @@ class _Content:
             spans = _count(tag, "rows-spanned"), _count(tag, "columns-spanned")
             if spans != (1, 1):
                 draft.sheet.merged.append(Area(row, column, row + spans[0], column + spans[1]))
+        if "table:formula" in tag:
+            self._add_formula(tag, draft, Area(row, column, row + self.height, column + width))
         value = _value(tag, "".join(self.text))
         if value == "":
             return
@@ -154,11 +173,21 @@ class _Content:
         draft.written.append(text)
         draft.stored.append(number)
 
-    def _define(self, address: str) -> None:
+    def _add_formula(self, tag: Tag, draft: _Draft, area: Area) -> None:
+        draft.formulas.append((area, tag["table:formula"]))
+        if "table:number-matrix-rows-spanned" in tag:
+            bottom = area.top + _count(tag, "matrix-rows-spanned")
+            right = area.left + _count(tag, "matrix-columns-spanned")
+            area = area._replace(bottom=bottom, right=right)
+            draft.computed.append(area)
+        self.size += ((area.bottom - area.top) * (area.right - area.left) - 1) * _BYTES_A_CELL
+        self.archive.check_size(self.size)
+
+    def _located(self, address: str) -> Iterator[tuple[_Draft, Area]]:
         if parts := re.fullmatch(r"\$?'?(.*?)'?\.([$\w]+):.*\.([$\w]+)", address):
             for draft in self.drafts:
                 if draft.sheet.name == parts[1].replace("''", "'"):
-                    draft.sheet.tables.append(Area.parse(f"{parts[2]}:{parts[3]}"))
+                    yield draft, Area.parse(f"{parts[2]}:{parts[3]}")
 
 
 def _count(tag: Tag, what: str) -> int:

@@ -14,7 +14,7 @@ import python_calamine
 
 from rspn.errors import InputError
 from rspn.tables.formats.archive import Archive
-from rspn.tables.formats.grid import Tab
+from rspn.tables.formats.grid import Sheet, Tab
 from rspn.tables.formats.ods import ods_tabs
 from rspn.tables.formats.text import text_sheet
 from rspn.tables.formats.xls import xls_tabs
@@ -45,7 +45,7 @@ def tabs_of(path: Path) -> list[Tab]:
         sheet = text_sheet(data, path)
         return [Tab("", True, lambda: sheet)]
     tabs = _checked(path, partial(_workbook_tabs, path, data))
-    return [tab._replace(read=partial(_checked, path, tab.read)) for tab in tabs]
+    return [tab._replace(read=partial(_checked_sheet, path, tab)) for tab in tabs]
 
 
 def chosen(path: Path, tabs: list[Tab], name: str | None) -> list[Tab]:
@@ -67,6 +67,12 @@ def _workbook_tabs(path: Path, data: bytes) -> list[Tab]:
     if BOOK in archive:
         return xlsb_tabs(data, archive)
     return ods_tabs(archive) if "content.xml" in archive else Xlsx(archive).tabs()
+
+
+def _checked_sheet(path: Path, tab: Tab) -> Sheet:
+    sheet = _checked(path, tab.read)
+    sheet.read_formulas = partial(_checked, path, sheet.read_formulas)
+    return sheet
 
 
 def _checked(path: Path, read: Callable[[], Read]) -> Read:

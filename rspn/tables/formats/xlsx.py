@@ -8,6 +8,8 @@ import numpy as np
 
 from rspn.tables.cell_names import MAX_COLUMNS, Area
 from rspn.tables.formats.archive import Archive
+from rspn.tables.formats.formulas import Formulas
+from rspn.tables.formats.formulas.xlsx import formulas_in, names_of
 from rspn.tables.formats.grid import Format, Sheet, Tab, patches_of
 from rspn.tables.formats.xlsx_cells import (
     Shared,
@@ -17,6 +19,7 @@ from rspn.tables.formats.xlsx_cells import (
     has_results,
     plain_xml,
     texts_in,
+    with_references,
 )
 
 _TRUE = ("1", "true")
@@ -34,6 +37,7 @@ class Xlsx:
         self.archive = archive
         self.main = next(self.archive.linked("", "officeDocument"), "xl/workbook.xml")
         self.book = archive.tree(self.main)
+        self._parts: dict[str, str] = {}
 
     def tabs(self) -> list[Tab]:
         parts, tabs = self.archive.links(self.main, "worksheet"), []
@@ -41,6 +45,7 @@ class Xlsx:
             link = next((value for key, value in entry.items() if key.endswith("}id")), "")
             if link in parts:  # a chart sheet is not
                 name, visible = entry.attrib["name"], entry.get("state", "visible") == "visible"
+                self._parts[name] = parts[link]
                 tabs.append(Tab(name, visible, partial(self._sheet, name, parts[link])))
         return tabs
 
@@ -61,7 +66,22 @@ class Xlsx:
             if column.get("hidden") in _TRUE or column.get("width") == "0":
                 hidden[int(column["min"]) - 1 : int(column["max"])] = True
         sheet.hidden_columns = np.flatnonzero(hidden)
+        if xml.find(b"<f", start, end) >= 0 or any(self.archive.linked(part, "pivotTable")):
+            sheet.read_formulas = partial(self._formulas, name, part)
         return sheet
+
+    def _formulas(self, name: str, part: str) -> Formulas:
+        xml = with_references(plain_xml(self.archive.read(part)))
+        pivots = map(self.archive.tree, self.archive.linked(part, "pivotTable"))
+        return formulas_in(xml, names_of(self.book, name, self._tables), pivots)
+
+    @cached_property
+    def _tables(self) -> list[tuple[str, ElementTree.Element]]:
+        return [
+            (name, self.archive.tree(table))
+            for name, part in self._parts.items()
+            for table in self.archive.linked(part, "table")
+        ]
 
     def _is_set(self, element: str, attribute: str) -> bool:
         return any(x.get(attribute) in _TRUE for x in self.book.iterfind(f"{{*}}{element}"))

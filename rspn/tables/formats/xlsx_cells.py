@@ -95,9 +95,7 @@ def has_results(xml: bytes) -> bool:
 
 def cells_in(xml: bytes, shared: Shared) -> tuple[Places, Places, Cells]:
     """The row, the column and the content of each filled cell."""
-    if _UNPLACED_CELL.search(xml):
-        xml = _with_references(xml)
-    chunks = [_fields(chunk, shared.styles) for chunk in _chunks(xml)]
+    chunks = [_fields(chunk, shared.styles) for chunk in _chunks(with_references(xml))]
     rows, columns, kinds, flags, raw, stored = map(np.concatenate, zip(*chunks, strict=True))
     cells = Cells(np.empty(len(rows), TEXT), stored, flags)
     formulas = flags & Format.FORMULA.value > 0
@@ -124,8 +122,10 @@ def _unescaped(escapes: re.Match[str]) -> str:
     return re.sub("[\ud800-\udfff]", lambda half: f"_x{ord(half[0]):04X}_", text)
 
 
-def _with_references(xml: bytes) -> bytes:
+def with_references(xml: bytes) -> bytes:
     """The format lets a row or a cell leave out its place, or give it after other attributes."""
+    if not _UNPLACED_CELL.search(xml):
+        return xml
     row = column = -1
 
     def rewritten(tag: re.Match[bytes]) -> bytes:
