@@ -27,8 +27,9 @@ from rspn.training.sources import shuffled_batches
 
 CASES, HELD_OUT, RATE, CLIP, ROUNDS = 2048, 256, 0.003, 1.0, 4
 SIZES = ["1x12x24", "16x16x10", "32x32x30", "64x64x50", "128x256x50"]
-OTHER_SIZES = ["4x96x40", "256x48x8", "8x16x300"]
-"""No setting was chosen on these, nor on any cell but the GRU."""
+OTHER_CELLS = ["sLSTM", "Liquid time constants", "Selective state space"]
+OTHER_SIZES = ["2x20x60", "8x48x200", "4x192x30", "256x80x12"]
+"""Nothing in the training loop was chosen on these cells or sizes."""
 FORMS = [
     (True, False, 1, False),
     (True, False, 1, True),
@@ -65,8 +66,7 @@ CELLS = {
         gru,
     ),
     "LSTM": Cell(lambda n: 4 * n, lambda n: {"recurrent": (4 * n, n)}, lambda n: [(n,)] * 2, lstm),
-    **{name: UNSHIPPED[name] for name in ("Liquid time constants", "Selective state space")},
-}
+} | UNSHIPPED
 
 
 class Job(NamedTuple):
@@ -178,14 +178,14 @@ def show(cells: Iterable[str], sizes: Iterable[str], updates: int | None = None)
 
 
 def main(data: Path | None) -> None:
-    show(CELLS, SIZES)
-    show(CELLS, OTHER_SIZES)
+    show(["GRU", "LSTM"], SIZES)
+    show(OTHER_CELLS, OTHER_SIZES)
     show(["GRU"], SIZES[:3], updates=50)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.whole_training")
-    parser.add_argument("--cells", nargs="+", default=CELLS, choices=CELLS)
+    parser.add_argument("--cells", nargs="+", default=["GRU", "LSTM"], choices=CELLS)
     parser.add_argument("--sizes", nargs="+", default=SIZES, help="batch x units x steps")
     parser.add_argument("--round", type=int, help="updates between validations")
     show(*vars(parser.parse_args()).values())
