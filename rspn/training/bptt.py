@@ -124,23 +124,26 @@ class Bptt:
         at_once = self.fused.begin_round() if self.fused else 0
         while waiting := list(itertools.islice(planned, at_once or 1)):
             while waiting:
-                rates = [rate / 2**progress.divergences for rate in waiting]
-                made = self._many_updates(batches, rates) if at_once else []
-                if len(made) < len(rates):
-                    made.append(self._update(batches, rates[len(made)], may_fuse=not at_once))
+                share = 0.5**progress.divergences
+                made = self._many_updates(batches, waiting, share) if at_once else []
+                if len(made) < len(waiting):
+                    made.append(self._update(batches, share * waiting[len(made)], not at_once))
                 losses += [loss for loss in made if loss is not None]
+                rate = share * waiting[len(made) - 1]
                 del waiting[: len(made)]
-            monitor.advance(progress.attempt_step)
+                monitor.advance(progress.attempt_step)
         progress.in_driver = bool(self.fused and self.fused.is_in_use)
         monitor.scalars("gradient_norm", self.optimiser.node_norms(), last)
         if losses:
             mean = sum(losses) / len(losses)
-            monitor.scalars("train", {"loss": mean, "learning_rate": rates[-1]}, last)
+            monitor.scalars("train", {"loss": mean, "learning_rate": rate}, last)
 
-    def _many_updates(self, batches: Batches, rates: list[float]) -> list[float | None]:
+    def _many_updates(
+        self, batches: Batches, rates: list[float], share: float
+    ) -> list[float | None]:
         """The losses of as many as one call makes, up to the first that needs Python."""
         assert self.fused
-        losses = self.fused.many(batches.number, rates)
+        losses = self.fused.many(batches.number, rates, share)
         batches.skip(len(losses))
         self.progress.step += len(losses)
         if losses:

@@ -70,7 +70,10 @@ class Backprop:
         gradients += [self._gradient(name) if name in computed else None for name in self._buffers]
         sweeps.reverse(batch.lengths, [*given, *seeds, *gradients])
         if start and is_learned:
-            pooled = {f"seed/{name}": self._pooled(seed) for name, seed in by_state.items()}
+            pooled = {
+                f"seed/{name}": self._pooled(seed, seed[0].numel())
+                for name, seed in by_state.items()
+            }
             self._add_gradients(start.reverse, self._buffers | pooled)
         for gradient, extra in self._extra:
             calls.routine("add", gradient, extra, extra.numel())
@@ -144,13 +147,13 @@ class Backprop:
         arrays |= {f"target/{name}": values for name, values in batch.targets.items()}
         arrays[SCORED] = batch.scored
         totals: list[str] = []
-        for number, program in enumerate(passes.summing):
-            size = program.state[TOTALS].size
-            sums = calls.buffer(samples, size)
-            arrays[TOTALS] = calls.buffer(samples, size)
-            self._apply(program, arrays, {TOTALS: sums}, self._room, totals)
+        for number, (program, sums) in enumerate(passes.summing):
+            found = calls.buffer(samples, program.state[TOTALS].size)
+            arrays[TOTALS] = torch.zeros_like(found)
+            arrays[TOTALS][:, sums:] = -torch.inf
+            self._apply(program, arrays, {TOTALS: found}, self._room, totals)
             totals.append(f"{TOTALS}{number}")
-            arrays[totals[-1]] = self._pooled(sums)
+            arrays[totals[-1]] = self._pooled(found, sums)
         seeds = {name: torch.zeros_like(outputs[name]) for name in passes.last.outputs}
         arrays[LOSS] = calls.buffer(samples)
         self._apply(passes.last, arrays, seeds | {LOSS: self.loss}, self._room, totals)
@@ -158,12 +161,12 @@ class Backprop:
             self._add_gradients(passes.direct, arrays)
         return seeds
 
-    def _pooled(self, rows: Tensor) -> Tensor:
-        """The sum over the samples of [batch, ...], unless each is a model of its own."""
+    def _pooled(self, rows: Tensor, sums: int) -> Tensor:
+        """[batch, ...] over its samples, unless each is a model of its own: `sums`, then maxima."""
         if self.job.population:
             return rows
         total = self.calls.buffer(*rows.shape[1:])
-        self.calls.routine("sum_rows", total, rows, BATCH, total.numel())
+        self.calls.routine("pool_rows", total, rows, BATCH, total.numel(), sums)
         return total
 
     def _apply(

@@ -154,7 +154,10 @@ class Sweeps:
         self._calls, self._kernel, self._room = calls, kernel, room
         self._shape = kernel.shape(room.batch, room.steps, room.steps, room.work_for_a_share)
         self._memory = lease(self._shape.offsets[-1], calls.dtype)
-        calls.has_own_team |= self._shape.sharers > 1
+        if self._shape.sharers > 1:
+            calls.has_own_team = True
+        else:  # the threads are the driver's
+            self._shape = self._shape._replace(team=0)
         calls.work += max(room.batch, 8) * room.steps * kernel.source.work  # a few fill no vector
 
     def forward(self, lengths: Tensor, arrays: Sequence[Tensor]) -> None:

@@ -93,11 +93,15 @@ def add(worker, target: floats, source: floats, size: int):
     for index in range(size):
         store(target, index, add_(get(target, index), get(source, index)))
 
-def sum_rows(worker, target: floats, source: floats, rows: int, size: int):
+def pool_rows(worker, target: floats, source: floats, rows: int, size: int, sums: int):
     for index in range(size):
-        total = spread(0)
-        for row in range(rows):
-            total = add_(total, get(source, row * size + index))
+        total = get(source, index)
+        for row in range(1, rows):
+            number = get(source, row * size + index)
+            if index >= sums:
+                total = max_(total, number)
+            else:
+                total = add_(total, number)
         store(target, index, total)
 
 def sum_squares(worker, target: floats, source: floats, size: int):

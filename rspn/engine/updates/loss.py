@@ -16,7 +16,7 @@ from rspn.engine.circuit import Named
 from rspn.engine.lowering import Term, Writer
 from rspn.engine.program import ZERO, Program, Value, View
 from rspn.engine.updates.functions import drop_unread, trace_function
-from rspn.engine.updates.rows import PROBES, Line, Row, one_row
+from rspn.engine.updates.rows import POOLS, PROBES, Line, Row, one_row
 from rspn.errors import NotFusable
 
 RowLoss = Callable[[Named, Named], Tensor]
@@ -28,11 +28,17 @@ LOSS, TOTALS = "[loss]", "[totals]"
 """No signal can have these names."""
 
 
+class Summing(NamedTuple):
+    program: Program
+    """Its state is TOTALS, and it has a weight for the totals of each pass before it."""
+    sums: int
+    """How many of the totals are sums, from the count of rows on. The rest are maxima."""
+
+
 class Passes(NamedTuple):
     """Their inputs are SCORED, `prediction/NAME` and `target/NAME`, and they may read weights."""
 
-    summing: list[Program]
-    """Each has the state TOTALS, and a weight for the totals of each pass before it."""
+    summing: list[Summing]
     last: Program
     """Its state is LOSS, and its outputs are the gradients of the predictions that have one."""
     direct: Program
@@ -69,8 +75,9 @@ def trace_loss(
     levels = _levels(row)
     totals: list[list[Value]] = [[] for _ in range(max(1, *levels.values()))]
     for value in row.program.values:
-        if value.op == "total":
+        if value.op in POOLS:
             totals[levels[value] - 1].append(value)
+    totals = [sorted(values, key=lambda value: POOLS.index(value.op)) for values in totals]
     summing = [_summing(row, levels, totals, level) for level in range(len(totals))]
     return Passes(summing, *_last(row, levels, totals))
 
@@ -80,17 +87,20 @@ def _levels(row: Row) -> dict[Value, int]:
     levels: dict[Value, int] = {}
     for value in row.program.values:
         read = (levels[owner] for view in value.args for owner in row.program.owners(view))
-        levels[value] = max(read, default=int(value in row.lines)) + (value.op == "total")
+        levels[value] = max(read, default=int(value in row.lines)) + (value.op in POOLS)
     return levels
 
 
-def _summing(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: int) -> Program:
+def _summing(row: Row, levels: dict[Value, int], totals: list[list[Value]], level: int) -> Summing:
     program, ids, scored = _known(row, levels, totals[:level])
     terms = [program.constant([1.0]), *(ids[value.args[0]] for value in totals[level])]
-    addends = scored.where(scored.moved(np.concatenate(terms)), 0)
-    so_far = program.state[TOTALS] = program.add("state", addends.shape)
-    program.next_state[TOTALS] = (addends + scored.moved(so_far.view)).ids
-    return program
+    own = scored.moved(np.concatenate(terms))
+    sums = 1 + sum(value.size for value in totals[level] if value.op == "total")
+    program.state[TOTALS] = program.add("state", own.shape)
+    so_far = scored.moved(program.state[TOTALS].view)
+    pooled = [(so_far[:sums] + own[:sums]).ids, so_far[sums:].apply("max", own[sums:]).ids]
+    program.next_state[TOTALS] = scored.where(scored.moved(np.concatenate(pooled)), so_far).ids
+    return Summing(program, sums)
 
 
 def _last(row: Row, levels: dict[Value, int], totals: list[list[Value]]) -> tuple[Program, Program]:
@@ -129,7 +139,7 @@ def _known(
         known = source("weight", program.weights, f"{TOTALS}{earlier}", (len(places) + 1,))
         count, ids[places] = known[0], known.ids[1:]
     for value in old.values:
-        if levels[value] > len(totals) or value.op in ("input", "weight", "total"):
+        if levels[value] > len(totals) or value.op in ("input", "weight", *POOLS):
             continue
         if value in row.lines:
             ids[value.span] = _at(row.lines[value], count).ids

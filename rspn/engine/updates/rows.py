@@ -1,7 +1,7 @@
 """What a function of many rows does to one of them.
 
-A loss treats all rows alike, and they meet only in sums. So a trace of a few rows is cut down to
-one, with a `total` over all rows wherever they met. Constants may depend on the number of rows, as
+A loss treats all rows alike, and they meet only in sums and maxima. So a trace of a few rows is cut
+down to one, with one of the POOLS wherever they met. Constants may depend on the number of rows, as
 the divisor of a mean does; each must be linear in that number, or have a reciprocal that is.
 """
 
@@ -15,6 +15,8 @@ from rspn.errors import NotFusable
 
 PROBES = (3, 4, 7)
 """Numbers of rows to trace. Two would fix each constant's line, and the third tests it."""
+POOLS = ("total", "greatest")
+"""Ops for the sum and the maximum of an operand over all rows."""
 COMMON, MIXED = -1, -2
 """In place of a row's number: a number that belongs to no one row, or to several."""
 
@@ -28,7 +30,7 @@ class Line(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A Program of one row, whose values are flat. Its op `total` sums an operand over all rows."""
+    """A Program of one row, whose values are flat."""
 
     program: Program
     lines: dict[Value, Line]
@@ -42,6 +44,7 @@ def one_row(trace: Callable[[int], Program], tolerance: float) -> Row:
     for count in PROBES:
         whole = trace(count)
         labels = _rows_of(whole)
+        _check_maxima(whole, labels)
         for row in range(count) if count == PROBES[0] else [count - 1]:
             counts.append(count)
             programs.append(_cut_down(whole, labels, row))
@@ -72,6 +75,14 @@ def _rows_of(program: Program) -> View:
     return labels
 
 
+def _check_maxima(program: Program, labels: View) -> None:
+    """A row is computed again after a maximum is known, and may then round another way."""
+    maxima = [v.view[labels[v.view] == COMMON] for v in program.values if v.op == "amax"]
+    reached = program.reached_from(maxima) & (labels != COMMON)
+    if any(reached[value.span].any() for value in program.values if value.op == "eq"):
+        raise NotFusable("It picks out the row that holds a maximum.")
+
+
 def _by_point(value: Value) -> list[View]:
     """Each operand as [points, terms]: what each of the value's numbers reads of it."""
     views = list(value.args)
@@ -95,7 +106,6 @@ def _cut_down(whole: Program, labels: View, row: int) -> Program:
     if (labels[needed] == MIXED).any():
         raise NotFusable("It sets one row against another.")
     needed &= own
-    in_outputs = whole.needed_by(list(outputs.values()))
 
     program, ids = Program(), np.full(whole.size, -1)
     numbers, is_constant = np.zeros(whole.size), np.zeros(whole.size, dtype=bool)
@@ -141,12 +151,10 @@ def _cut_down(whole: Program, labels: View, row: int) -> Program:
             ids[points] = folded(value, views)
             continue
         is_own = rows_read == row
-        is_truth = value.op == "amax" and not in_outputs[points].any()  # only a check reads it
-        is_sum = (value.op != "amax" or is_truth) and (rows_read != COMMON).all()
-        if not is_sum or np.ptp(is_own.sum(1)) or not is_own.any():
-            raise NotFusable("Its rows meet in something other than a sum over them all.")
-        total = emit("total", folded(value, [v[is_own].reshape(len(points), -1) for v in views]))
-        ids[points] = emit("lt", np.zeros_like(total), total) if is_truth else total
+        if (rows_read == COMMON).any() or np.ptp(is_own.sum(1)) or not is_own.any():
+            raise NotFusable("Its rows meet in something other than a sum or a maximum of all.")
+        share = folded(value, [view[is_own].reshape(len(points), -1) for view in views])
+        ids[points] = emit(POOLS[value.op == "amax"], share)
     program.outputs = {name: moved(view) for name, view in outputs.items()}
     program.checks = {check: moved(view) for check, view in whole.checks.items()}
     return program

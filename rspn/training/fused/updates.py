@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 LARGEST_COPY = 1 << 28
 """Numbers. Data in memory is copied for the driver up to this size, and past it batch by batch."""
+MOST_STOPS = 10
+"""Calls in a row that make no update, before Python makes the rest of the round's."""
 
 
 class FusedUpdates:
@@ -35,7 +37,7 @@ class FusedUpdates:
         self, net: Network, task: DataTask, optimiser: BaseOptimiser, settings: Settings
     ) -> None:
         self._net, self._task, self._optimiser, self._settings = net, task, optimiser, settings
-        self._is_refused = False
+        self._is_refused, self._stops = False, 0
         self._loss: RowLoss | None = None
         self._updates: dict[tuple[int, int], Update] = {}
         """By the samples and the steps that each has room for."""
@@ -54,7 +56,7 @@ class FusedUpdates:
         made = [self._loss, *(update.backprop for update in self._updates.values())]
         if not all(each.is_current() for each in made if each):
             self._loss, self._updates = None, {}
-        source, settings = self._task.training, self._settings
+        source, settings, self._stops = self._task.training, self._settings, 0
         if self._is_refused:
             return 0
         with self._unless_refused():
@@ -71,27 +73,31 @@ class FusedUpdates:
                 return self._on_store.most
         return 0
 
-    def many(self, first_batch: int, rates: list[float]) -> list[float]:
-        """As `Update.play`, on the task's batches from this number on."""
-        if self._stored:
+    def many(self, first_batch: int, rates: list[float], share: float) -> list[float]:
+        """As `Update.play` at a `share` of each rate, on the task's batches from this number on."""
+        if self._stored and self._stops < MOST_STOPS:
             store, size, seed = self._stored[0], self._settings.batch_size, self._settings.seed
             cases = shuffled_batches(len(store.cases.lengths), size, seed, first_batch, len(rates))
+            rates = [share * rate for rate in rates]
             with self._unless_refused():
-                return self._on_store.play(store, *cases, rates)
+                return self._counted(self._on_store.play(store, *cases, rates))
         return []
 
     def one(self, batch: Batch, rate: float) -> float | None:
         """Set each `.grad`, and descend if it `descends`. Returns the loss, if it could."""
         with self._unless_refused():
-            if not self._is_refused:
+            if not self._is_refused and self._stops < MOST_STOPS:
                 cases = packed(batch, self._net)
                 # The room depends on no earlier batch, so that a resumed run has the same.
                 room = (1 << (size - 1).bit_length() for size in (batch.cases, batch.steps))
                 update, chosen = self._update(batch, cases, *room), np.arange(batch.cases)
-                return next(
-                    iter(update.play(Store(cases), chosen, np.array([batch.cases]), [rate])), None
-                )
+                losses = update.play(Store(cases), chosen, np.array([batch.cases]), [rate])
+                return next(iter(self._counted(losses)), None)
         return None
+
+    def _counted(self, losses: list[float]) -> list[float]:
+        self._stops = 0 if losses else self._stops + 1
+        return losses
 
     def _update(self, example: Batch, like: Cases, batch: int, steps: int) -> Update:
         room = batch, steps

@@ -60,6 +60,7 @@ LOSSES = {
     "huber": functional.huber_loss,
     "weighted pinball": weighted_pinball,
     "correlation": correlation,
+    "soft maximum": lambda p, t: (p - t).square().sum(1).logsumexp(0),
     "spread": lambda p, t: ((p - t) @ MIXTURE).std() + (p - t).abs().sum() / len(p),
 }
 
@@ -96,6 +97,7 @@ def test_a_loss_that_reads_the_networks_weights(plays):
 
 UNTRACEABLE = {
     "worst row": lambda p, t: (p - t).abs().amax(),
+    "branch on a value": lambda p, t: (p - t).square().mean() * (1 if t.max() > 1.5 else 3),
     "neighbours": lambda p, t: (p.diff(dim=0) - t.diff(dim=0)).square().mean(),
     "by index": lambda p, t: ((p - t).square().sum(1) * torch.arange(len(p))).mean(),
     "root of the count": lambda p, t: (p - t).abs().sum() / len(p) ** 0.5,
