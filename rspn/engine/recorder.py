@@ -1,5 +1,6 @@
 """Watching PyTorch run, and writing what it does into a Program."""
 
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -237,6 +238,8 @@ class Recorder(TorchDispatchMode):
         form = form or (func.decompose if func._can_decompose() else decomposition_table.get(func))
         if form is None or self._decomposing.count(func) > 1:
             raise NotFusable(f"the generator lacks {func}")
+        if any(word in name for word in ("_loss", "cross_entropy", "log_sigmoid")):
+            form = inspect.unwrap(form)  # the wrappers only promote types, and import SymPy for it
         self._decomposing.append(func)
         try:
             with self:

@@ -3,6 +3,7 @@
 from rspn.engine.lowering import (
     arithmetic,
     indexing,
+    labels,
     linalg,
     norms,
     ordering,
@@ -19,6 +20,7 @@ __all__ = [
     "Writer",
     "arithmetic",
     "indexing",
+    "labels",
     "linalg",
     "norms",
     "ordering",

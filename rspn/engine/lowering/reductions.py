@@ -33,7 +33,8 @@ def mean(x: Term, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> 
 def _centred(x: Term, dim: Any, correction: Any) -> tuple[Term, float]:
     """x less its mean, and the degrees of freedom. Less its first number, x loses no digits."""
     first = x[tuple(slice(1 if axis in x.axes(dim) else None) for axis in range(x.ids.ndim))]
-    shifted, lost = x - first, 1 if correction is None else correction
+    shifted = x if x.writer.treats_rows_alike else x - first
+    lost = 1 if correction is None else correction
     return shifted - mean(shifted, dim, keepdim=True), max(0, _count(x, dim) - lost)
 
 

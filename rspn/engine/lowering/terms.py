@@ -29,6 +29,8 @@ class Writer:
         self.guard: int | None = None
         self.condition: Term | None = None
         """Of the branch being written. Unlike `guard`, it is set even if no value is skipped."""
+        self.treats_rows_alike = False
+        """As a loss must. A rule may then not single out the first number along an axis."""
         self.indexed = False
         """Whether a tensor was indexed as a whole at places that are computed."""
         self.counts: dict[int, int] = {}

@@ -33,6 +33,7 @@ def trace_function(
     """
     program = Program()
     recorder = Recorder(program, dtype)
+    recorder.writer.treats_rows_alike = True
     given = {}
     for op, sources, examples in (
         ("input", program.inputs, inputs),

@@ -120,6 +120,21 @@ def test_labels_for_ragged_sequences_of_symbols_with_tied_weights(plays):
     assert plays == [1, 29]
 
 
+@pytest.mark.parametrize("reduction", ["mean", "none"])
+def test_labels_with_class_weights_and_one_class_ignored(plays, reduction):
+    weight = torch.tensor([1.0, 3.0, 0.5], dtype=torch.float64)
+
+    def loss(scores, labels):
+        found = functional.cross_entropy(
+            scores, labels, weight, ignore_index=1, reduction=reduction
+        )
+        return found.square().mean()
+
+    data = sequences()[0], torch.randint(3, (70, 5))
+    assert_as_eager(chain(Dense(3)), data, loss=loss, steps=10)
+    assert plays == [1, 9]
+
+
 def test_a_graph_without_state_and_an_ensemble(plays):
     graph = Graph(x=2)
     graph.add("features", MLP(3, 4), "x")
@@ -203,8 +218,12 @@ def test_what_a_callback_changes_is_obeyed(change):
 def test_a_stray_label_is_named():
     x, labels = sequences()[0], torch.zeros(70, dtype=torch.long)
     labels[33] = 2
+    settings = {"validation": (x[:9], labels[:9]), "batch_size": 8, "seed": 1}
     with pytest.raises(rspn.InputError, match="should be 0 to 1, got 2"):
-        rspn.train(recurrent(), (x, labels), validation=(x[:9], labels[:9]), batch_size=8, seed=1)
+        rspn.train(recurrent(), (x, labels), **settings)
+    with pytest.raises(IndexError, match="Target 2") as caught:
+        rspn.train(recurrent(), (x, labels), loss=functional.cross_entropy, **settings)
+    assert "_train_round" in [frame.name for frame in caught.traceback]
 
 
 def dropping():
