@@ -1,0 +1,103 @@
+"""`rspn.scan` against the plain loop on other packages' cells, and against the same cell as a graph."""
+
+import functools
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import rspn
+from benchmarks.published_cells import BATCH, CASES, INPUTS, STEPS, UNITS, Case
+from benchmarks.timing import best_time, print_table
+from rspn.loops import trees
+
+TOLERANCE = 1e-3
+"""In float32, over 100 steps, as a share of each tensor's largest number."""
+
+
+def plain(step: Any, x: torch.Tensor, state: Any) -> tuple[Any, Any]:
+    outputs = []
+    for now in x.unbind(1):
+        y, state = step(now, state)
+        outputs.append(y if isinstance(y, tuple) else (y,))
+    return [torch.stack(parts, 1) for parts in zip(*outputs, strict=True)], state
+
+
+fused = functools.partial(rspn.scan, engine="fused")
+
+
+def forward_and_backward(make: Callable[[], Case], loop: Any) -> Callable[[], list[torch.Tensor]]:
+    torch.manual_seed(0)
+    case = make()
+    x = torch.randn(BATCH, STEPS, case.inputs)
+
+    def run() -> list[torch.Tensor]:
+        case.restart()
+        y, state = loop(case.step, x, case.state)
+        outputs = trees.flatten(y)[0]
+        loss = sum(part.square().mean() for part in outputs)
+        gradients = torch.autograd.grad(loss, case.weights, materialize_grads=True)
+        return [*outputs, *trees.flatten(state)[0], *gradients]
+
+    return run
+
+
+def largest_difference(found: list[torch.Tensor], expected: list[torch.Tensor]) -> float:
+    pairs = zip(found, expected, strict=True)
+    shares = [(a - b).abs().max() / b.abs().max().clamp(min=1e-4) for a, b in pairs]
+    return torch.stack(shares).max().item()
+
+
+def published(names: list[str], seconds: float) -> None:
+    rows = []
+    for name in names:
+        runs = [forward_and_backward(CASES[name], loop) for loop in (fused, plain)]
+        try:
+            difference = max(largest_difference(runs[0](), runs[1]()) for _ in range(2))
+        except rspn.NotFusable as refusal:
+            print(f"{name} does not fuse. {refusal}", flush=True)
+            rows.append((name, "", "", 1.0, 0.0))
+            continue
+        ours, theirs = (1000 * best_time(run, seconds, at_least=3) for run in runs)
+        rows.append((name, theirs, ours, theirs / ours, difference))
+    print_table(["cell", "plain loop, ms", "scan, ms", "times as fast", "largest difference"], rows)
+    print(
+        f"{sum(row[1] != '' for row in rows)} of {len(rows)} fuse, "
+        f"{sum(not row[4] <= TOLERANCE for row in rows)} differ, and the geometric mean is "
+        f"{statistics.geometric_mean(row[3] for row in rows):.1f} times the plain loop.\n"
+    )
+
+
+def against_a_graph(batch: int, units: int, steps: int) -> tuple[Any, ...]:
+    cell, x = torch.nn.GRUCell(INPUTS, units), torch.randn(batch, steps, INPUTS)
+    graph = rspn.Graph(x=INPUTS)
+    graph.add("h", rspn.Recurrent(cell), "x")
+    net, layer = graph.build(engine="fused"), rspn.Recurrent(cell, engine="fused")
+    calls = [
+        lambda: net(x)[0]["h"],
+        lambda: fused(lambda x, h: (cell(x, h),) * 2, x, torch.zeros(batch, units))[0],
+        lambda: fused(lambda x, h: (cell(x, h),) * 2, x, None)[0],
+        lambda: layer(x)[0],
+    ]
+    runs = [lambda call=call: call().square().mean().backward() for call in calls]
+    rounds = [[best_time(run, 0.1) for run in runs] for _ in range(5)]
+    graphs, *others = map(min, zip(*rounds, strict=True))
+    return f"{batch} × {units} × {steps}", 1e6 * graphs, *(other / graphs for other in others)
+
+
+def overheads() -> None:
+    sizes = [(1, 12, 24), (BATCH, UNITS, STEPS), (64, 64, 100)]
+    header = ["batch × units × steps", "graph, µs", "scan", "scan from None", "Recurrent"]
+    print_table(header, [against_a_graph(*size) for size in sizes])
+
+
+def main(data: Path | None) -> None:
+    published(list(CASES), seconds=0.2)
+    overheads()
+
+
+if __name__ == "__main__":
+    published([name for name in CASES if any(word in name for word in sys.argv[1:])], seconds=0.2)
