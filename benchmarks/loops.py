@@ -34,12 +34,13 @@ def forward_and_backward(make: Callable[[], Case], loop: Any) -> Callable[[], li
     case = make()
     x = torch.randn(BATCH, STEPS, case.inputs)
 
+    @torch.set_grad_enabled(bool(case.weights))
     def run() -> list[torch.Tensor]:
         case.restart()
         y, state = loop(case.step, x, case.state)
         outputs = trees.flatten(y)[0]
         loss = sum(part.square().mean() for part in outputs)
-        gradients = torch.autograd.grad(loss, case.weights, materialize_grads=True)
+        gradients = case.weights and torch.autograd.grad(loss, case.weights, materialize_grads=True)
         return [*outputs, *trees.flatten(state)[0], *gradients]
 
     return run
@@ -51,12 +52,24 @@ def largest_difference(found: list[torch.Tensor], expected: list[torch.Tensor]) 
     return torch.stack(shares).max().item()
 
 
+def difference_of(make: Callable[[], Case], dtype: torch.dtype = torch.float32) -> float:
+    """Over two calls. A chaotic cell magnifies rounding, so a difference is tried in float64."""
+    torch.set_default_dtype(dtype)
+    try:
+        ours, theirs = (forward_and_backward(make, loop) for loop in (fused, plain))
+        difference = max(largest_difference(ours(), theirs()) for _ in range(2))
+    finally:
+        torch.set_default_dtype(torch.float32)
+    is_settled = difference <= TOLERANCE or dtype == torch.float64
+    return difference if is_settled else difference_of(make, torch.float64)
+
+
 def published(names: list[str], seconds: float) -> None:
     rows = []
     for name in names:
         runs = [forward_and_backward(CASES[name], loop) for loop in (fused, plain)]
         try:
-            difference = max(largest_difference(runs[0](), runs[1]()) for _ in range(2))
+            difference = difference_of(CASES[name])
         except rspn.NotFusable as refusal:
             print(f"{name} does not fuse. {refusal}", flush=True)
             rows.append((name, "", "", 1.0, 0.0))

@@ -16,6 +16,7 @@ BATCH, UNITS, STEPS, INPUTS = 16, 32, 100, 8
 class Case(NamedTuple):
     step: Callable[[Any, Any], tuple[Any, Any]]
     weights: list[torch.Tensor]
+    """With none, only the forward pass runs."""
     state: Any = None
     inputs: int = INPUTS
     restart: Callable[[], Any] = lambda: None
@@ -75,11 +76,13 @@ def xlstm_layer(name: str) -> Case:
 
     sizes = {"embedding_dim": UNITS, "num_heads": 4}
     if name == "sLSTMLayer":
-        layer = xlstm.sLSTMLayer(xlstm.sLSTMLayerConfig(**sizes, backend="vanilla", dtype="float32"))
+        layer = xlstm.sLSTMLayer(xlstm.sLSTMLayerConfig(**sizes, conv1d_kernel_size=0, backend="vanilla", dtype="float32"))
     else:
         layer = xlstm.mLSTMLayer(xlstm.mLSTMLayerConfig(**sizes, context_length=STEPS))
     layer.reset_parameters()
-    return Case(lambda x, state: layer.step(x[:, None], **state), weights_of(layer), {}, UNITS)
+    # The convolution's step works in place, so the plain loop has no gradient through it.
+    weights = weights_of(layer) if name == "sLSTMLayer" else []
+    return Case(lambda x, state: layer.step(x[:, None], **state), weights, {}, UNITS)
 
 
 def kalman_filter(joseph_update: bool) -> Case:

@@ -4,6 +4,7 @@ import dis
 import functools
 import gc
 import linecache
+import re
 import sys
 import traceback
 import types
@@ -19,14 +20,20 @@ from rspn.engine.watch.guard import Guard, Watch
 from rspn.engine.watch.hooks import has_hooks
 from rspn.engine.watch.kinds import is_library
 from rspn.engine.watch.paths import MISSING
-from rspn.engine.watch.survey import Survey
+from rspn.engine.watch.survey import TABLES, Survey
 from rspn.errors import NotFusable
 
 _BY_ANY_NAME = frozenset(["getattr", "vars", "__dict__", "__getattribute__", "attrgetter"])
 _EFFECTS = frozenset(["print", "open", "input", "breakpoint", "eval", "exec", "globals"])
-_PLUMBING = frozenset(
-    ["__getattr__", "__setattr__", "__delattr__", "_wrapped_call_impl", "register_buffer"]
+_UNFOLLOWED = (
+    *("rspn.engine", "rspn.graph", "rspn.loops"),
+    *("torch._", "torch.utils", "torch.overrides", "numpy", "einops", "opt_einsum"),
 )
+"""Code that reads only tensors, and what its caller has named."""
+_PLUMBING = {
+    *("__init__", "__getattr__", "__setattr__", "__delattr__", "remove_from", "register_buffer"),
+    *("_wrapped_call_impl", "_call_impl"),
+}
 """Methods of Module that touch only the attribute which their caller names."""
 
 
@@ -68,13 +75,17 @@ class Observer:
         if home.startswith("importlib.") or frame.f_code.co_name == "__torch_dispatch__":
             self._paused, frame.f_trace_lines = True, False  # what runs in there is not the step
             return self._resume
-        if home.startswith(("rspn.engine", "torch._", "torch.utils", "torch.overrides", "numpy")):
+        if home.startswith(_UNFOLLOWED):
             return None
+        code, is_modules = frame.f_code, home == "torch.nn.modules.module"
         try:
-            if is_library(home) and not home.startswith("rspn."):
-                self._in_library(frame, home)
+            if is_modules and code.co_name == "__init__":
+                self._made[id(frame.f_locals["self"])] = frame.f_locals["self"]
+            if is_modules and code.co_name == "_call_impl":
+                self._on_module(frame.f_locals["self"])
+            if is_modules and code.co_name in _PLUMBING:
                 return None
-            self.survey.learn_names([frame.f_code.co_name])
+            self.survey.learn_names([code.co_name])
         except NotFusable as refusal:
             raise self._refuse(refusal, frame) from None
         return self._on_line
@@ -82,20 +93,6 @@ class Observer:
     def _resume(self, frame: types.FrameType, event: str, _: Any) -> Any:
         self._paused = event != "return"
         return self._resume
-
-    def _in_library(self, frame: types.FrameType, home: str) -> None:
-        """A library's function may read any attribute of its arguments."""
-        code = frame.f_code
-        arguments = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
-        if home == "torch.nn.modules.module":
-            if code.co_name == "__init__":
-                self._made[id(arguments[0])] = arguments[0]
-            if code.co_name == "_call_impl":
-                self._on_module(arguments[0])
-            if code.co_name in _PLUMBING or code.co_name == "_call_impl":
-                return
-        for argument in arguments:
-            self.survey.learn_object(argument)
 
     def _on_module(self, module: Any) -> None:
         name = type(module).__name__
@@ -115,17 +112,22 @@ class Observer:
 
     def _before(self, frame: types.FrameType, line: _Line) -> None:
         survey, scope = self.survey, frame.f_globals
-        survey.learn_names(line.attributes)
-        if not is_library(scope.get("__name__") or ""):
-            self.lines[frame.f_code, frame.f_lineno] = None
-            for name in sorted(line.globals):
-                if name in _EFFECTS and name not in scope:
-                    survey.refuse(f"The step calls {name}, which a kernel would not.")
-                if name in scope or name not in frame.f_builtins:
-                    survey.learn_global(scope, name)
-            for name in sorted(line.imports & sys.modules.keys()):
-                survey.learn_global(sys.modules, name)
-        if not (_BY_ANY_NAME.isdisjoint(line.globals) and _BY_ANY_NAME.isdisjoint(line.attributes)):
+        by_any_name = not _BY_ANY_NAME.isdisjoint([*line.globals, *line.attributes])
+        survey.learn_names(line.attributes - TABLES)
+        if is_library(scope.get("__name__") or ""):
+            # It looks into its own variables, and not into the whole of a user's model.
+            for item in list(frame.f_locals.values()) if by_any_name or line.attributes & TABLES else ():
+                survey.learn_object(item, None if by_any_name else line.attributes & TABLES)
+            return
+        self.lines[frame.f_code, frame.f_lineno] = None
+        for name in sorted(line.globals):
+            if name in _EFFECTS and name not in scope:
+                survey.refuse(f"The step calls {name}, which a kernel would not.")
+            if name in scope or name not in frame.f_builtins:
+                survey.learn_global(scope, name)
+        for name in sorted(line.imports & sys.modules.keys()):
+            survey.learn_global(sys.modules, name)
+        if by_any_name or line.attributes & TABLES:
             survey.learn_everything()
 
     def _refuse(self, refusal: NotFusable, frame: types.FrameType) -> NotFusable:
@@ -185,10 +187,11 @@ def _first_of_users(frames: Any) -> str:
 @functools.lru_cache(maxsize=4096)
 def _lines_of(code: types.CodeType) -> dict[int, _Line]:
     lines: dict[Any, _Line] = defaultdict(lambda: _Line(set(), set(), set(), set()))
-    for instruction in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for index, instruction in enumerate(instructions):
         line = lines[instruction.positions and instruction.positions.lineno]
         operation, name = instruction.opname, instruction.argval
-        if not isinstance(name, str):
+        if not isinstance(name, str) or (name == "getattr" and _is_literal(instructions[index + 1 :])):
             continue
         if operation == "IMPORT_NAME":
             line.imports.add(name)
@@ -199,3 +202,9 @@ def _lines_of(code: types.CodeType) -> dict[int, _Line]:
         elif operation.endswith(("_ATTR", "_METHOD", "_CONST", "_FROM")) and name.isidentifier():
             line.attributes.add(name)
     return lines
+
+
+def _is_literal(arguments: list[dis.Instruction]) -> bool:
+    """Whether a call of `getattr` goes on as `(a.b, "name")` or `(a.b, "name", constant)`."""
+    operations = " ".join(instruction.opname for instruction in arguments[:12])
+    return bool(re.match(r"LOAD_\w+( LOAD_ATTR)* LOAD_CONST( LOAD_CONST)? (PRE)?CALL", operations))

@@ -3,7 +3,7 @@
 import collections
 import functools
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ from rspn.graph import Node
 MOST_VALUES = 20_000
 _LONG = 16
 """A collection of more plain values than this is compared whole."""
-_TABLES = ("_parameters", "_buffers", "_modules")
+TABLES = frozenset(["_parameters", "_buffers", "_modules"])
 _BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"training"} | {
     *("_call", "_runner"),  # of rspn's nodes and networks
     *("_flat_weights", "_flat_weight_refs"),  # nn.LSTM renews these from its parameters
@@ -44,14 +44,13 @@ Lesson = Callable[["Survey"], None]
 
 @dataclass
 class _Namespace:
-    """Attributes, of which only those that the step names are followed, unless it is `open`."""
+    """Attributes, of which only those that the step names are followed, unless it is opened."""
 
     path: Path
     holder: Any
     kind: Any
     keys: list[Any]
     owner: Path
-    open: bool = False
 
 
 class Survey:
@@ -103,17 +102,19 @@ class Survey:
             self.lessons.append(lambda survey: survey.learn_global(scope, name))
             self._follow(start, scope, link)
 
-    def learn_object(self, item: Any) -> None:
-        """Any attribute of `item` may be read."""
-        if path := self._paths.get(id(item)):
-            self._open_up(path)
+    def learn_object(self, item: Any, tables: Collection[str] | None = None) -> None:
+        """Any attribute of `item` may be read, or any entry in these `tables` of a module's."""
+        owner = self._paths.get(id(item))
+        for namespace in [n for n in self._namespaces if n.owner == owner] if owner else ():
+            is_named = tables is None or namespace.path[-1].key in tables
+            if is_named and not isinstance(item, types.ModuleType):
+                self._open_up(namespace.path)
 
     def learn_everything(self) -> None:
         """Any attribute of any object so far may be read, as by `getattr`."""
         for namespace in list(self._namespaces):
-            is_library = isinstance(self.values.get(namespace.owner), types.ModuleType)
-            if not is_library:
-                self._open_up(namespace.owner)
+            if not self._is_librarys(namespace):
+                self._open_up(namespace.path)
 
     def tests(self) -> list[Test]:
         """What must hold for the step to do the same again."""
@@ -130,7 +131,7 @@ class Survey:
         keys = frozenset([*before, *table])
         for key in keys.difference(before):
             yield Test((*namespace.path, Link(namespace.kind, key)), guard.IS, (MISSING,))
-        if not namespace.open:
+        if namespace.path not in self._open:
             yield Test(path, guard.LACKS, (len(before), frozenset(self.names - keys)))
         elif path[-1].key == "_modules":  # a Sequential goes by their order
             yield Test(path, guard.LISTED, (before,))
@@ -256,44 +257,38 @@ class Survey:
         self._add_namespace(own, vars(item), "entry", path)
         if isinstance(item, torch.nn.Module):
             self._require(own, guard.HOOKED, has_hooks(item, or_global=False))
-            for table in _TABLES:
+            for table in sorted(TABLES):
                 self._add_namespace((*own, Link("item", table)), vars(item)[table], "entry", path)
             if isinstance(item, Node) or kinds.home_of(kind).startswith("rspn."):
                 self.learn_names(["step", *item._modules])  # the engine calls nested nodes
 
     def _add_namespace(self, path: Path, holder: Any, kind: Any, owner: Path) -> None:
         table = vars(holder) if kind == "class" else holder
-        namespace = _Namespace(path, holder, kind, list(table), owner, owner in self._open)
+        namespace = _Namespace(path, holder, kind, list(table), owner)
         self._namespaces.append(namespace)
         self.snapshot.keep_keys(path, holder, kind, namespace.keys)
-        self._follow_names(namespace, namespace.keys if namespace.open else sorted(self.names))
+        self._follow_names(namespace, _public(namespace.keys) if path in self._open else sorted(self.names))
 
     def _follow_names(self, namespace: _Namespace, names: Iterable[Any]) -> None:
-        module = self.values.get(namespace.owner)
-        in_library = isinstance(module, types.ModuleType) and kinds.is_library(module.__name__)
-        present = set(namespace.keys)
-        for name in names:
-            if name in _TABLES and name in present and not namespace.open:
-                self._open_up(namespace.owner)
-            elif name in present and name not in _BOOKKEEPING:
-                link = Link(namespace.kind, name)
-                if in_library and _is_harmless(link.read(namespace.holder)):
-                    continue
+        present, in_library = set(namespace.keys) - _BOOKKEEPING, self._is_librarys(namespace)
+        for link in [Link(namespace.kind, name) for name in names if name in present]:
+            if not (in_library and _is_harmless(link.read(namespace.holder))):
                 self._follow(namespace.path, namespace.holder, link)
 
-    def _open_up(self, owner: Path) -> None:
-        if owner in self._open:
-            return
-        self.lessons.append(lambda survey: survey._open_up(owner))
-        self._open.add(owner)
-        for namespace in [n for n in self._namespaces if n.owner == owner and not n.open]:
-            namespace.open = True
-            names = [name for name in namespace.keys if not str(name).startswith("__")]
-            self._follow_names(namespace, names)
-            for name in names:  # a library reads its own parts, as a distribution does its base
-                part = Link(namespace.kind, name).read(namespace.holder)
-                if kinds.is_library(kinds.home_of(type(part))) and not callable(part):
-                    self.learn_object(part)
+    def _is_librarys(self, namespace: _Namespace) -> bool:
+        module = self.values.get(namespace.owner)
+        return isinstance(module, types.ModuleType) and kinds.is_library(module.__name__)
+
+    def _open_up(self, path: Path) -> None:
+        if path not in self._open:
+            self.lessons.append(lambda survey: survey._open_up(path))
+            self._open.add(path)
+            for namespace in [n for n in self._namespaces if n.path == path]:
+                self._follow_names(namespace, _public(namespace.keys))
+
+
+def _public(names: list[Any]) -> list[Any]:
+    return [name for name in names if not str(name).startswith("__")]
 
 
 def _is_harmless(item: Any) -> bool:
