@@ -129,7 +129,7 @@ class Circuit:
         """A copy to trace, so that an impure step or a tensor hook cannot touch the real one."""
         weights, private = read(weight_slots(self)), copy.copy(self)
         clones = {name: weight.detach().cpu().clone() for name, weight in weights.items()}
-        own = {name: self.nodes[name] for name in self.order}
+        own, private.outside = {name: self.nodes[name] for name in self.order}, dict(self.outside)
         private.nodes = copy.deepcopy(own, {id(weights[n]): clones[n] for n in reversed(weights)})
         write(weight_slots(private), clones)
         return private

@@ -25,7 +25,7 @@ class Fused:
     """Runs a circuit by kernel, tracing again whenever anything that a trace froze has changed."""
 
     def __init__(self, circuit: Circuit, weights: int) -> None:
-        self.circuit, self._weights, self._settings = circuit, weights, Settings(circuit)
+        self.circuit, self.weights, self.settings = circuit, weights, Settings(circuit)
 
     def run(self, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
         """As `run_eager`, or raise NotFusable."""
@@ -38,9 +38,9 @@ class Fused:
 
     def prepare(self, inputs: Named, state: Named, job: Job) -> tuple[Call, list[Tensor]]:
         """The call to make, and its inputs, state and weights as the kernel takes them."""
-        setting = self._settings.current()
+        setting = self.settings.current()
         given = flattened(setting, inputs, state, job)
-        call = call_for(self.circuit, setting, given, job, self._weights)
+        call = call_for(self.circuit, setting, given, job, self.weights)
         return call, call.as_taken(given)
 
 

@@ -164,7 +164,7 @@ class Runner:
         is_whole = len(circuit.inputs) == len(self.wiring.inputs)
         if job.is_plain() and is_whole and (not fresh or circuit.starts_at_zero()):
             if self._latest == (job, fresh):
-                with suppress(AttributeError, TypeError):  # a PyTorch whose guards differ
+                with suppress(AttributeError, TypeError, NotFusable):  # other guards, hoisted calls
                     self._repeats.appendleft(Repeat(stage.fused, *given, job, fresh))
             self._latest = job, fresh
 
@@ -209,7 +209,7 @@ class Runner:
         try:
             if job.is_captured():  # what lies outside the loops is quicker over all steps at once
                 return None if stage.parts else stage.captured.run(*given, job)
-            return stage.fused.run(*given, job)
+            return stage.run_fused(*given, job)
         except NotFusable as refusal:
             if engine == "fused" and isinstance(refusal, MixesSamples) and stage is not self.whole:
                 raise

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rspn.engine.circuit import Circuit, Named, join
 from rspn.engine.job import Job
+from rspn.errors import NotFusable
 from rspn.graph.node import flatten, unflatten
 
 if TYPE_CHECKING:
@@ -47,6 +48,17 @@ class Stage:
         return all(
             signal.size <= LARGEST_STEPPED for signal in self.circuit.wiring.signals.values()
         )
+
+    def run_fused(self, inputs: Named, state: Named, job: Job) -> tuple[Named, Named]:
+        """A loop that cannot be cut into parts may still leave some calls outside its kernel."""
+        try:
+            return self.fused.run(inputs, state, job)
+        except NotFusable as refusal:
+            if self.parts or not self.circuit.state_names:
+                raise
+            from rspn.engine.variants.hoisting import run_hoisted
+
+            return run_hoisted(self.fused, inputs, state, job, refusal)
 
     def is_light(self) -> bool:
         signals = (*self.circuit.inputs, *self.circuit.outputs)

@@ -105,7 +105,9 @@ class StepCircuit(Circuit):
 
     def private_copy(self) -> Self:
         """The step's own objects are used, and put back as they were."""
-        return self.bound(dict(self.nodes), [w.detach().clone() for w in self.outside.values()])
+        private = copy.copy(self)
+        private.outside = {name: weight.detach().clone() for name, weight in self.outside.items()}
+        return private
 
     def survey(self, strict: bool) -> Survey:
         return Survey(self.nodes, self._lessons, strict=strict)
@@ -128,7 +130,7 @@ class StepCircuit(Circuit):
 
     def step(self, inputs: Named, state: Named, blank: Tensor) -> tuple[Named, Named]:
         layout, parts = self.layout, self.layout.parts
-        weights, rows = list(self.outside.values()), list(state.values())
+        weights, rows = [self.outside[name] for name in layout.weights], list(state.values())
         if layout.resets:
             first, again = weights[len(weights) - len(rows) :], inputs["reset"] != 0
             rows = [

@@ -12,6 +12,7 @@ from rspn.engine.job import Job
 from rspn.engine.program import Gradient, Program
 from rspn.engine.settings import Setting
 from rspn.engine.sweep import Call
+from rspn.engine.variants.hoisting import hoisted_call
 from rspn.engine.watch import Guard, Watch, guard, paths
 from rspn.errors import NotFusable
 from rspn.loops import trees
@@ -144,7 +145,10 @@ class Fusion(Plan):
         setting = Setting(Watch(circuit.nodes, self.guard), slots, self._made)
         shortest = loop.steps if loop.lengths is None else int(loop.lengths.min())
         job = Job(len(given[0]), loop.steps, dtype, _CPU, loop.lengths, shortest, {})
-        call = call_for(circuit, setting, given, job, self.weights)
+        try:
+            call = call_for(circuit, setting, given, job, self.weights)
+        except NotFusable as refusal:
+            call, given = hoisted_call(circuit, setting, given, job, self.weights, refusal)
         unused, constant = self._without_gradient(call, given)
         for index in unused:
             given[index] = given[index].detach()
@@ -159,7 +163,7 @@ class Fusion(Plan):
         for name in constant:
             results = outputs if name in outputs else final
             results[name] = results[name].detach()
-        memory = map(Part.from_rows, layout.parts.memory, final.values())
+        memory = map(_own, map(Part.from_rows, layout.parts.memory, final.values()))
         state, *kept = trees.build(layout.forms.memory, memory)
         for place, value in zip(self.places, kept, strict=True):
             if place in self._in_place:
@@ -217,6 +221,11 @@ def _dtype_of(parts: Sequence[Part]) -> torch.dtype:
     if dtype not in (torch.float32, torch.float64):
         raise NotFusable(f"A kernel does not run in {dtype}.")
     return dtype
+
+
+def _own(state: Tensor) -> Tensor:
+    """Not a view, which could not be detached in place."""
+    return state if state._base is None else state.clone()
 
 
 def _as_rows(part: Part, sequences: Tensor) -> Tensor:

@@ -116,7 +116,9 @@ class Observer:
         survey.learn_names(line.attributes - TABLES)
         if is_library(scope.get("__name__") or ""):
             # It looks into its own variables, and not into the whole of a user's model.
-            for item in list(frame.f_locals.values()) if by_any_name or line.attributes & TABLES else ():
+            for item in (
+                list(frame.f_locals.values()) if by_any_name or line.attributes & TABLES else ()
+            ):
                 survey.learn_object(item, None if by_any_name else line.attributes & TABLES)
             return
         self.lines[frame.f_code, frame.f_lineno] = None
@@ -191,7 +193,9 @@ def _lines_of(code: types.CodeType) -> dict[int, _Line]:
     for index, instruction in enumerate(instructions):
         line = lines[instruction.positions and instruction.positions.lineno]
         operation, name = instruction.opname, instruction.argval
-        if not isinstance(name, str) or (name == "getattr" and _is_literal(instructions[index + 1 :])):
+        if not isinstance(name, str) or (
+            name == "getattr" and _is_literal(instructions[index + 1 :])
+        ):
             continue
         if operation == "IMPORT_NAME":
             line.imports.add(name)

@@ -267,7 +267,9 @@ class Survey:
         namespace = _Namespace(path, holder, kind, list(table), owner)
         self._namespaces.append(namespace)
         self.snapshot.keep_keys(path, holder, kind, namespace.keys)
-        self._follow_names(namespace, _public(namespace.keys) if path in self._open else sorted(self.names))
+        self._follow_names(
+            namespace, _public(namespace.keys) if path in self._open else sorted(self.names)
+        )
 
     def _follow_names(self, namespace: _Namespace, names: Iterable[Any]) -> None:
         present, in_library = set(namespace.keys) - _BOOKKEEPING, self._is_librarys(namespace)
