@@ -169,6 +169,10 @@ class Circuit:
             {name: self.nodes[name] for name in self.order}, weights=weights, strict=strict
         )
 
+    def for_kernel(self, program: Any) -> Any:
+        """The Program to compile, given the traced one."""
+        return program
+
     def _check_result(
         self, name: str, result: Any, state: Named, batch: int
     ) -> tuple[Named, Named]:

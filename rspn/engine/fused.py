@@ -68,7 +68,7 @@ def call_for(
     def make() -> tuple[Kernel, bool]:
         program = trace_call(circuit, given, wanted, dtype, setting.watch)
         own = [*job.population, *circuit.per_sample]
-        return Kernel(program, own, lanes, dtype), program.runs_users_code
+        return Kernel(circuit.for_kernel(program), own, lanes, dtype), program.runs_users_code
 
     kernel, runs_users_code = _once(setting, key, make)
     if runs_users_code:

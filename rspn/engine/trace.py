@@ -5,6 +5,7 @@ import pickle
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ from rspn.errors import NotFusable
 
 PROBE_BATCH = 3
 
+AnyCircuit = TypeVar("AnyCircuit", bound=Circuit)
 Shapes = Mapping[str, tuple[int, ...]]
 
 
@@ -41,7 +43,7 @@ def trace(
     the Program has no gradient. `watch` learns the Python values that the result depends on, be
     that a Program or a refusal.
     """
-    with _apart(circuit, gradient_of is not None) as private:
+    with apart(circuit, gradient_of is not None) as private:
         for name, module in private.named_modules() if watch is None else ():
             if has_hooks(module):
                 raise NotFusable(f"{name!r} has a hook, which a Program would not call.")
@@ -80,7 +82,7 @@ def check_batch(
 ) -> None:
     """A traced step must do at this batch size what it did for the probes."""
     if batch not in (1, PROBE_BATCH):
-        with _apart(circuit, grad=False) as private, torch.random.fork_rng(devices=[]):
+        with apart(circuit, grad=False) as private, torch.random.fork_rng(devices=[]):
             shapes = _state_shapes(circuit, given)
             probes = {size: private.probe(shapes, dtype, size) for size in (PROBE_BATCH, batch)}
             token = guard_opener.set(nullcontext)
@@ -96,7 +98,7 @@ def _state_shapes(circuit: Circuit, given: Sequence[torch.Tensor]) -> Shapes:
 
 
 @contextmanager
-def _apart(circuit: Circuit, grad: bool) -> Iterator[Circuit]:
+def apart(circuit: AnyCircuit, grad: bool) -> Iterator[AnyCircuit]:
     """A copy of the circuit, and none of the caller's modes. Any failure is a refusal."""
     # Hooks of its own keep the trace's tensors out of a caller's torch.utils.checkpoint.
     own_hooks = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +26,8 @@ class Part(NamedTuple):
     shape: torch.Size
     dtype: torch.dtype
     axis: int | None
+    free: tuple[int, ...] = ()
+    """The axes whose length differs from call to call."""
 
     def shape_for(self, batch: int) -> tuple[int, ...]:
         if self.axis is None or self.axis == WHOLE:
@@ -71,6 +73,18 @@ class Layout:
     sizes: Sequence[paths.Path]
     """Whole numbers that are the batch size."""
     resets: bool
+    _by_batch: dict[int, list[Any]] = field(default_factory=dict, init=False)
+
+    @property
+    def groups(self) -> list[Sequence[Part]]:
+        return [*self.parts, self.outputs]
+
+    def forms_for(self, batch: int) -> list[Any]:
+        """The shape and dtype of each of `parts`, and then the value of each of `sizes`."""
+        if batch not in self._by_batch:
+            forms = [(part.shape_for(batch), part.dtype) for group in self.parts for part in group]
+            self._by_batch[batch] = [*forms, *[batch] * len(self.sizes)]
+        return self._by_batch[batch]
 
     @cached_property
     def is_whole(self) -> bool:

@@ -8,9 +8,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from rspn.engine.two_way import flipped
-from rspn.errors import InputError
+from rspn.errors import InputError, NotFusable
 from rspn.loops import trees
 from rspn.network.arguments import checked_lengths, repeat_last
+
+GIVEN, ZEROED, STARTED = range(3)
+"""How far a call has come: its own state, zeros for what that lacks, or one eager step."""
 
 
 class Loop(NamedTuple):
@@ -42,6 +45,15 @@ class Loop(NamedTuple):
     def reversed(self) -> "Loop":
         reset = None if self.reset is None else flipped(self.reset, self.lengths)
         return self._replace(inputs=[flipped(x, self.lengths) for x in self.inputs], reset=reset)
+
+
+class Request(NamedTuple):
+    loop: Loop
+    state: Any
+    is_auto: bool
+    report: Callable[[NotFusable], None]
+    """It is told why the loop must run eagerly, if it must."""
+    stage: int = GIVEN
 
 
 def checked_loop(step: Any, x: Any, lengths: Any, reset: Any, context: Any) -> Loop:

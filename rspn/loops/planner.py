@@ -1,29 +1,25 @@
 """Running a loop by kernel: finding or making the plan for each call of one step."""
 
+import functools
 import threading
 from collections import deque
 from typing import Any
 
-import torch
-
 from rspn.engine.stage import LARGEST_AUTO
-from rspn.engine.watch import guard
 from rspn.errors import BrokenCheck, MixesSamples, NotFusable
 from rspn.loops import samples, trees
-from rspn.loops.loop import Loop
+from rspn.loops.fusion import Fusion
+from rspn.loops.loop import GIVEN, STARTED, ZEROED, Loop, Request
+from rspn.loops.pacing import Pacing
+from rspn.loops.padding import NeedsOwnKernel, PaddedFusion, with_free_length
 from rspn.loops.plain import run_plain
-from rspn.loops.plans import Fusion, Plan, Refusal, Start
+from rspn.loops.plans import Plan, Refusal, Start
 from rspn.loops.rehearsal import Rehearsal
 
 PLANS_KEPT = 64
+SIZES_KEPT = 1024
 MOST_BREAKS = 3
 """Times that a step is traced again because a call took another branch."""
-FREE_CHANGES = 4
-"""Kernels in a row that a changed value may leave all but unused, before `auto` holds off."""
-LONGEST_PAUSE = 512
-
-GIVEN, ZEROED, STARTED = range(3)
-"""How far a call has come: its own state, zeros for what that lacks, or one eager step."""
 
 _lock = threading.RLock()
 """A rehearsal or a trace puts tensors of its own into the step's objects for a while."""
@@ -33,80 +29,102 @@ class Planner:
     """The plans for the steps that share one piece of code."""
 
     def __init__(self) -> None:
-        self._plans: deque[Plan] = deque(maxlen=PLANS_KEPT)
-        self._changes = self._pause = 0
-        self._changing = ""
+        self._fusions: deque[Fusion] = deque(maxlen=PLANS_KEPT)
+        self._padded: deque[Fusion] = deque(maxlen=PLANS_KEPT)
+        self._by_size = functools.lru_cache(SIZES_KEPT)(lambda *_: deque[Plan](maxlen=PLANS_KEPT))
+        self._pacing = Pacing()
 
-    def run(self, loop: Loop, state: Any, engine: str, report: Any, stage: int = GIVEN) -> Any:
-        """The outputs and the state. `report` is told why the loop must run eagerly, if it must."""
-        plan = None
+    def run(self, request: Request) -> tuple[Any, Any]:
+        """The outputs and the state."""
+        loop, state, places = request.loop, request.state, None
         try:
             with _lock:
-                plan, found = self._plan(loop, state, engine, stage)
-                if isinstance(plan, Refusal):
-                    raise NotFusable(plan.reason)
-            if isinstance(plan, Fusion):
-                if engine == "auto" and plan.weights > LARGEST_AUTO:
-                    return run_plain(loop, state, plan.places)
-                return self._run_kernel(plan, found, loop, state, engine, report, stage)
+                plan, found = self._plan(request)
+            places = plan.places if plan.knows_places else None
+            if isinstance(plan, Refusal):
+                raise NotFusable(plan.reason)
+            if isinstance(plan, Fusion) and not (request.is_auto and plan.weights > LARGEST_AUTO):
+                if results := self._run_kernel(plan, found, request):
+                    return results
+                plan = None
+        except BrokenCheck as broken:
+            if broken.kind != "error":  # which PyTorch words best, and at the user's own line
+                request.report(broken)
         except NotFusable as refusal:
-            report(refusal)
-            known = plan is not None and getattr(plan, "knows_places", True)
-            return run_plain(loop, state, plan.places if plan and known else None)
-        assert isinstance(plan, Start)
-        if plan.zeros:
-            return self.run(loop, plan.with_zeros(loop, state), engine, report, ZEROED)
+            request.report(refusal)
+        else:
+            if plan is None:
+                return self.run(request)
+            if isinstance(plan, Start):
+                return self._run_after(plan, request)
+        return run_plain(loop, state, places)
+
+    def _run_after(self, start: Start, request: Request) -> tuple[Any, Any]:
+        loop, state = request.loop, request.state
+        if start.zeros:
+            return self.run(request._replace(state=start.with_zeros(loop, state), stage=ZEROED))
         with _lock:
-            first, state = run_plain(loop.between(0, 1), state, plan.places)
+            first, state = run_plain(loop.between(0, 1), state, start.places)
         if loop.steps == 1:
             return first, state
-        rest, state = self.run(loop.between(1, loop.steps), state, engine, report, STARTED)
-        (starts, form), (rests, _) = trees.flatten(first), trees.flatten(rest)
-        return trees.build(
-            form, [torch.cat(pair, 1) for pair in zip(starts, rests, strict=True)]
-        ), state
+        rest, state = self.run(
+            request._replace(loop=loop.between(1, loop.steps), state=state, stage=STARTED)
+        )
+        return trees.joined([first, rest], 1), state
 
-    def _run_kernel(
-        self, plan: Fusion, found: Any, loop: Loop, state: Any, engine: str, report: Any, stage: int
-    ) -> Any:
+    def _run_kernel(self, plan: Fusion, found: Any, request: Request) -> tuple[Any, Any] | None:
+        """None if the plan proves wrong for this call, which must then be planned again."""
+        loop, state = request.loop, request.state
         try:
             with _lock:
                 prepared = plan.prepare(loop, *found)
             return plan.run(loop, *prepared)
+        except NeedsOwnKernel:
+            pass
         except MixesSamples as refusal:
             if plan.layout.is_whole:
                 raise
             with _lock:
-                self._plans.appendleft(self._fusion(Rehearsal(loop, state), refusal))
+                self._keep(self._fusion(Rehearsal(loop, state), refusal), loop)
         except BrokenCheck as broken:
-            if broken.kind == "error":  # which PyTorch words best, and at the user's own line
-                return run_plain(loop, state, plan.places)
-            may_be_the_start = not plan.calls and stage != STARTED and loop.reset is None
-            if broken.kind != "branch" and not may_be_the_start:
+            may_be_the_start = not plan.calls and request.stage != STARTED and loop.reset is None
+            if broken.kind == "error" or (broken.kind != "branch" and not may_be_the_start):
                 raise
             with _lock:
                 rehearsal = Rehearsal(loop, state)
                 if may_be_the_start:
-                    self._plans.appendleft(Start(rehearsal, stage, None))
+                    self._keep(Start(rehearsal, request.stage, None), loop)
                 else:
-                    self._plans.appendleft(self._after_break(plan, broken, rehearsal, stage))
-        return self.run(loop, state, engine, report, stage)
+                    self._keep(self._after_break(plan, broken, rehearsal, request.stage), loop)
+        return None
 
-    def _plan(self, loop: Loop, state: Any, engine: str, stage: int) -> tuple[Plan, Any]:
-        for plan in self._plans:
-            if (found := plan.match(loop, state, stage)) is not None:
-                return plan, found
-        if engine == "auto" and self._pause:
-            self._pause -= 1
-            raise NotFusable(f"{self._changing} keeps changing. Hold it in a tensor.")
+    def _plan(self, request: Request) -> tuple[Plan, Any]:
+        loop, state, stage = request.loop, request.state, request.stage
+        for plans in (self._for_sizes(loop), self._fusions, self._padded):
+            for plan in plans:
+                if (found := plan.match(loop, state, stage)) is not None:
+                    return plan, found
+        if request.is_auto:
+            self._pacing.check()
         rehearsal = Rehearsal(loop, state)
         plan = self._new_plan(rehearsal, stage)
-        if isinstance(plan, Fusion):
-            self._count_change(plan, rehearsal)
         if (found := plan.match(loop, state, stage)) is None:
             plan, found = Refusal(rehearsal, "The step reads tensors of a special kind."), []
-        self._plans.appendleft(plan)
+        if type(plan) is Fusion:
+            self._pacing.count(plan, rehearsal)
+        self._keep(plan, loop)
         return plan, found
+
+    def _for_sizes(self, loop: Loop) -> deque[Plan]:
+        """The plans that hold for one size of batch and context only. They come first."""
+        context = trees.flatten(loop.context)[0] if loop.context else ()
+        return self._by_size(loop.batch, *[tensor.shape for tensor in context])
+
+    def _keep(self, plan: Plan, loop: Loop) -> None:
+        if isinstance(plan, Fusion) and not plan.layout.is_whole:
+            (self._padded if isinstance(plan, PaddedFusion) else self._fusions).appendleft(plan)
+        else:
+            self._for_sizes(loop).appendleft(plan)
 
     def _new_plan(self, rehearsal: Rehearsal, stage: int) -> Plan:
         if rehearsal.refusal:
@@ -122,13 +140,17 @@ class Planner:
 
     def _fusion(self, rehearsal: Rehearsal, mixes: MixesSamples | None = None) -> Plan:
         try:
-            if mixes is None:
-                try:
-                    return Fusion(rehearsal, samples.by_sample(rehearsal))
-                except MixesSamples as refusal:
-                    mixes = refusal
-            return Fusion(rehearsal, samples.as_one_sample(rehearsal, mixes))
+            if mixes is not None:
+                return Fusion(rehearsal, samples.as_one_sample(rehearsal, mixes))
+            circuit, roots = samples.by_sample(rehearsal), rehearsal.loop.roots
+            if all(plan.guard.read(roots) is None for plan in self._padded):
+                for other in (plan for plan in self._fusions if plan.guard.read(roots) is not None):
+                    if layout := with_free_length(circuit.layout, other.layout):
+                        return PaddedFusion(rehearsal, circuit, layout)
+            return Fusion(rehearsal, circuit)
         except NotFusable as refusal:
+            if mixes is None and isinstance(refusal, MixesSamples):
+                return self._fusion(rehearsal, refusal)
             return Refusal(rehearsal, str(refusal))
 
     def _after_break(
@@ -141,25 +163,3 @@ class Planner:
                 return Refusal(rehearsal, str(broken))
             plan.breaks = old.breaks + 1
         return plan
-
-    def _count_change(self, plan: Fusion, rehearsal: Rehearsal) -> None:
-        """A number that changes at every call must not cost a compile at every call."""
-        last = next((p for p in self._plans if isinstance(p, Fusion)), None)
-        differing = [
-            test
-            for key, test in plan.guard.tests.items()
-            if last and key in last.guard.tests and not _alike(test, last.guard.tests[key])
-            if not any(test.path[: len(hole)] == hole for hole in plan.guard.holes)
-        ]
-        is_other_step = any(test.condition in (guard.TYPE, guard.IS) for test in differing)
-        if last is None or last.calls > 2 or is_other_step or not differing:
-            self._changes = 0
-            return
-        self._changes += 1
-        if self._changes >= FREE_CHANGES:
-            self._pause = min(LONGEST_PAUSE, 4 ** (self._changes - FREE_CHANGES + 2))
-            self._changing = rehearsal.survey.describe(differing[0].path)
-
-
-def _alike(one: guard.Test, other: guard.Test) -> bool:
-    return one.condition in (guard.LACKS, guard.ONLY) or one.constants == other.constants

@@ -15,7 +15,7 @@ from rspn.engine.runner import ENGINES, PATIENCE, TRAINING_STEPS
 from rspn.engine.two_way import flipped
 from rspn.errors import InputError, NotFusable
 from rspn.loops import trees
-from rspn.loops.loop import Loop, checked_loop
+from rspn.loops.loop import Loop, Request, checked_loop
 from rspn.loops.plain import run_plain
 
 if TYPE_CHECKING:
@@ -87,7 +87,8 @@ def _run(loop: Loop, state: Any, engine: str) -> tuple[Any, Any]:
     if waits or (engine == "auto" and history.draws.are_repeated()):
         with history.draws.noted():
             return run_plain(loop, state)
-    return history.planner.run(loop, state, engine, _raise if engine == "fused" else history.report)
+    report = _raise if engine == "fused" else history.report
+    return history.planner.run(Request(loop, state, engine == "auto", report))
 
 
 class _History:

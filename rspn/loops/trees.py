@@ -2,9 +2,10 @@
 
 import dataclasses
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
@@ -27,6 +28,12 @@ def build(form: Form, leaves: Iterable[Any]) -> Any:
 def mapped(function: Callable[[Tensor], Any], tree: Any) -> Any:
     leaves, form = flatten(tree)
     return build(form, map(function, leaves))
+
+
+def joined(trees: Sequence[Any], axis: int) -> Any:
+    """Trees of one form, with their tensors end to end."""
+    leaves, forms = zip(*map(flatten, trees), strict=True)
+    return build(forms[0], [torch.cat(parts, axis) for parts in zip(*leaves, strict=True)])
 
 
 def signature(tree: Any) -> tuple[Form, list[Any]]:

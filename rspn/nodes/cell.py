@@ -71,9 +71,7 @@ class Recurrent(Node):
         forwards, backwards = state or (None, None)
         y, forwards = self._run(self.cell, x, forwards, options)
         back, backwards = self._run(self.backward_cell, x, backwards, options | {"reverse": True})
-        (ours, form), (theirs, _) = trees.flatten(y), trees.flatten(back)
-        joined = [torch.cat(pair, -1) for pair in zip(ours, theirs, strict=True)]
-        return trees.build(form, joined), (forwards, backwards)
+        return trees.joined([y, back], -1), (forwards, backwards)
 
     def _run(self, cell: Any, x: Any, state: Any, options: dict[str, Any]) -> tuple[Any, Any]:
         if state is None and self.state is not None and self._form is None and torch.is_tensor(x):

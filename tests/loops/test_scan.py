@@ -11,7 +11,6 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import rspn
-from rspn.engine import fused as fused_engine
 from tests.loops.support import assert_same, fused, plain
 
 Pair = collections.namedtuple("Pair", "h c")
@@ -20,13 +19,6 @@ Pair = collections.namedtuple("Pair", "h c")
 @pytest.fixture
 def x():
     return torch.randn(5, 4, 3, requires_grad=True)
-
-
-@pytest.fixture
-def traces(monkeypatch):
-    made, trace_call = [], fused_engine.trace_call
-    monkeypatch.setattr(fused_engine, "trace_call", lambda *a: made.append(1) or trace_call(*a))
-    return made
 
 
 def twice(value):

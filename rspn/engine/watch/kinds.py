@@ -19,7 +19,7 @@ from rspn.graph import Signal
 
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "numpy", "rspn"} - {"__main__"}
 _LIBRARIES |= {"opt_einsum", "sympy", "einops"}  # they only rearrange calls of PyTorch
-_FOLLOWED = frozenset(["os", "torch.nn.utils.parametrize"])
+FOLLOWED = frozenset(["os", "torch.nn.utils.parametrize"])
 """Library modules whose globals are settings of the user's: `environ`, and the cache."""
 _PURE = {
     *("torch", "numpy", "builtins", "math", "cmath", "_operator", "operator", "itertools"),
@@ -51,7 +51,7 @@ def home_of(item: Any) -> str:
 
 
 def is_library(home: str) -> bool:
-    return home.partition(".")[0] in _LIBRARIES and home not in _FOLLOWED
+    return home.partition(".")[0] in _LIBRARIES and home not in FOLLOWED
 
 
 def is_value(item: Any) -> bool:

@@ -18,7 +18,7 @@ import torch
 
 from rspn.engine.watch.guard import Guard, Watch
 from rspn.engine.watch.hooks import has_hooks
-from rspn.engine.watch.kinds import is_library
+from rspn.engine.watch.kinds import FOLLOWED, is_library
 from rspn.engine.watch.paths import MISSING
 from rspn.engine.watch.survey import TABLES, Survey
 from rspn.errors import NotFusable
@@ -181,7 +181,8 @@ def _quoted(code: types.CodeType, number: int) -> str:
 
 def _first_of_users(frames: Any) -> str:
     for frame, number in frames:
-        if not is_library(frame.f_globals.get("__name__") or ""):
+        home = frame.f_globals.get("__name__") or ""
+        if not is_library(home) and home not in FOLLOWED:
             return _quoted(frame.f_code, number)
     return ""
 
