@@ -195,7 +195,9 @@ class Survey:
 
     def _visit_object(self, path: Path, item: Any) -> None:
         kind = type(item)
-        if kind in _WRAPPERS:
+        if kind is types.BuiltinFunctionType and item.__module__:
+            self._refuse(path, "which is compiled code that cannot be watched")
+        elif kind in _WRAPPERS:
             for name in _WRAPPERS[kind]:
                 self._follow(path, item, Link("attribute", name))
         elif kind is types.FunctionType:
