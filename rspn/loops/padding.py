@@ -144,7 +144,7 @@ class _PaddedCircuit(StepCircuit):
         inputs, state, weights = super().probe(state_shapes, dtype, batch)
         weights = _resized(weights, self.axes, self.length)
         for named in (inputs, state, weights):
-            for name, axis in ((name, axis) for name in named for axis in self.axes.get(name, ())):
+            for name, axis in [(n, axis) for n in named for axis in self.axes.get(n, ())]:
                 turns = torch.arange(self.room) % named[name].shape[axis]
                 named[name] = named[name].index_select(axis, turns)
         self.outside.update({n: w for n, w in weights.items() if n not in self.per_sample})

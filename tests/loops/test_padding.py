@@ -13,7 +13,7 @@ from tests.loops.support import assert_same
 def attention(x, state, memory, layers):
     (h, covered), (keys, hidden) = state, memory
     near = layers["near"](covered[:, None]).mT
-    scores = (layers["keys"](keys) + (h + x)[:, None] + near).tanh().sum(-1)
+    scores = (layers["match"](keys) + (h + x)[:, None] + near).tanh().sum(-1)
     weights = scores.masked_fill(hidden, -torch.inf).softmax(1)
     h = (weights[:, None] @ keys)[:, 0] + keys.amax(1) * h.sin()
     return (h, weights), (h, covered + weights)
@@ -29,7 +29,7 @@ def calls(step, lengths, weights):
 
 
 def test_attention_with_coverage_traces_once_for_each_power_of_two(traces):
-    layers = nn.ModuleDict({"keys": nn.Linear(3, 3), "near": nn.Conv1d(1, 3, 3, padding=1)})
+    layers = nn.ModuleDict({"match": nn.Linear(3, 3), "near": nn.Conv1d(1, 3, 3, padding=1)})
     lengths = [(2, 7), (2, 9), (2, 1), (2, 3), (2, 16), (2, 17), (2, 30)]
     calls(lambda *given: attention(*given, layers), lengths, [*layers.parameters()])
     assert len(traces) == 3

@@ -25,7 +25,7 @@ from rspn.engine.recorder import Recorder
 from rspn.engine.settings import Setting
 from rspn.engine.sweep import Call
 from rspn.engine.variants.variant import Variant
-from rspn.engine.weights import as_real, read, swapped, weight_slots
+from rspn.engine.weights import read, swapped, weight_slots
 from rspn.errors import BrokenCheck, MixesSamples, NotFusable
 
 MOST_CALLS = 32
@@ -237,3 +237,7 @@ class _EveryBranch:
 
     def __exit__(self, *_: object) -> None:
         guard_opener.reset(self._token)
+
+
+def as_real(t: Tensor) -> Tensor:
+    return torch.view_as_real(t.resolve_conj()) if t.is_complex() else t

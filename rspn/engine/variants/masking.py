@@ -4,7 +4,7 @@ Each number gets a position: the furthest along that axis of the numbers that it
 Those at or past the true length are padding, and are left out wherever numbers are folded together.
 """
 
-import copy
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -28,9 +28,11 @@ class _Masking:
         room = max(v.shape[a] for v in old.values if not v.args for a in axes.get(v.label, ()))
         ends = new.constant(np.arange(-1, room)), np.full(room + 1, moved[limit].start)
         self._is_real = new.add("lt", (room + 1,), ends).view
-        for value in old.values:
-            moved[value] = moved.get(value) or self._copy(value, axes)
-            self._ids[value.span] = moved[value].view.ravel()
+
+        def copy_all(values: list[Value]) -> None:
+            for value in values:
+                moved[value] = moved.get(value) or self._copy(value, axes)
+                self._ids[value.span] = moved[value].view.ravel()
 
         def sources(values: dict[str, Value]) -> dict[str, Value]:
             return {name: moved.get(value, value) for name, value in values.items()}
@@ -38,11 +40,14 @@ class _Masking:
         def results(views: dict) -> dict:
             return {key: self._without_padding(view, 0.0) for key, view in views.items()}
 
+        # A kernel takes all that follows the first seed as the gradient's.
+        forward = list(itertools.takewhile(lambda value: value.op != "seed", old.values))
+        copy_all(forward)
+        new.outputs, new.next_state = results(old.outputs), results(old.next_state)
+        new.checks = results(old.checks)
         new.inputs, new.state, new.weights = map(sources, (old.inputs, old.state, old.weights))
-        new.outputs, new.next_state, new.checks = map(
-            results, (old.outputs, old.next_state, old.checks)
-        )
         new.noise = [draw._replace(value=moved[draw.value]) for draw in old.noise]
+        copy_all(old.values[len(forward) :])
         if gradient := old.gradient:
             new.gradient = Gradient(
                 *map(sources, (gradient.output_seeds, gradient.state_seeds)),
@@ -66,13 +71,13 @@ class _Masking:
                 operands[index] = self._without_padding(value.args[index], _NEUTRAL[value.op])
         self._positions[value.span] = np.ravel(positions)
         guard = value.guard if value.guard is None else int(self._ids[value.guard])
-        rest = {"label": value.label, "data": copy.copy(value.data), "guard": guard}
+        rest = {"label": value.label, "data": value.data, "guard": guard}
         return self.program.add(value.op, value.shape, tuple(operands), **rest)
 
     def _without_padding(self, view: View, neutral: float) -> View:
         """`view` is of the old Program, and the result of the new."""
         positions, ids = self._positions[view], np.asarray(self._ids[view])
-        if (positions < 0).all():
+        if (positions <= 0).all():
             return ids
         operands = (
             self._is_real[positions + 1],
