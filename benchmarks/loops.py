@@ -1,4 +1,4 @@
-"""`rspn.scan` against the plain loop on other packages' cells, and against the same cell as a graph."""
+"""`rspn.scan` against the plain loop on other packages' cells, and against a cell as a graph."""
 
 import functools
 import statistics

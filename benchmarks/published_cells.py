@@ -76,7 +76,11 @@ def xlstm_layer(name: str) -> Case:
 
     sizes = {"embedding_dim": UNITS, "num_heads": 4}
     if name == "sLSTMLayer":
-        layer = xlstm.sLSTMLayer(xlstm.sLSTMLayerConfig(**sizes, conv1d_kernel_size=0, backend="vanilla", dtype="float32"))
+        layer = xlstm.sLSTMLayer(
+            xlstm.sLSTMLayerConfig(
+                **sizes, conv1d_kernel_size=0, backend="vanilla", dtype="float32"
+            )
+        )
     else:
         layer = xlstm.mLSTMLayer(xlstm.mLSTMLayerConfig(**sizes, context_length=STEPS))
     layer.reset_parameters()
@@ -179,7 +183,9 @@ CASES: dict[str, Callable[[], Case]] = {
     "torch-kf KalmanFilter": functools.partial(kalman_filter, False),
     "torch-kf KalmanFilter, Joseph form": functools.partial(kalman_filter, True),
     **_each("torchrecurrent", torchrecurrent_cell, "LEMCell", "JANETCell", "IndRNNCell", "NASCell"),
-    **_each("torchrecurrent", torchrecurrent_cell, "MultiplicativeLSTMCell", "AntisymmetricRNNCell"),
+    **_each(
+        "torchrecurrent", torchrecurrent_cell, "MultiplicativeLSTMCell", "AntisymmetricRNNCell"
+    ),
     **_each("SpikingJelly", spikingjelly_neuron, "LIFNode", "ParametricLIFNode", "IzhikevichNode"),
     **_each("Norse", norse_cell, "LIFCell", "LIFAdExCell", "LIFRecurrentCell", "LSNNRecurrentCell"),
     "Sinabs LIF": functools.partial(sinabs_layer, "LIF", tau_mem=2.0),

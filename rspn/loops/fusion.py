@@ -33,7 +33,7 @@ class Fusion(Plan):
         self.places, self._in_place = layout.places, rehearsal.in_place
         self.guard = Guard(rehearsal.survey.tests(), [*self.places, *layout.found, *layout.sizes])
         self.weights = sum(part.shape.numel() for part in layout.parts.found if part.axis is None)
-        self.calls = self.breaks = 0
+        self.calls = self.breaks = self.generation = 0
         blanks: Any = [None] * len(layout.weights)  # so that the plan keeps no model alive
         self._circuit: Any = circuit.bound({}, blanks)
         self._dtype = _dtype_of([*layout.parts.memory, *layout.outputs, *layout.parts.inputs])
@@ -87,7 +87,7 @@ class Fusion(Plan):
     ) -> tuple[Any, Any]:
         """The outputs and the state. What the step keeps is left where it keeps it."""
         layout, (outputs, final) = self.layout, self._launch(call, given)
-        self.calls += 1
+        self.calls, self.breaks = self.calls + 1, 0
         for name in constant:
             results = outputs if name in outputs else final
             results[name] = results[name].detach()

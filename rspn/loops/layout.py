@@ -110,7 +110,7 @@ class StepCircuit(Circuit):
         self.per_sample = [name for name, part in layout.weights.items() if part.axis is not None]
         self.most_samples = 1 if layout.is_whole else None
 
-    def bound(self, roots: dict[str, Any], weights: Sequence[Tensor]) -> Self:
+    def bound(self, roots: paths.Roots, weights: Sequence[Tensor]) -> Self:
         """The circuit of one call."""
         circuit = object.__new__(type(self))
         vars(circuit).update(vars(self))

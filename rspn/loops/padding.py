@@ -46,7 +46,8 @@ def with_free_length(layout: Layout, other: Layout) -> Layout | None:
         list(zip(*groups, strict=False)) for groups in zip(layout.groups, other.groups, strict=True)
     ]
     same = (layout.forms, layout.found, layout.resets) == (other.forms, other.found, other.resets)
-    lengths, groups = set(), []
+    lengths: set[tuple[int, int]] = set()
+    groups: list[list[Part]] = []
     for group in pairs if same else ():
         groups.append([])
         for ours, theirs in group:

@@ -52,12 +52,12 @@ class _Masked:
         first, (output, following) = self._first_step(inputs[0], state)
         memory, outputs = first, []
         for time, x in enumerate(inputs):
-            if time and resets[time]:
-                output, following = self._restarted(x, first, memory, loop.reset[:, time])  # type: ignore[index]
+            if loop.reset is not None and time and resets[time]:
+                output, following = self._restarted(x, first, memory, loop.reset[:, time])
             elif time:
                 output, following = self._step(x, memory, keep=time >= shortest)
-            if time >= shortest:
-                following = _chosen(time < loop.lengths, following, memory)  # type: ignore[operator]
+            if loop.lengths is not None and time >= shortest:
+                following = _chosen(loop.lengths > time, following, memory)
             outputs.append(output)
             memory = following
         self._put(memory[1:])

@@ -18,8 +18,10 @@ from rspn.loops.rehearsal import Rehearsal
 
 PLANS_KEPT = 64
 SIZES_KEPT = 1024
-MOST_BREAKS = 3
-"""Times that a step is traced again because a call took another branch."""
+BREAKS_IN_A_ROW = 3
+"""Calls that break what a kernel assumes, before it is given up."""
+MOST_GENERATIONS = 3
+"""Times that a step is traced again because it has come to take another branch."""
 
 _lock = threading.RLock()
 """A rehearsal or a trace puts tensors of its own into the step's objects for a while."""
@@ -37,26 +39,24 @@ class Planner:
     def run(self, request: Request) -> tuple[Any, Any]:
         """The outputs and the state."""
         loop, state, places = request.loop, request.state, None
+        plan: Plan | None = None
         try:
-            with _lock:
-                plan, found = self._plan(request)
-            places = plan.places if plan.knows_places else None
-            if isinstance(plan, Refusal):
-                raise NotFusable(plan.reason)
-            if isinstance(plan, Fusion) and not (request.is_auto and plan.weights > LARGEST_AUTO):
-                if results := self._run_kernel(plan, found, request):
-                    return results
-                plan = None
-        except BrokenCheck as broken:
-            if broken.kind != "error":  # which PyTorch words best, and at the user's own line
-                request.report(broken)
+            while not isinstance(plan, Start):
+                with _lock:
+                    plan, found = self._plan(request)
+                places = plan.places if plan.knows_places else None
+                if isinstance(plan, Refusal):
+                    raise NotFusable(plan.reason)
+                if isinstance(plan, Fusion):
+                    if request.is_auto and plan.weights > LARGEST_AUTO:
+                        break
+                    if results := self._run_kernel(plan, found, request):
+                        return results
         except NotFusable as refusal:
-            request.report(refusal)
-        else:
-            if plan is None:
-                return self.run(request)
-            if isinstance(plan, Start):
-                return self._run_after(plan, request)
+            if getattr(refusal, "kind", "") != "error":  # PyTorch words that best, at its line
+                request.report(refusal)
+        if isinstance(plan, Start):
+            return self._run_after(plan, request)
         return run_plain(loop, state, places)
 
     def _run_after(self, start: Start, request: Request) -> tuple[Any, Any]:
@@ -87,15 +87,8 @@ class Planner:
             with _lock:
                 self._keep(self._fusion(Rehearsal(loop, state), refusal), loop)
         except BrokenCheck as broken:
-            may_be_the_start = not plan.calls and request.stage != STARTED and loop.reset is None
-            if broken.kind == "error" or (broken.kind != "branch" and not may_be_the_start):
-                raise
             with _lock:
-                rehearsal = Rehearsal(loop, state)
-                if may_be_the_start:
-                    self._keep(Start(rehearsal, request.stage, None), loop)
-                else:
-                    self._keep(self._after_break(plan, broken, rehearsal, request.stage), loop)
+                self._keep(self._after_break(plan, broken, request), loop)
         return None
 
     def _plan(self, request: Request) -> tuple[Plan, Any]:
@@ -153,13 +146,18 @@ class Planner:
                 return self._fusion(rehearsal, refusal)
             return Refusal(rehearsal, str(refusal))
 
-    def _after_break(
-        self, old: Fusion, broken: BrokenCheck, rehearsal: Rehearsal, stage: int
-    ) -> Plan:
-        """The branch may hang on a value that has changed, or be taken only by the first step."""
-        plan = self._new_plan(rehearsal, stage)
+    def _after_break(self, old: Fusion, broken: BrokenCheck, request: Request) -> Plan:
+        """The plan to use instead. It raises `broken` if only this call need run eagerly."""
+        old.breaks += 1
+        if broken.kind == "error" or (old.calls and old.breaks < BREAKS_IN_A_ROW):
+            raise broken
+        rehearsal = Rehearsal(request.loop, request.state)
+        if not old.calls and request.stage != STARTED and request.loop.reset is None:
+            return Start(rehearsal, request.stage, None)  # it may be only the first step
+        if not old.calls or broken.kind != "branch" or old.generation >= MOST_GENERATIONS:
+            return Refusal(rehearsal, str(broken))
+        # The branch may hang on a value that has changed for good.
+        plan = self._fusion(rehearsal, MixesSamples(broken) if old.layout.is_whole else None)
         if isinstance(plan, Fusion):
-            if not old.calls or old.breaks >= MOST_BREAKS:
-                return Refusal(rehearsal, str(broken))
-            plan.breaks = old.breaks + 1
+            plan.generation = old.generation + 1
         return plan

@@ -133,8 +133,8 @@ class Rehearsal:
             line = line_naming(name.rpartition(".")[2].partition("[")[0], trial.observer)
             return NotFusable(f"The step {reason.format(name)}.{line}")
 
-        for place in trial.changes.resized:
-            raise refusal(place, "adds to or takes from {}; return such values as outputs")
+        for path in trial.changes.resized:
+            raise refusal(path, "adds to or takes from {}; return such values as outputs")
         for place, one, other in zip([None, *self.places], before, after, strict=True):
             for foreign in trees.foreign_objects(trees.flatten(other)[1]):
                 raise refusal(place, f"keeps a {type(foreign).__name__} in {{}}")

@@ -1,4 +1,4 @@
-"""A Python value that a step reads is watched, or the step is not cached, in graphs and in scans."""
+"""A Python value that a step reads is watched, or else the step is not cached."""
 
 import collections
 import contextlib

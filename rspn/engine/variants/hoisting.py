@@ -25,7 +25,7 @@ from rspn.engine.recorder import Recorder
 from rspn.engine.settings import Setting
 from rspn.engine.sweep import Call
 from rspn.engine.variants.variant import Variant
-from rspn.engine.weights import read, swapped, weight_slots
+from rspn.engine.weights import as_real, read, swapped, weight_slots
 from rspn.errors import BrokenCheck, MixesSamples, NotFusable
 
 MOST_CALLS = 32
@@ -134,7 +134,8 @@ class _Results:
         blank = job.blank(job.batch)
         if "step" not in self._sites.values():
             return self.of_step({name: x[:, 0] for name, x in inputs.items()}, state, blank)
-        at_once = torch.vmap(self.of_step, (1, None, None), (1, None), randomness="different")
+        axes: Any = 1, None, None
+        at_once = torch.vmap(self.of_step, axes, axes[:2], randomness="different")
         with suppress(RuntimeError, ValueError), warnings.catch_warnings(action="ignore"):
             return at_once(inputs, state, blank)
         by_step = zip(*(x.unbind(1) for x in inputs.values()), strict=True)
@@ -237,7 +238,3 @@ class _EveryBranch:
 
     def __exit__(self, *_: object) -> None:
         guard_opener.reset(self._token)
-
-
-def as_real(t: Tensor) -> Tensor:
-    return torch.view_as_real(t.resolve_conj()) if t.is_complex() else t

@@ -50,7 +50,8 @@ class _Masking:
         copy_all(old.values[len(forward) :])
         if gradient := old.gradient:
             new.gradient = Gradient(
-                *map(sources, (gradient.output_seeds, gradient.state_seeds)),
+                sources(gradient.output_seeds),
+                sources(gradient.state_seeds),
                 *map(results, (gradient.inputs, gradient.state, gradient.weights)),
             )
 
@@ -64,7 +65,7 @@ class _Masking:
         elif value.op in REDUCTIONS:
             positions, folded = given[0].min(-1), [-1]
         else:
-            own = np.indices(value.shape)[list(axes.get(value.label, ()))] if not given else given
+            own = given or list(np.indices(value.shape)[list(axes.get(value.label, ()))])
             positions, folded = np.max([np.full(value.shape, -1), *own], 0), []
         for index, axis in enumerate(folded):
             if np.ptp(given[index], axis).any():

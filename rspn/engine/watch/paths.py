@@ -111,7 +111,8 @@ def is_within(path: Path, others: Iterable[Path]) -> bool:
 
 def describe(roots: Roots, path: Path) -> str:
     """The path as the user would write it, such as `cell.gains[0]`."""
-    text, holder, named = "", roots, True
+    holder: Any = roots
+    text, named = "", True
     for link in path:
         if link == ("attribute", "__closure__"):
             variables = holder.__code__.co_freevars
