@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rspn.engine.columns import split_columns
 from rspn.engine.watch import has_hooks
 from rspn.errors import InputError
 from rspn.graph import Node, Vector, register
@@ -106,7 +107,7 @@ class LSTM(Node):
     def own_loop(self, x: Tensor, state: LSTMState) -> tuple[Tensor, LSTMState]:
         """PyTorch's LSTM on these weights. The flags say: biases, one layer, batch first."""
         start = [part[None] for part in state]
-        weights = [weight.contiguous() for weight in self._split_weights()]
+        weights = self._split_weights()
         if x.is_cuda:  # cuDNN wants them end to end, and warns at each call otherwise
             weights = end_to_end(weights)
         y, h, c = torch.lstm(x, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
@@ -114,7 +115,8 @@ class LSTM(Node):
 
     def _split_weights(self) -> list[Tensor]:
         weight, bias, size = self.gates.weight, self.gates.bias, self.output.size
-        return [*weight.split([weight.shape[1] - size, size], 1), bias, torch.zeros_like(bias)]
+        parts = split_columns(weight, [weight.shape[1] - size, size])
+        return [*parts, bias, torch.zeros_like(bias)]
 
     def to_torch(self) -> torch.nn.LSTM:
         """A `torch.nn.LSTM`, batch first, with a copy of the weights."""

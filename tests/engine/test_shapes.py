@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from rspn import Graph, InputError, Node, Symbol, Vector
+from rspn.engine.columns import split_columns
 from rspn.engine.kernel import calls, sweeps, team
 from rspn.engine.kernel.products import hoisting, routines
 from rspn.nodes import GRU, LSTM, Dense, Embedding
@@ -50,6 +51,18 @@ def test_products_in_groups(batch):
     graph.add("y", Ensemble(2, [17, 4], 1), "read")
     net = graph.build(engine="fused").double()
     assert_matches_eager(net, torch.randn(batch, 3, 5).double())
+
+
+def test_a_large_matrix_is_split_with_its_gradients():
+    matrix = torch.nn.Parameter(torch.randn(600, 500))
+    parts = split_columns(matrix, [7, 493])
+    assert all(part.is_contiguous() for part in parts)
+    assert torch.equal(torch.cat(parts, 1), matrix)
+    loss = sum(part.square().sum() for part in parts)
+    for create_graph in (False, True):
+        (gradient,) = torch.autograd.grad(loss, matrix, None, True, create_graph)
+        assert torch.equal(gradient, 2 * matrix)
+    assert (torch.autograd.grad(gradient.sum(), matrix)[0] == 2).all()
 
 
 class Filter(Node):

@@ -26,7 +26,7 @@ def lease(floats: int, dtype: torch.dtype) -> torch.Tensor:
     needed = floats * dtype.itemsize
     if needed < SMALLEST_KEPT:
         return _nothing(dtype).new_empty(floats)
-    fitting = sorted((len(b), key) for key, b in _spare.copy().items() if len(b) >= needed)
+    fitting = sorted((len(b), key) for key, b in _spare.copy().items() if 1 <= len(b) / needed <= 4)
     block = _spare.pop(fitting[0][1], None) if fitting else None
     if block is None:
         _forget(MOST_KEPT // 2 - needed)
