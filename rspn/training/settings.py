@@ -22,6 +22,7 @@ class Growth:
     """See `rspn/configs/grow/cascade.yaml`."""
 
     units: list[str]
+    recurrent: bool | None
     kernels: list[int]
     runs: list[str]
     tries: int
@@ -158,12 +159,14 @@ def _optional(rule: Rule) -> Rule:
 
 _POSITIVE: Rule = ("a number above 0", lambda value: _is_number(value) and value > 0)
 _NOT_NEGATIVE: Rule = ("a number from 0 up", lambda value: _is_number(value) and value >= 0)
+_BOOLEAN: Rule = ("true or false", lambda value: isinstance(value, bool))
 _ROOT: dict[str, Rule] = {
     "seed": _whole(0),
-    "resume": ("true or false", lambda value: isinstance(value, bool)),
+    "resume": _BOOLEAN,
 }
 _GROW: dict[str, Rule] = {
     "units": _list_of(_among(*(name for name in ACTIVATIONS if "softmax" not in name))),
+    "recurrent": _optional(_BOOLEAN),
     "kernels": _list_of(_whole(1)),
     "runs": _list_of(("a run folder", lambda value: isinstance(value, str))),
     "tries": _whole(1, 10_000),

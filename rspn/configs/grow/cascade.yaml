@@ -1,4 +1,5 @@
 units: [tanh]   # activations of the single units to try
+recurrent: null # whether to try units that read their own last value; null does for sequences
 kernels: []     # sides of the convolution kernels to try on each grid input
 runs: []        # run folders to try whole
 tries: 16       # rivals of each kind, trained together

@@ -2,7 +2,8 @@
 
 import abc
 import copy
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from rspn.errors import InputError
 from rspn.graph import Edge, Grid, Node, Vector
 from rspn.graph.wiring import Feeds
 from rspn.network import Graph, Network, Subgraph
-from rspn.nodes import Conv, Dense, Pool, Reshape
+from rspn.nodes import Conv, Dense, Pool, Reshape, SecondOrderRNN
 from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs import load as load_run
 from rspn.runs import snapshot
@@ -44,6 +45,10 @@ class Candidates(abc.ABC):
     def recruit(self, basis: Basis, weights: Tensor, edges: Sequence[Edge]) -> tuple[Node, Feeds]:
         """The node for one rival's weights. `edges` are those that the output reads."""
 
+    def squared_sizes(self, basis: Basis, weights: Tensor) -> Tensor | float:
+        """[tries]: what each rival's weight decay acts on."""
+        return 0.0
+
 
 class Units(Candidates):
     """One neuron that reads all that the output reads."""
@@ -62,6 +67,51 @@ class Units(Candidates):
 
     def recruit(self, basis: Basis, weights: Tensor, edges: Sequence[Edge]) -> tuple[Node, Feeds]:
         return dense_with(basis.on_features(weights[:, None]), self.activation), reading(edges)
+
+    def squared_sizes(self, basis: Basis, weights: Tensor) -> Tensor:
+        return basis.squared_size(weights.unflatten(1, (-1, basis.columns.shape[1]))).sum(1)
+
+
+class RecurrentUnits(Units):
+    """One neuron that also reads its last value: h ← tanh(a h + b).
+
+    Both a and b are sums of all that the output reads. With a constant a, as in recurrent
+    cascade-correlation, an input could not choose between keeping the state and flipping it.
+    """
+
+    kind = "recurrent"
+    sift = 16  # on a task such as parity, no gradient leads to the solution from afar
+
+    def __init__(self, host: Network) -> None:
+        super().__init__("tanh")
+        self.loop = self._unit(None, host.engine).to(host.device, host.dtype).requires_grad_(False)
+        self.loop.expect_steps(sys.maxsize)  # one engine throughout, so that resuming is exact
+
+    def start(self, basis: Basis, tries: int) -> Tensor:
+        """The rivals' sums range from nearly constant to wide."""
+        count = basis.columns.shape[1]
+        spreads = UNIT_SPREAD * 10 ** (1.7 * torch.rand(tries, 2, 1) - 1.4)
+        weights = torch.randn(tries, 2, count) * spreads / count**0.5
+        weights[:, 0, -1] = 0.5 + torch.randn(tries)
+        return weights.flatten(1).to(basis.columns)
+
+    def responses(self, basis: Basis, weights: Tensor) -> Tensor:
+        sums = (basis.columns @ weights.view(2 * len(weights), -1).T).unflatten(1, (-1, 2))
+        return _as_samples(lambda x: self.loop(x)[0]["state"], basis.rows, sums)
+
+    def recruit(self, basis: Basis, weights: Tensor, edges: Sequence[Edge]) -> tuple[Node, Feeds]:
+        net = self._unit(basis.features.shape[1]).to(weights)
+        load(net["sums"], basis.on_features(weights.view(2, -1).T))
+        return Subgraph(net), reading(edges)
+
+    @staticmethod
+    def _unit(features: int | None, engine: str = "auto") -> Network:
+        """Without `features`, it reads a and b."""
+        graph = Graph(x=features or 2)
+        graph.add("state", SecondOrderRNN(1), graph.add("sums", Dense(2), "x") if features else "x")
+        net = graph.build(engine=engine)
+        load(net["state"], torch.tensor([[1.0, 0, 0, 1, 0]]).T)  # on a h, b h, a, b and 1
+        return net
 
 
 class Kernels(Candidates):
@@ -115,9 +165,9 @@ class Runs(Candidates):
     kind = "run"
     sift, first_step = 16, FIRST_STEP / 5  # its basins are narrow, and its epochs are dear
 
-    def __init__(self, path: str, host: Network, rows: Rows) -> None:
+    def __init__(self, path: str, host: Network) -> None:
         net = load_run(path, host.engine).net
-        self.rows, self.host_inputs = rows, host.wiring.inputs
+        self.host_inputs = host.wiring.inputs
         first, *others = net.wiring.inputs.values()
         self.adapted = first.size if isinstance(first, Vector) and not others else 0
         output = net.wiring.outputs[0]
@@ -169,21 +219,21 @@ class Runs(Candidates):
 
     def _outputs(self, basis: Basis, maps: Tensor) -> Tensor:
         """[rows, tries, width]"""
-        tries = len(maps)
-        if not self.adapted:
-            given = ([b.inputs[name] for name in self.host_inputs] for b in self.rows.batches)
-            return self.rows.joined(self._run(*each) for each in given)[:, None].expand(
-                -1, tries, -1
-            )
-        fed = (basis.columns @ maps.unflatten(1, (-1, self.adapted))).transpose(0, 1)
-        # Rivals go through the network as further samples.
-        stacked = (each.movedim(2, 0).flatten(0, 1) for each in self.rows.sequences(fed))
-        return self.rows.joined(
-            self._run(x).unflatten(0, (tries, -1)).movedim(0, 2) for x in stacked
-        )
+        if self.adapted:
+            fed = (basis.columns @ maps.unflatten(1, (-1, self.adapted))).transpose(0, 1)
+            return _as_samples(self._run, basis.rows, fed)
+        given = ([b.inputs[name] for name in self.host_inputs] for b in basis.rows.batches)
+        outputs = basis.rows.joined(self._run(*each) for each in given)
+        return outputs[:, None].expand(-1, len(maps), -1)
 
     def _run(self, *inputs: Any) -> Tensor:
         return self.net(*inputs)[0][self.net.wiring.outputs[0]]
+
+
+def _as_samples(run: Callable[[Tensor], Tensor], rows: Rows, fed: Tensor) -> Tensor:
+    """Run [rows, tries, any] as sequences, with the rivals as further samples."""
+    stacked = (each.movedim(2, 0).flatten(0, 1) for each in rows.sequences(fed))
+    return rows.joined(run(x).unflatten(0, (fed.shape[1], -1)).movedim(0, 2) for x in stacked)
 
 
 def pools_for(net: Network, growth: Growth, rows: Rows) -> list[Candidates]:
@@ -192,10 +242,13 @@ def pools_for(net: Network, growth: Growth, rows: Rows) -> list[Candidates]:
         raise InputError(f"grow.kernels needs a grid input; the inputs are {net.wiring.inputs}.")
     like = torch.empty(0, dtype=net.dtype, device=net.device)
     pools: list[Candidates] = [
-        *(Runs(path, net, rows) for path in growth.runs),
+        *(Runs(path, net) for path in growth.runs),
         *(Kernels(size, *grid, rows, like) for size in growth.kernels for grid in grids.items()),
         *map(Units, growth.units),
     ]
+    has_time = any(batch.steps > 1 for batch in rows.batches)
+    if has_time if growth.recurrent is None else growth.recurrent:
+        pools.append(RecurrentUnits(net))
     if not pools:
         raise InputError("There is nothing to recruit: grow.units, kernels and runs are all empty.")
     return pools

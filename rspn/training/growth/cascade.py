@@ -13,7 +13,6 @@ from rspn.graph import Edge, Node, Vector
 from rspn.graph.wiring import Feeds
 from rspn.network import Network
 from rspn.nodes import Dense, Reshape
-from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs import snapshot
 from rspn.runs.seeding import reseed, seeded
 from rspn.training.callback import Validation, asks_to_stop
@@ -21,8 +20,9 @@ from rspn.training.checkpoint import Checkpoint
 from rspn.training.distributed.shares import check_same_data
 from rspn.training.evaluation import Verdict, validation_scores
 from rspn.training.growth.candidates import Candidates, pools_for
-from rspn.training.growth.rows import Basis, Rows, with_ones
-from rspn.training.growth.rprop import FIRST_STEP, descend, fitting_step
+from rspn.training.growth.readout import Fit, Readout
+from rspn.training.growth.rows import Basis, Rows
+from rspn.training.growth.rprop import descend
 from rspn.training.growth.surgery import become, dense_with, reading, rewired
 from rspn.training.monitoring.monitor import Monitor
 from rspn.training.progress import Progress
@@ -32,23 +32,33 @@ from rspn.training.task import Stream, Task
 log = logging.getLogger(__name__)
 
 MAX_FEATURES = 4096
-CHECK_EVERY = 5
-"""Epochs of the output layer between looks at the validation loss."""
-BOUNDED = ("sigmoid", "tanh")
-FLAT_SPOT_SLOPE = 0.1
-"""Added to a bounded output's slope towards its middle, or it could stick at the wrong end."""
+DECAY = 0.03
+"""A rival's penalty for its squared weights, over the count of cases. Without it, a unit gains
+most by learning single cases by heart."""
+LEAST_GAIN = 0.01
+"""The share by which a larger network must lower the loss on held-out cases."""
 LEAST_NOVELTY = 1e-3
 """Keeps a candidate that all but repeats the features from winning on rounding error."""
 
 
 class Stage(NamedTuple):
-    """A network whose output layer is fitted. `sums` is that layer before its activation."""
+    """A network whose output layer is fitted. `penalty` is that layer's, as in a `Fit`."""
 
     net: Network
     kinds: tuple[str, ...]
+    penalty: int
     basis: Basis
-    sums: Tensor
+    held_out: Basis | None
     verdict: Verdict
+    risk: float
+    """What stands for the validation loss when stages are compared."""
+
+    def beats(self, other: "Stage", monitor: str) -> bool:
+        margin = LEAST_GAIN * abs(other.risk) if other.held_out and math.isfinite(other.risk) else 0
+        return self._rank(monitor, self.risk) > other._rank(monitor, other.risk - margin)
+
+    def _rank(self, monitor: str, loss: float) -> tuple[float, bool, float]:
+        return Verdict(self.verdict.scores | {"loss": loss}, exact=True).rank(monitor)
 
 
 class Cascade:
@@ -61,11 +71,11 @@ class Cascade:
         self.net, self.task, self.settings, self.growth = net, task, settings, settings.grow
         self.checkpoint = checkpoint
         self.output = _output_layer(net)
-        self.activation = net[self.output].activation
+        self.readout = Readout(self.output, net[self.output].activation, self.growth.epochs)
         with seeded(settings.seed, Stream.TRAINING):
             self.training = Rows(task, task.training_set())
         with seeded(settings.seed, Stream.VALIDATION):
-            self.validation = Rows(task, task.validation())
+            self.validation = Rows(task, task.validation()) if task.holds_out else None
         check_same_data(self.training.batches[0])
         self.pools = pools_for(net, self.growth, self.training)
         self.progress = Progress(soft={})
@@ -79,14 +89,15 @@ class Cascade:
             count, verdict = len(stage.kinds), stage.verdict
             monitor.scalars("validation", verdict.scores, count)
             monitor.advance(count)
-            if stage is best or verdict.rank(watched) > best.verdict.rank(watched):
+            if stage is best or self.settings.meets_goal(verdict) or stage.beats(best, watched):
                 best, progress.best_step = stage, progress.step
             progress.best, is_finite = best.verdict, best.verdict.rank(watched)[0] > -math.inf
             monitor.show_best(best.verdict.scores)
             told = Validation(stage.net, progress.step, verdict.scores, best is stage)
             is_stopped = asks_to_stop(self.settings.callback, told)
             reason = "the callback asked" if is_stopped else self._reason_to_stop(count, best)
-            if is_finite and (reason or (count and self.checkpoint.is_due())):
+            is_due = reason or (count and self.checkpoint.is_due())
+            if is_finite and is_due and self.checkpoint.folder:
                 self._save({"latest": stage} | ({} if best is stage else {"best": best}))
             if reason:
                 break
@@ -102,13 +113,13 @@ class Cascade:
 
     def _first(self) -> Stage:
         body = self._body(self.net, {}, self.net.wiring.edges_into(self.output))
-        with torch.no_grad():
-            sums = self.net[self.output].linear(self.training.through(body))
-        # Twice, as the given weights may be so far off that one descent only finds the scale.
-        return self._fitted(body, (), self._fitted(body, (), sums).sums)
+        return self._fitted(body, (), None)
 
     def _save(self, stages: dict[str, Stage]) -> None:
-        self.progress.cascade = {n: (snapshot.describe(s.net), s.kinds) for n, s in stages.items()}
+        self.progress.cascade = {
+            name: (snapshot.describe(stage.net), stage.kinds, stage.penalty)
+            for name, stage in stages.items()
+        }
         tensors = {name: snapshot.tensors_of(stage.net) for name, stage in stages.items()}
         self.checkpoint.write(self.progress, tensors)
 
@@ -119,10 +130,12 @@ class Cascade:
         self.progress = progress
         log.info("Resuming from step %d.", self.progress.step)
         stages = []
-        for name, (description, kinds) in self.progress.cascade.items():
+        for name, (description, kinds, *penalty) in self.progress.cascade.items():
             net = snapshot.restore(description, tensors[name], self.net.engine).to(self.net.device)
             body = self._body(net, {}, net.wiring.edges_into(self.output))
-            stages.append(self._stage(net, tuple(kinds), Basis(self.training.through(body))))
+            stages.append(
+                self._stage(net, tuple(kinds), max(penalty, default=0), *self._bases(body))
+            )
         return stages[0], stages[-1]
 
     def _reason_to_stop(self, count: int, best: Stage) -> str | None:
@@ -134,21 +147,22 @@ class Cascade:
 
     def _grown(self, stage: Stage) -> Stage:
         """Install each pool's winner on trial, and keep the one that helps validation most."""
-        sums = stage.sums.detach().requires_grad_()
-        (residual,) = torch.autograd.grad(self._loss(self.training, sums), sums)
-        residual = torch.nn.functional.normalize(residual, dim=(0, 1), eps=1e-30)  # type: ignore[arg-type]
         edges, trials = stage.net.wiring.edges_into(self.output), []
         for pool in self.pools:
             name = _unused_name(pool.kind, stage.net)
-            recruit = pool.recruit(stage.basis, self._winner(pool, stage.basis, residual), edges)
+            recruit = pool.recruit(stage.basis, self._winner(pool, stage), edges)
             body = self._body(stage.net, {name: recruit}, [*edges, Edge(name)])
-            trials.append(self._fitted(body, (*stage.kinds, pool.kind), stage.sums))
+            trials.append(self._fitted(body, (*stage.kinds, pool.kind), stage))
             if self.settings.meets_goal(trials[-1].verdict):
                 return trials[-1]
-        return min(trials, key=lambda trial: trial.verdict.scores["loss"])
+        return min(trials, key=lambda trial: trial.risk)
 
-    def _winner(self, pool: Candidates, basis: Basis, residual: Tensor) -> Tensor:
+    def _winner(self, pool: Candidates, stage: Stage) -> Tensor:
         """The rival whose news, the part that the features lack, correlates most with the error."""
+        basis = stage.basis
+        residual = self.readout.residual(basis.rows, stage.net[self.output].linear(basis.features))
+        residual = residual / residual.norm().clamp_min(1e-30)
+        decay = DECAY / basis.rows.total if stage.held_out else 0
 
         def cost(weights: Tensor) -> Tensor:
             responses = pool.responses(basis, weights)
@@ -156,7 +170,8 @@ class Cascade:
             news = news - basis.columns @ basis.coordinates(news)
             covariance = (residual.T @ news).square().sum(0)
             fit = covariance / (news.square().sum(0) + LEAST_NOVELTY * len(news))
-            return -fit.view(responses.shape[1:]).sum(1).nan_to_num(0)
+            fit = fit.view(responses.shape[1:]).sum(1).nan_to_num(0)
+            return decay * pool.squared_sizes(basis, weights) - fit
 
         tries = self.growth.tries
         start = pool.start(basis, pool.sift * tries)
@@ -178,41 +193,40 @@ class Cascade:
         join.setup(Vector(sum(signals[edge.source].size for edge in edges)))
         return rewired(net, added | {self.output: (join, reading(edges))})
 
-    def _fitted(self, body: Network, kinds: tuple[str, ...], sums: Tensor) -> Stage:
-        """Train the output layer, going on from `sums`, as far as validation gains by it."""
-        basis = Basis(self.training.through(body))
-        held_out = with_ones(self.validation.through(body))
+    def _bases(self, body: Network) -> tuple[Basis, Basis | None]:
+        basis, held_out = Basis(self.training, self.training.through(body)), self.validation
+        return basis, basis.on(held_out, held_out.through(body)) if held_out else None
 
-        def validation_loss(weights: Tensor) -> float:
-            loss = self._loss(self.validation, held_out @ basis.on_features(weights))
-            return float(loss.nan_to_num(torch.inf))
-
-        def cost(weights: Tensor) -> Tensor:
-            return self._loss(self.training, basis.columns @ weights)
-
-        start = basis.coordinates(sums)
-        step = FIRST_STEP if self.activation in BOUNDED else fitting_step(start, cost)
-        descent = descend(start, cost, self.growth.epochs, step)
-        epochs = [weights for weights, _ in descent]
-        self.progress.step += len(epochs)
-        weights = min((*epochs[::CHECK_EVERY], epochs[-1]), key=validation_loss)
-        layer = dense_with(basis.on_features(weights), self.activation)
+    def _fitted(self, body: Network, kinds: tuple[str, ...], before: Stage | None) -> Stage:
+        """Train the output layer, going on from the stage `before` or else from zeros."""
+        basis, held_out = self._bases(body)
+        size, counted = self.net[self.output].output.size, self.readout.epochs_run
+        start = Fit(basis.columns.new_zeros(basis.columns.shape[1], size), 0)
+        if before:
+            sums = before.net[self.output].linear(before.basis.features).detach()
+            start = Fit(basis.coordinates(sums), before.penalty)
+        weights, penalty = self.readout.fitted(basis, held_out, start)
+        self.progress.step += self.readout.epochs_run - counted
+        layer = dense_with(basis.on_features(weights), self.readout.activation)
         net = rewired(body, {self.output: (layer, body.wiring.feeds[self.output])})
-        return self._stage(net, kinds, basis)
+        return self._stage(net, kinds, penalty, basis, held_out)
 
-    @torch.no_grad()
-    def _stage(self, net: Network, kinds: tuple[str, ...], basis: Basis) -> Stage:
+    def _stage(
+        self,
+        net: Network,
+        kinds: tuple[str, ...],
+        penalty: int,
+        basis: Basis,
+        held_out: Basis | None,
+    ) -> Stage:
         with seeded(self.settings.seed, Stream.VALIDATION):
             verdict = Verdict(validation_scores(net, self.task), exact=True)
-        return Stage(net, kinds, basis, net[self.output].linear(basis.features), verdict)
-
-    def _loss(self, rows: Rows, sums: Tensor) -> Tensor:
-        values = ACTIVATIONS[self.activation](sums)
-        if self.activation in BOUNDED and sums.requires_grad:
-            signs, bypass = sums.detach().sign(), sums - sums.detach()
-            bypass.register_hook(lambda slope: FLAT_SPOT_SLOPE * slope * (slope * signs > 0))
-            values = values + bypass
-        return rows.loss(self.output, values)
+        risk = verdict.scores["loss"]
+        if held_out:
+            risk = self.readout.risk(
+                basis, held_out, lambda seen: net[self.output].linear(seen.features)
+            )
+        return Stage(net, kinds, penalty, basis, held_out, verdict, risk)
 
 
 def _output_layer(net: Network) -> str:

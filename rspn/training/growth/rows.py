@@ -1,5 +1,6 @@
 """A fixed set of cases, seen as one row for each real step."""
 
+import copy
 from collections.abc import Iterable
 
 import torch
@@ -24,7 +25,8 @@ class Rows:
         weights = [task.weight(batch) for batch in self.batches]
         if not sum(weights):
             raise InputError("There are no cases to score the network on.")
-        self.shares = [weight / sum(weights) for weight in weights]
+        self.total = sum(weights)
+        self.shares = [weight / self.total for weight in weights]
 
     def joined(self, sequences: Iterable[Tensor]) -> Tensor:
         """[batch, time, ...] for each batch, as [rows, ...]."""
@@ -53,25 +55,44 @@ class Rows:
 
 
 class Basis:
-    """Uncorrelated columns of mean square 1 that span `features` and a constant.
+    """Uncorrelated columns of mean square 1 that span the `features` of `rows` and a constant.
 
     Units in a cascade are much alike, and gradient descent on them as they are would crawl.
     """
 
-    def __init__(self, features: Tensor) -> None:
+    def __init__(self, rows: Rows, features: Tensor) -> None:
         if not features.isfinite().all():
             raise InputError("The signals that the output reads are not all finite.")
-        self.features = features
-        extended = with_ones(features.double())
-        spread, mean = torch.std_mean(extended[:, :-1], 0, correction=0)
-        scale = torch.where(spread > FAINTEST**2 * mean.abs(), 1 / spread, 0)
-        standardise = torch.block_diag(scale.diag(), scale.new_ones(1, 1))
-        standardise[-1, :-1] = -mean * scale
-        standard = extended @ standardise
-        variances, directions = torch.linalg.eigh(standard.T @ standard / len(standard))
+        exact = features.double()
+        # By range, since by standard deviation a feature that is rarely on would count the most.
+        span, mean = exact.amax(0) - exact.amin(0), exact.mean(0)
+        scale = torch.where(span > FAINTEST**2 * mean.abs(), 1 / span, 0)
+        scaled = (exact - mean) * scale
+        variances, directions = torch.linalg.eigh(scaled.T @ scaled / len(scaled))
         kept = variances > FAINTEST**2 * variances[-1]
-        self._matrix = standardise @ directions[:, kept] * variances[kept].rsqrt()
-        self.columns = (extended @ self._matrix).to(features.dtype)
+        whiten = scale[:, None] * directions[:, kept] * variances[kept].rsqrt()
+        self._matrix = torch.block_diag(whiten, scale.new_ones(1, 1))
+        self._matrix[-1, :-1] = -mean @ whiten
+        self._variances = torch.cat([variances[kept], scale.new_full((1,), torch.inf)])
+        self._see(rows, features)
+
+    def on(self, rows: Rows, features: Tensor) -> "Basis":
+        """The same functions of the features, for other cases."""
+        other = copy.copy(self)
+        other._see(rows, features)
+        return other
+
+    def shrinkage(self, penalty: float) -> Tensor:
+        """√(variance / (variance + penalty)) for each column, and 1 for the constant."""
+        return (1 + penalty / self._variances).rsqrt().to(self.columns.dtype)
+
+    def squared_size(self, weights: Tensor) -> Tensor:
+        """Of [..., columns] as weights on features that span 1, without the bias."""
+        return (weights.square() / self._variances.to(weights)).sum(-1)
+
+    def _see(self, rows: Rows, features: Tensor) -> None:
+        self.rows, self.features = rows, features
+        self.columns = (with_ones(features.double()) @ self._matrix).to(features.dtype)
 
     def coordinates(self, rows: Tensor) -> Tensor:
         """The weights on the columns that come nearest to `rows`."""

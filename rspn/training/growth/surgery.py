@@ -9,7 +9,7 @@ from rspn.graph import Edge, Node, Vector, Wiring
 from rspn.graph.node import flatten
 from rspn.graph.wiring import Feeds
 from rspn.network import Network
-from rspn.nodes import Dense
+from rspn.nodes import Dense, SecondOrderRNN
 
 
 def dense_with(weights: Tensor, activation: str) -> Dense:
@@ -21,7 +21,7 @@ def dense_with(weights: Tensor, activation: str) -> Dense:
 
 
 @torch.no_grad()
-def load(node: Dense, weights: Tensor) -> None:
+def load(node: Dense | SecondOrderRNN, weights: Tensor) -> None:
     node.linear.weight.copy_(weights[:-1].T)
     node.linear.bias.copy_(weights[-1])
 

@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import rspn
 from rspn import Bits, Graph, Grid, InputError, Symbol, delayed
@@ -92,12 +94,39 @@ def test_validation_keeps_a_cascade_from_learning_noise():
     assert run.metrics["train/loss"] > 0.6 and run.metrics["train/validation_loss"] < 1.15
 
 
+def test_labels_that_a_line_separates_are_not_learned_with_boundless_confidence():
+    """Rare features, and a validation set so small that it is soon all right."""
+    chances = torch.rand(4, 40) ** 5
+    labels = torch.randint(4, (2200,))
+    x = torch.bernoulli(chances[labels])
+    run = rspn.train(
+        linear(40, 4), (x[:200], labels[:200]), test=(x[200:], labels[200:]), grow=True
+    )
+    baseline = LogisticRegression().fit(x[:200], labels[:200]).predict_proba(x[200:])
+    assert run.metrics["test/loss"] < 1.5 * log_loss(labels[200:], baseline)
+
+
+@pytest.mark.parametrize("per", ["step", "sequence"])
+def test_a_recurrent_unit_learns_parity_and_holds_it_for_longer(per):
+    def cases(count, lengths):
+        bits = [torch.randint(2, (length,)) for length in torch.randint(*lengths, (count,))]
+        return [
+            (b[:, None].float(), b.cumsum(0) % 2 if per == "step" else b.sum() % 2) for b in bits
+        ]
+
+    data, longer = cases(200, (4, 12)), cases(50, (90, 100))
+    run = rspn.train(linear(1, 2), data, test=longer, grow={"recruits": 3}, out="run")
+    assert "recurrent1" in run.net.wiring.feeds and run.metrics["test/accuracy"] == 1
+    if per == "step":
+        assert_ordinary(run, longer[0][0][None])
+
+
 def test_the_basis_drops_constant_and_repeated_columns():
     free = torch.randn(50, 2)
     features = torch.cat(
         [free, 3 * free[:, :1] + 1, torch.full((50, 1), 0.1), torch.zeros(50, 1)], 1
     )
-    basis, weights = Basis(features), torch.randn(3, 2)
+    basis, weights = Basis(None, features), torch.randn(3, 2)
     torch.testing.assert_close(basis.columns.T @ basis.columns / 50, torch.eye(3))
     direct = with_ones(features) @ basis.on_features(weights)
     torch.testing.assert_close(direct, basis.columns @ weights, rtol=1e-4, atol=1e-4)
