@@ -4,7 +4,6 @@ Each becomes a product of [mark, *inputs] with zeros. `scalars` finds the mark, 
 appliance's own formula in the product's place. Text is traced as one number.
 """
 
-import copy
 import math
 import re
 from typing import Any
@@ -15,6 +14,7 @@ from rspn.cells.operations import Operation, each
 from rspn.engine.circuit import Circuit, running_nodes
 from rspn.errors import InputError
 from rspn.graph import Integer, Signal, Text
+from rspn.graph.node import copy_of
 from rspn.graph.signals import Real
 from rspn.network import Network
 from rspn.nodes.appliance import Appliance
@@ -40,7 +40,7 @@ class _StandIn(Appliance):
 
 def with_stand_ins(net: Network) -> tuple[Circuit, dict[float, Operation]]:
     """A circuit that can be traced, and the Operation of each appliance by its mark."""
-    traced = copy.deepcopy(net, {id(weight): weight for weight in net.parameters()})
+    traced = copy_of(net, {id(weight): weight for weight in net.parameters()})
     calls: dict[float, Operation] = {}
     for node, original in zip(traced.modules(), net.modules(), strict=True):
         if isinstance(original, Appliance):

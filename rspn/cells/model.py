@@ -18,6 +18,7 @@ from rspn.engine.program import Program, Value, View
 from rspn.engine.trace import trace
 from rspn.engine.weights import read, weight_slots
 from rspn.errors import InputError
+from rspn.graph.node import copy_of
 from rspn.network import Network
 
 Signals = dict[str, Exprs]
@@ -35,7 +36,7 @@ class Model:
     """A float64 copy of `net`, with memories large enough for sequences of `steps`."""
 
     def __init__(self, net: Network, steps: int) -> None:
-        self.net = copy.deepcopy(net).cpu().double().eval()
+        self.net = copy_of(net).cpu().double().eval()
         self.steps = steps
         self.start = self.net.circuit.make_room(self.net.initial_state(1), steps)
         self.shapes = {name: tuple(part.shape[1:]) for name, part in self.start.items()}

@@ -7,12 +7,14 @@ import math
 import numbers
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
 
 from rspn.errors import WiringError
 from rspn.graph.signals import Signal
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 class Port(NamedTuple):
@@ -86,7 +88,7 @@ class Node(torch.nn.Module):
 
     def directions(self) -> tuple[Self, Self]:
         """For a `bidirectional` node: the one that reads forwards, and the one backwards."""
-        return self, copy.deepcopy(self)
+        return self, copy_of(self)
 
     def has_own_loop(self) -> bool:
         """Whether `own_loop(x, state)` does what `step` would over [batch, time, ...] inputs."""
@@ -166,3 +168,14 @@ def positive(name: str, value: Any, most: float = math.inf) -> int:
     if int(value) > most:
         raise WiringError(f"{name} may be at most {most:,}, got {value:,}.")
     return int(value)
+
+
+def copy_of(module: Module, memo: dict[int, Any] | None = None) -> Module:
+    """`deepcopy`, which by itself refuses the derived weight that a pruned layer keeps."""
+    derived = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+    return copy.deepcopy(module, derived | (memo or {}))

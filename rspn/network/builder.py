@@ -1,6 +1,5 @@
 """Describing a graph in Python, and nesting one in another."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import torch
 
 from rspn.errors import WiringError
 from rspn.graph import Edge, Node, Signal, Wiring, register
-from rspn.graph.node import Port, flatten
+from rspn.graph.node import Port, copy_of, flatten
 from rspn.graph.signals import MAX_SIZE, signal_from_spec
 from rspn.graph.wiring import Feeds, same_step_order
 from rspn.network.bidirectional import Bidirectional, check_placement
@@ -94,12 +93,12 @@ class Graph:
 
     def _take(self, name: str) -> Node:
         if name not in self._unbuilt:
-            return copy.deepcopy(self._recipes[name])
+            return copy_of(self._recipes[name])
         node = self._unbuilt[name]
         given = node.forwards if isinstance(node, Bidirectional) else node
         if vars(given).get("_placed"):
             raise WiringError(f"The node given as {name!r} is already in use. Make a new one.")
-        self._recipes[name] = copy.deepcopy(node)
+        self._recipes[name] = copy_of(node)
         vars(given)["_placed"] = True
         return self._unbuilt.pop(name)
 

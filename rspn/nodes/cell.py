@@ -1,6 +1,5 @@
 """Any recurrent cell as a layer over sequences, and as a node."""
 
-import copy
 import functools
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from rspn.errors import WiringError
 from rspn.graph import Integer, Node, Signal, Vector, register
-from rspn.graph.node import flatten, unflatten
+from rspn.graph.node import copy_of, flatten, unflatten
 from rspn.graph.signals import Real, signal_from_spec
 from rspn.loops import scan, trees
 from rspn.loops.loop import checked_loop
@@ -56,7 +55,7 @@ class Recurrent(Node):
             state = signal_from_spec(state)
         super().__init__(None if output is None else signal_from_spec(output), state)
         self.cell, self.engine, self.bidirectional = cell, engine, bidirectional
-        self.backward_cell = copy.deepcopy(cell) if bidirectional else None
+        self.backward_cell = copy_of(cell) if bidirectional else None
         if hasattr(self.backward_cell, "reset_parameters"):
             self.backward_cell.reset_parameters()  # type: ignore[union-attr, operator]
         self._form: trees.Form = None
@@ -81,8 +80,8 @@ class Recurrent(Node):
 
     def directions(self) -> tuple[Self, Self]:
         backward_cell, self.backward_cell = self.backward_cell, None
-        twin = copy.deepcopy(self)
-        twin.cell = copy.deepcopy(self.cell) if backward_cell is None else backward_cell
+        twin = copy_of(self)
+        twin.cell = copy_of(self.cell) if backward_cell is None else backward_cell
         return self, twin
 
     def setup(self, x: Real | Integer) -> None:
@@ -91,10 +90,10 @@ class Recurrent(Node):
         like = next(self.parameters(), torch.empty(0))
         blank = x.zeros(2, like.dtype, like.device)[:, None]
         start = None if self.state is None else self.initial_state(2, like.dtype, like.device)
-        twin = copy.deepcopy(self.cell).eval()  # so that the trial leaves running statistics alone
+        twin = copy_of(self.cell).eval()  # so that the trial leaves running statistics alone
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):
-                y, later = _advance(copy.deepcopy(twin), blank[:, 0], start)
+                y, later = _advance(copy_of(twin), blank[:, 0], start)
         except (RuntimeError, TypeError, IndexError, AttributeError) as error:
             hint = "" if start is not None else ". If it needs a first state, give state=SIZE"
             raise ValueError(f"the cell refuses it: {error}{hint}") from error

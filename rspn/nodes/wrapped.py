@@ -1,7 +1,6 @@
 """Any `torch.nn.Module` as a node, and such a module as plain data."""
 
 import collections
-import copy
 import inspect
 from typing import Any
 
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from rspn.errors import InputError, WiringError
 from rspn.graph import Integer, Node, Signal, register, registry
+from rspn.graph.node import copy_of
 from rspn.graph.signals import Real, signal_from_spec
 from rspn.nodes.grids import real_signal
 
@@ -37,7 +37,7 @@ class Wrapped(Node):
         try:
             with torch.no_grad():
                 # A copy, so that the probe leaves modes and running statistics alone.
-                y = copy.deepcopy(self.module).eval()(blank)
+                y = copy_of(self.module).eval()(blank)
         except (RuntimeError, TypeError, IndexError) as error:
             raise ValueError(f"the module refuses it: {error}") from error
         if not isinstance(y, Tensor) or not y.is_floating_point() or y.shape[:1] != (2,):

@@ -24,7 +24,8 @@ def changed_attributes(net: Network, rebuilt: Network) -> dict[str, Any]:
         if type(module) is not type(fresh) or _hooks(module) != _hooks(fresh):
             raise InputError(
                 f"{path!r} cannot be saved: a module or hook was added, removed or replaced "
-                "there after the network was built. Do that in the node's setup instead."
+                "there after the network was built. Do that in the node's setup, or undo it "
+                "before saving, as torch.nn.utils.prune.remove does. To train unsaved, omit out=."
             )
         if isinstance(module, Network):
             continue

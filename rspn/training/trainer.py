@@ -203,9 +203,9 @@ def _finish(
         own = replace(checkpoint, folder=checkpoint.folder and checkpoint.folder / "pruning")
         Skeleton(net, task, settings, own).run(monitor, progress)
         run.gates = gates_of(net, task, settings.seed)
-    engines = {graph.engine_used for graph in graphs_in(net)} or {"eager"}
+    engines = {graph.engine_used for graph in graphs_in(net)}
     engines = {"fused"} if progress.in_driver else engines
-    run.engine_used = engines.pop() if len(engines) == 1 else "mixed"
+    run.engine_used = "mixed" if len(engines) > 1 else next(iter(engines), None)
     run.metrics = training_metrics(net, task, settings, progress)
     with seeded(settings.seed, Stream.TEST), torch.no_grad():
         scores = {name: float(value) for name, value in task.test(net.eval()).items()}

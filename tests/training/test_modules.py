@@ -1,4 +1,4 @@
-"""`rspn.train` on modules that are not graphs."""
+"""`rspn.train` on modules that are not graphs, and on graphs that cannot be saved."""
 
 import copy
 from pathlib import Path
@@ -7,10 +7,11 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 from torch.utils.data import DataLoader
 
 import rspn
-from rspn.nodes import GRU, Dense
+from rspn.nodes import GRU, Dense, Wrapped
 from tests.runs.nets import same_weights
 
 ONE_STEP = {"optimiser": "sgd", "learning_rate": 0.01, "clip": None, "steps": 1, "validation": 0}
@@ -129,3 +130,27 @@ def test_a_modules_run_resumes_and_opens_into_a_module():
         rspn.load("run", into=nn.Linear(2, 2))
     with pytest.raises(rspn.InputError, match="graph"):
         rspn.train(net, cases, prune=True)
+
+
+def test_a_hook_on_a_node_fires_in_training():
+    net, x, seen = Translator().encoder, torch.randn(4, 20, 2), []
+    net.engine = "auto"
+    net["memory"].register_forward_hook(lambda node, *_: seen.append(node.training))
+    rspn.train(net, (x, torch.randn(4, 4)), steps=3)
+    assert seen.count(True) == 3 * 20
+
+
+@pytest.mark.parametrize("is_cell", [False, True])
+def test_a_pruned_module_trains_in_a_graph_and_stays_pruned(is_cell):
+    layer, name = (nn.GRUCell(2, 4), "weight_hh") if is_cell else (nn.Linear(2, 4), "weight")
+    prune.l1_unstructured(layer, name, 0.5)
+    first, graph = getattr(layer, name).detach().clone(), rspn.Graph(x=2)
+    graph.add("y", rspn.Recurrent(layer) if is_cell else Wrapped(layer), "x")
+    net, second, x = graph.build(), graph.build(), torch.randn(4, 3, 2)
+    torch.testing.assert_close(second(x)[0], net(x)[0])
+    rspn.train(net, (x, torch.randn(4, 3, 4)), steps=3)
+    assert torch.equal(getattr(layer, name) != first, first != 0)
+    with pytest.raises(rspn.InputError, match=r"prune\.remove"):
+        rspn.save(net, "run")
+    prune.remove(layer, name)
+    assert same_weights(rspn.load(rspn.save(net, "run").path).net, net)

@@ -55,7 +55,7 @@ class Share:
 
     def own(self, state: Any) -> Any:
         """This share's part of the whole batch's state."""
-        return {n: v[self.rows] for n, v in state.items()} if state and self.divides else state
+        return {n: v[self.rows] for n, v in state.items()} if self.divides and state else state
 
     def joined(self, outputs: Outputs) -> Outputs:
         """The whole batch's outputs, given this share's."""
