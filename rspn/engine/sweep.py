@@ -1,5 +1,6 @@
 """A kernel as one autograd operation."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -62,9 +63,14 @@ def exactly(tensor: Tensor, dtype: torch.dtype) -> Tensor:
         return torch.view_as_complex(tensor).to(dtype)
     if tensor.is_floating_point() != dtype.is_floating_point and tensor.numel():
         floats, (low, high) = dtype if dtype.is_floating_point else tensor.dtype, extremes(tensor)
-        if max(-low, high) * torch.finfo(floats).eps > 1:
+        if max(-low, high) > _largest_whole(floats):
             raise NotFusable(f"An integer is too large to be held exactly in {floats}.")
     return tensor.to(dtype)
+
+
+@functools.cache
+def _largest_whole(dtype: torch.dtype) -> float:
+    return 1 / torch.finfo(dtype).eps
 
 
 class Sweep(torch.autograd.Function):

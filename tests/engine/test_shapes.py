@@ -1,5 +1,7 @@
 """Each way that a kernel has for a shape of its own gives the eager loop's numbers."""
 
+import time
+
 import pytest
 import torch
 
@@ -29,6 +31,16 @@ def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
     assert_matches_eager(net, x, lengths=torch.randint(1, 6, (batch,)))
     shape = net(x)[0]["y"].grad_fn.call.shape
     assert (shape.workers, shape.sharers, calls.lanes_for(batch, x.dtype, 0)) == (1, 2, lanes)
+
+    monkeypatch.setattr(team.crowding, "_resting_until", 0)
+    monkeypatch.setattr(team.crowding, "WINDOW", 0)
+    monkeypatch.setattr(team.crowding, "REST", 1e6)
+    together = net(x)[0]["y"]
+    with team.crowding:
+        time.sleep(0.05)  # as if another program had the cores
+    with team.crowding:
+        assert team.crowding.threads.value == 1
+    assert torch.equal(net(x)[0]["y"], together)
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -93,11 +105,11 @@ def test_a_token_at_a_time_follows_changing_weights(batch):
     graph.add("y", Dense(120), "h")
     net, tokens, state = graph.build(engine="fused"), torch.randint(120, (batch, 7)), None
     reference = graph.build(engine="eager")
-    for time in range(5):
+    for step in range(5):
         net["h"].gates.weight.data.mul_(1.1)
         reference.load_state_dict(net.state_dict())
-        expected = reference(x=tokens[:, time : time + 2], state=state)[0]["y"][:, :1]
-        outputs, state = net(x=tokens[:, time : time + 1], state=state)
+        expected = reference(x=tokens[:, step : step + 2], state=state)[0]["y"][:, :1]
+        outputs, state = net(x=tokens[:, step : step + 1], state=state)
         torch.testing.assert_close(outputs["y"], expected)
     torch.testing.assert_close(net(x=tokens), reference(x=tokens))
     with pytest.raises(InputError, match="symbols 0 to 119"):

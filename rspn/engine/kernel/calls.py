@@ -14,7 +14,7 @@ from rspn.engine.kernel import numpy_ops
 from rspn.engine.kernel.layout import VECTOR_BYTES
 from rspn.engine.kernel.products.routines import WEIGHTS_FOR_A_THREAD
 from rspn.engine.kernel.source import COUNTS, generate
-from rspn.engine.kernel.team import run_on_workers, team_address
+from rspn.engine.kernel.team import crowding, run_on_workers, team_address
 from rspn.engine.kernel.workspace import lease, set_aside, take_up
 from rspn.engine.noise import KEY_SIZE, fill_keys
 from rspn.engine.program import KINDS, Gradient, Program
@@ -183,21 +183,28 @@ class Kernel:
     ) -> None:
         """`arrays` is the lengths, `given`, and the results or else the seeds and the gradients."""
         table = self._packed(self.row(shape, memory, arrays))
-        for name in functions:
-            if shape.workers == 1 or name in ("prepare", "finish"):
+        if shape.workers == shape.sharers == 1:
+            for name in functions:
                 self.functions[name](table, 0)
-            else:
-                run_on_workers(self.functions[name], table, shape.workers, (self, memory, arrays))
+            return
+        with crowding:
+            for name in functions:
+                if shape.workers == 1 or name in ("prepare", "finish"):
+                    self.functions[name](table, 0)
+                else:
+                    held = self, memory, arrays
+                    run_on_workers(self.functions[name], table, shape.workers, held)
 
     def stepper(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> Callable[[int], None]:
         """A function that runs one step, by its number. The caller keeps the tensors alive."""
         row, forward = self.row(shape, memory, arrays), self.functions["forward"]
         start, stop, workers = map(COUNTS.index, ("start", "stop", "workers"))
-        row[workers] = 1
+        row[workers], watch = 1, crowding if shape.sharers > 1 else nullcontext()
 
         def step(time: int) -> None:
             row[start], row[stop] = time, time + 1
-            forward(self._packed(row), 0)
+            with watch:
+                forward(self._packed(row), 0)
 
         return step
 

@@ -9,6 +9,7 @@ import functools
 import multiprocessing
 import os
 import struct
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -39,7 +40,8 @@ end:
 }}
 
 define void @on_team(ptr %job, i64 %unused) {{
-  call void {GOMP_parallel}(ptr @each_share, ptr %job, i32 0, i32 0)
+  %threads = load i32, ptr {threads}
+  call void {GOMP_parallel}(ptr @each_share, ptr %job, i32 %threads, i32 0)
   ret void
 }}
 """
@@ -47,6 +49,42 @@ define void @on_team(ptr %job, i64 %unused) {{
 
 _SOFT_PAUSE = 1
 _FIRST_PROCESS = os.getpid()
+
+
+class Crowding:
+    """A context for calls that use the team, which rests it while other programs hold the cores.
+
+    Threads that meet at every step wait long for one that has lost its core. One thread then runs
+    all the shares, which gives the same bits.
+    """
+
+    WINDOW, FEWEST_CORES, REST = 0.1, 1.2, 15
+    """Calls of that many seconds that get fewer cores rest the team that many times as long."""
+
+    def __init__(self) -> None:
+        self.threads = ctypes.c_int(0)
+        """As OpenMP takes it: 0 is all."""
+        self._seconds = self._cpu_seconds = self._resting_until = 0.0
+        self._start = 0.0, 0.0
+
+    def __enter__(self) -> None:
+        self._start = time.perf_counter(), time.process_time()
+        self.threads.value = self._start[0] < self._resting_until
+
+    def __exit__(self, *_: object) -> None:
+        if self.threads.value:
+            self.threads.value = 0
+            return
+        now = time.perf_counter()
+        self._seconds += now - self._start[0]
+        self._cpu_seconds += time.process_time() - self._start[1]
+        if self._seconds >= self.WINDOW:
+            if self._cpu_seconds < self.FEWEST_CORES * self._seconds:
+                self._resting_until = now + self.REST * min(self._seconds, 1)
+            self._seconds = self._cpu_seconds = 0.0
+
+
+crowding = Crowding()
 
 
 def run_on_workers(function: Any, table: Any, workers: int, memory: Any) -> None:
@@ -75,6 +113,7 @@ def _openmp(process: int) -> Callable[..., None] | None:
         runtime = ctypes.CDLL(torch._C.__file__)
         names = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
         calls = {name: f"inttoptr (i64 {_address(runtime[name])} to ptr)" for name in names}
+        calls["threads"] = f"inttoptr (i64 {ctypes.addressof(crowding.threads)} to ptr)"
         pause = runtime.omp_pause_resource_all
         os.register_at_fork(before=lambda: pause(_SOFT_PAUSE))  # so a child starts its own
     except (AttributeError, OSError):

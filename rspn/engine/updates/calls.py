@@ -15,7 +15,7 @@ from torch import Tensor
 from rspn.engine.circuit import Named
 from rspn.engine.kernel.calls import Kernel, lanes_for, runs_uncompiled
 from rspn.engine.kernel.source import COUNTS
-from rspn.engine.kernel.team import run_on_workers
+from rspn.engine.kernel.team import crowding, run_on_workers
 from rspn.engine.kernel.workspace import lease
 from rspn.engine.noise import KEY_SIZE
 from rspn.engine.program import Program
@@ -117,7 +117,10 @@ class Calls:
             values[index] = variables[name]
         control.fill(0)
         table = head + struct.pack("2q", updates, whole(values))
-        if workers == 1:
+        if self.has_own_team:
+            with crowding:
+                self._routines["play"](table, 0)
+        elif workers == 1:
             self._routines["play"](table, 0)
         else:
             run_on_workers(self._routines["play"], table, workers, (self, values))
