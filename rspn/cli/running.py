@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from rspn.errors import InputError
+from rspn.lazy import rare_collections
 from rspn.ranks import place
 from rspn.urls import without_urls
 
@@ -38,6 +39,7 @@ def new_app(purpose: str) -> typer.Typer:
     )
 
 
+@rare_collections()
 def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> None:
     """Run a command and exit: 0 on success, 2 for bad input, 1 otherwise."""
     logger, handler = logging.getLogger(name), logging.StreamHandler()
@@ -46,10 +48,7 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     logger.setLevel(logging.INFO if leads() else logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors != "backslashreplace":
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does: a console may lack σ
-    # Full collections walk all of torch and pandas, during imports and again at exit.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(20_000, 10, 10)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or a full collection at exit walks all of torch and pandas
     given = sys.argv[1:] if arguments is None else arguments
 
     def fail(message: str, status: int) -> None:
@@ -71,7 +70,6 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         fail(f"Error: {cause}", 2 if isinstance(error, wrong_path) else 1)
     finally:
-        gc.set_threshold(*thresholds)
         logger.removeHandler(handler)
         logger.setLevel(level)
 

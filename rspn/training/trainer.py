@@ -10,6 +10,7 @@ import torch
 
 from rspn.errors import InputError
 from rspn.files import PathLike
+from rspn.lazy import rare_collections
 from rspn.network import Network
 from rspn.runs import Run, snapshot, store
 from rspn.runs.folder import HISTORY
@@ -41,6 +42,7 @@ from rspn.training.task import Batch, Stream, Task
 TRAINING_SCORE_BATCHES = 20
 
 
+@rare_collections()
 @together()
 def train(
     net: torch.nn.Module,
