@@ -1,4 +1,4 @@
-"""TensorBoard's event files. Its own writer would put the host in the file's name."""
+"""TensorBoard's event files. Its own writer is slow to import, and names a file by the host."""
 
 import struct
 import time
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+import google_crc32c
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from rspn.files import write_bytes
 
@@ -52,8 +52,15 @@ class Events:
                 write_bytes(path, b"".join(record.content for record in kept))
 
     def _write(self, **fields: Any) -> None:
-        RecordWriter(self.file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+        event = Event(wall_time=time.time(), **fields).SerializeToString()
+        self.file.write(_with_check(struct.pack("<Q", len(event))) + _with_check(event))
         self.file.flush()
+
+
+def _with_check(content: bytes) -> bytes:
+    """Followed by its CRC, rotated and offset as the TFRecord format has it."""
+    crc = google_crc32c.value(content)
+    return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
 
 
 def _records(path: Path) -> Iterator[Record]:
