@@ -65,7 +65,9 @@ def churn(rows: int) -> pd.DataFrame:
     random = np.random.default_rng(2)
     x = random.normal(size=(rows, 20)) + random.normal(size=(rows, 1))
     plan = random.integers(12, size=rows)
-    odds = x[:, 0] * x[:, 1] / 2 - 2 * (x[:, 2] > 1) + np.sin(2 * x[:, 3]) + (plan % 4 - 2) * x[:, 4]
+    odds = (
+        x[:, 0] * x[:, 1] / 2 - 2 * (x[:, 2] > 1) + np.sin(2 * x[:, 3]) + (plan % 4 - 2) * x[:, 4]
+    )
     frame = pd.DataFrame(x).assign(plan=np.char.add("p", plan.astype(str)))
     return _named(frame.assign(y=odds > random.logistic(size=rows)), classes=True)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rspn.cells.expressions import Expr, apply, keep, total, where
+from rspn.cells.expressions import Expr, apply, keep, literal, total, where
 from rspn.cells.fields import Answer, Field, Fields, Goal, Typed, named, place_of_highest
 from rspn.cells.model import Signals, kept
 from rspn.cells.scalars import numbered
 from rspn.cells.signal_columns import contents
 from rspn.errors import InputError
-from rspn.tables.answers import sequence_rows, timeline_of
+from rspn.tables.answers import NOTHING_TO_SAY, sequence_rows, timeline_of
 from rspn.tables.columns.cells import fold, loose_indices
 from rspn.tables.columns.encodings import (
     Amount,
@@ -121,20 +121,28 @@ def encoded(
     """The column's name and encoding. `reading` takes the place of what is typed in it."""
     typed = add_field(fields, column, name)
     name = typed.cell.name
+    if column.marks_absent and not column.marks_blank:
+        fields.remarks.append((typed.blank, f"{name}: blank"))
     if isinstance(column, Category):
         place = place_among(fields, typed, column.labels, column.holds)
-        fields.remarks.append(((place + typed.blank) < 1, f"{name}: a new category"))
+        other, rare = (place + typed.blank) < 1, " or rare" * column.marks_absent
+        fields.remarks.append((other, f"{name}: a new{rare} category"))
+        marks = column.marks(typed.blank, other)
         if not column.codes:
-            return name, [place.equals(k) for k in range(1, column.width + 1)]
-        codes = zip(numbered(f"{name} code", (column.width,)), *column.codes, strict=True)
+            return name, [place.equals(k + 1) for k in range(len(column.labels))] + marks
+        codes = zip(numbered(f"{name} code", (len(column.codes[0]),)), *column.codes, strict=True)
         lists = [fields.listed(label, [*map(float, code)]) for label, *code in codes]
-        return name, [where(place, apply("item", code, place), 0) for code in lists]
+        return name, [where(place, apply("item", code, place), 0) for code in lists] + marks
     given, x = reading or (typed.given, typed.number)
     if reading is None:
         outside = where(given, (x < column.low) + (x > column.high), 0)
         fields.remarks.append((outside, f"{name}: outside the training range"))
+    if column.marks_absent and isinstance(column, Number):
+        too_far = where(given, (x < column.limits[0]) + (x > column.limits[1]), 0)
+        fields.remarks.insert(0, (too_far, f"{name}: {NOTHING_TO_SAY}"))
     parts = [where(given, part(x), 0) for part in _parts(column)]
-    return name, parts + [1 - given] * column.marks_blank
+    absent = literal(0) if column.marks_blank else 1 - given
+    return name, parts + [1 - given] * column.marks_blank + [absent] * column.marks_absent
 
 
 def place_among(fields: Fields, typed: Field, labels: list[str], holds: str) -> Expr:
@@ -182,9 +190,8 @@ def _parts(column: Input) -> list[Callable[[Expr], Expr]]:
         raise InputError(f"The column {column.name!r} has an encoding with no formula.")
 
     def trend(x: Expr) -> Expr:
-        return (
-            apply("max", column.low, apply("min", x, column.high)) - column.center
-        ) / column.scale
+        held = x if column.marks_absent else apply("max", column.low, apply("min", x, column.high))
+        return (held - column.center) / column.scale
 
     def wave(op: str, period: float) -> Callable[[Expr], Expr]:
         return lambda x: apply(op, 2 * math.pi * x / period)

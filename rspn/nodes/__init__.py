@@ -23,6 +23,7 @@ from rspn.nodes.one_hot import highest
 from rspn.nodes.poles import DoublePole
 from rspn.nodes.queue import Queue
 from rspn.nodes.recurrent import GRU, LSTM, RNN, RunningMax, SecondOrderRNN
+from rspn.nodes.rows import Caution, HeldInputs, Line, SoftSteps
 from rspn.nodes.rules import RuleTurmite
 from rspn.nodes.stack import CallStack, Stack
 from rspn.nodes.tabular import Bends, Consensus, Ensemble, Readers
@@ -46,6 +47,7 @@ __all__ = [
     "Bends",
     "CallStack",
     "Cast",
+    "Caution",
     "Cellular",
     "Choice",
     "Consensus",
@@ -57,11 +59,13 @@ __all__ = [
     "Ensemble",
     "Every",
     "Function",
+    "HeldInputs",
     "HiddenBAM",
     "History",
     "Hopfield",
     "ImageFilter",
     "JumpTape",
+    "Line",
     "Lookup",
     "Match",
     "Memory",
@@ -79,6 +83,7 @@ __all__ = [
     "RuleTurmite",
     "RunningMax",
     "SecondOrderRNN",
+    "SoftSteps",
     "Stack",
     "Stem",
     "Suffix",

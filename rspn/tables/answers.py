@@ -14,7 +14,7 @@ from rspn.errors import InputError
 from rspn.network import Network
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import to_stamps
-from rspn.tables.columns.encodings import Input, label_array, whole_if_possible
+from rspn.tables.columns.encodings import Input, Number, label_array, whole_if_possible
 from rspn.tables.columns.table import Table
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
 from rspn.tables.timeline import Timeline, lay_out, numbered
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MARK = "outside_training"
 """The column that names a row's values that lie beyond those the model learned from."""
+NOTHING_TO_SAY = "too far out to predict"
 _CHUNK = 8192
 """The steps, over all cases, that go through the network at once."""
 
@@ -69,8 +70,9 @@ def masked(net: Network, schema: Schema, x: NDArray[Any], absent: NDArray[np.boo
 
     x is [rows, width] from `encode`. `absent` is [rows, inputs] or [inputs], in the schema's order.
     """
-    owners = np.repeat(np.arange(len(schema.inputs)), [column.width for column in schema.inputs])
-    unknown = np.zeros(x.shape[1], x.dtype)
+    widths = [column.width for column in schema.inputs]
+    owners, unknown = np.repeat(np.arange(len(widths)), widths), np.zeros(x.shape[1], x.dtype)
+    unknown[np.cumsum(widths) - 1] = [column.marks_absent for column in schema.inputs]
     return run(net, np.where(absent[..., owners], unknown, x))[OUTPUT]
 
 
@@ -157,6 +159,18 @@ def _typed(table: Table, name: str, is_key: bool) -> NDArray[Any]:
 def _outside(columns: list[Input], table: Table) -> NDArray[np.object_]:
     marks = np.full(len(table), "", object)
     for column in columns:
-        rows = column.outside(table)
-        marks[rows] += np.where(marks[rows] == "", "", "; ").astype(object) + column.name
+        for remark, rows in _remarks(column, table).items():
+            marks[rows] += np.where(marks[rows] == "", "", "; ").astype(object) + remark
     return marks
+
+
+def _remarks(column: Input, table: Table) -> dict[str, NDArray[np.bool_]]:
+    name = column.name
+    remarks = {name: column.outside(table)}
+    if column.marks_absent and not column.marks_blank:
+        remarks[f"{name} (blank)"] = table.blanks(name)
+    if column.marks_absent and isinstance(column, Number):
+        x, (low, high) = column.values(table), column.limits
+        too_far = remarks[f"{name} ({NOTHING_TO_SAY})"] = (x < low) | (x > high)
+        remarks[name] &= ~too_far
+    return remarks

@@ -43,6 +43,11 @@ class Budget:
         """The widest input that leaves room for hidden layers."""
         return max(40, self.neurons // 2)
 
+    @property
+    def steps(self) -> int:
+        """The neurons that are set aside for soft steps."""
+        return self.neurons // 5
+
 
 class Design:
     """The most members that can each be of a useful size, and the largest size that then fits.

@@ -38,7 +38,7 @@ def consensus(task: TableTask, residuals: list[NDArray[np.floating]], floor: Arr
     horizon = cases.amounts.shape[1] // len(floor) if len(floor) else 1
     node = Consensus(len(task.members), cases.counts, horizon)
     if len(floor):
-        ends = np.array([_interval(column) for column in residuals]).T
+        ends = np.array([interval(column) for column in residuals]).T
         node.below.copy_(torch.tensor(ends[0]).view_as(node.below))
         node.above.copy_(torch.tensor(ends[1]).view_as(node.above))
         node.floor.copy_(torch.tensor(floor))
@@ -67,7 +67,7 @@ def _leave_one_out_residuals(cases: Cases) -> Array:
     return 2**0.5 * (cases.amounts - np.einsum("ni,noi->no", x, lines.slopes) - lines.intercepts)
 
 
-def _interval(residuals: NDArray[np.floating]) -> tuple[float, float]:
+def interval(residuals: NDArray[np.floating]) -> tuple[float, float]:
     """How far below and above the answer the truth may lie."""
     if not len(residuals):
         return Z_90, Z_90

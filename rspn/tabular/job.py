@@ -21,6 +21,7 @@ from rspn.tables.columns.learning import (
 )
 from rspn.tables.columns.values import remarks
 from rspn.tables.options import listed
+from rspn.tabular.privacy import why_private
 from rspn.tabular.request import Request
 from rspn.tabular.trainer import EnsembleTrainer
 
@@ -34,6 +35,8 @@ class Model:
     schema: Schema
     net: Network
     metrics: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    """What this model left out, beside what its Job did."""
 
 
 @dataclass
@@ -67,6 +70,10 @@ class Job:
         if request.job == "rows" and all(reasons.values()):
             # With nothing else to go on, 1, 2, 3 is the x of a curve.
             reasons = {name: None if why == AN_ID else why for name, why in reasons.items()}
+        amounts = [n for n in request.target if table[n].kind == "number" and request.job == "rows"]
+        for name, why in reasons.items():
+            if not why and (private := why_private(table, name, amounts)):
+                reasons[name] = f"{private}. --category keeps it"
         self.notes = [f"Left out {name!r}: {why}." for name, why in reasons.items() if why]
         # Sorted, so that the order of a file's columns does not change its model.
         self.names = sorted((name for name, why in reasons.items() if not why), key=str.casefold)
@@ -81,6 +88,7 @@ class Job:
     def learn_all(self, stage: str) -> Model:
         """The model to keep, with all that it needs to read another table as this one was read."""
         model, table = self.learn(np.ones(len(self.table), bool), stage), self.source
+        self.notes += model.notes
         schema, order = model.schema, {name: index for index, name in enumerate(table.names)}
         schema.file_order = sorted(schema.columns, key=order.__getitem__)
         schema.profiles = {n: table.profile(n) for n in [*schema.columns, *self.request.target]}

@@ -6,34 +6,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.network import Graph
 from rspn.tables import Schema, Table
 from rspn.tables.answers import run
 from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.columns.encodings import Amount, Category, Input, Target
-from rspn.tables.columns.learning import (
-    MAX_ONE_HOT,
-    label_effects,
-    learn_amount,
-    learn_choice,
-    learn_input,
-)
-from rspn.tables.schema import INPUT, OUTPUT, encode
+from rspn.tables.columns.learning import learn_amount, learn_choice
+from rspn.tables.schema import OUTPUT, encode
 from rspn.tabular import job, splits
 from rspn.tabular.job import Job, Model, Trial
 from rspn.tabular.linear import logistic, ridge
+from rspn.tabular.masked.assembly import Assembly
+from rspn.tabular.masked.columns import encode_for_training, learn_columns, standardised_targets
+from rspn.tabular.masked.features import features_of
+from rspn.tabular.masked.training import Training
+from rspn.tabular.masked.unseen import Unseen
 from rspn.tabular.request import Request
-from rspn.tabular.task import Cases, Regularisation
-from rspn.tabular.trainer import EnsembleTrainer, Schedule
+from rspn.tabular.task import Cases
+from rspn.tabular.trainer import EnsembleTrainer
 
-REGULARISATIONS = (
-    Regularisation("weak", sparsity=0.03),
-    Regularisation("strong", sparsity=0.12, dropout=0.2),
-)
-_MANY_ROWS = 20_000
-"""From here on the first regularisation wins, so the other is not tried."""
 _SAMPLE = 20_000
-_MOST_CODES = 8
+_FEWEST_TO_JUDGE = 100
+"""Fewer rows do not show whether a column helps."""
+DEMANDS = [0.0, 1.0, 2.0]
 
 
 class Rows(Job):
@@ -71,17 +65,31 @@ class Rows(Job):
         targets = learn_targets(table, self.request, self.classed)
         amounts, classes = job.wanted_outputs(targets, table)
         counts = job.class_counts(targets)
-        folds = folds_of(self.groups[rows], self.strata[rows], trainer)
-        standardised = _standardised_targets(amounts, classes, counts)
-        columns, x = self._encoded(table, standardised, folds)
+        folds = some_folds(self.groups[rows], self.strata[rows], trainer)
+        usable, notes = learn_columns(table, self.names)
+        if not usable:
+            raise InputError(" ".join(["No column is left to predict from.", *self.notes, *notes]))
+        standardised = standardised_targets(amounts, classes, counts)
+        columns, x = encode_for_training(usable, table, standardised, folds, trainer.budget.inputs)
+        if len(columns) < len(usable):
+            notes.append(
+                "Left out the columns that go least with the target, to fit. Try model=large."
+            )
         cases = Cases(x, amounts, classes, counts, folds, np.ones(len(table)))
-        candidates = REGULARISATIONS[: 1 if len(table) >= _MANY_ROWS else None]
-        steps = trainer.budget.neurons // 5
-        fitted = trainer.fit(
-            cases, candidates, _schedule(len(table)), stage, job.floors(targets, table), steps
-        )
-        net = fitted.network(Graph(**{INPUT: x.shape[1]}), INPUT, trainer.engine)
-        return Model(Schema("rows", columns, targets), net, fitted.metrics)
+        training = Training(cases, features_of(columns, x, trainer.budget.steps), trainer)
+        if by_heart := len(table) < job.FEWEST_TO_FOLD:
+            trained, tried = training.by_heart(stage)
+        else:
+            trained = tried = training.best(stage)
+        unseen = Unseen(training, tried.objective, not by_heart)
+        dropped = unseen.useless(_demands(columns, table))
+        if dropped:
+            names = ", ".join(repr(columns[index].name) for index in sorted(dropped))
+            notes.append(f"Left out {names}: no help on rows that were held out.")
+        assembly = Assembly(training, columns, dropped)
+        calibration = unseen.intervals(dropped) if amounts.size else None
+        net = assembly.network(trained.objective, calibration, job.floors(targets, table))
+        return Model(Schema("rows", assembly.columns, targets), net, trained.metrics, notes)
 
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         schema, unseen = model.schema, self.table.take(held)
@@ -101,52 +109,18 @@ class Rows(Job):
 
         return trials
 
-    def _encoded(
-        self, table: Table, standardised: Array, folds: NDArray[np.intp]
-    ) -> tuple[list[Input], NDArray[np.float32]]:
-        columns = [c for c in (learn_input(table, name) for name in self.names) if c.width]
-        for column in columns:
-            if isinstance(column, Category) and column.width > MAX_ONE_HOT:
-                indices = table.indices(column.name, column.labels)
-                column.codes = label_effects(indices, column.width, standardised).round(6).tolist()
-        columns = self._within_budget(columns, table, standardised)
-        x, spans = encode(columns, table, np.float32), job.spans(columns)
-        for column in columns:
-            if isinstance(column, Category) and column.codes:
-                # A row's own target must not reach its code, or the code would look too good.
-                indices = table.indices(column.name, column.labels)
-                for fold in range(folds.max() + 1):
-                    others = np.where(folds == fold, -1, indices)
-                    codes = label_effects(others, len(column.labels), standardised)
-                    own = (folds == fold) & (indices >= 0)
-                    x[own, spans[column.name]] = codes[indices[own]]
-        return columns, x
 
-    def _within_budget(
-        self, columns: list[Input], table: Table, standardised: Array
-    ) -> list[Input]:
-        """If the input is too wide, the columns that go most with the target."""
-        room = self.trainer.budget.inputs
-        if sum(column.width for column in columns) <= room:
-            return columns
-        rows = np.arange(0, len(table), 1 + len(table) // _SAMPLE)
-
-        def relevance(column: Input) -> float:
-            x = column.encode(table.take(rows))
-            x = np.hstack([x, np.abs(x)])
-            return float(
-                np.abs((x - x.mean(0)).T @ standardised[rows] / (x.std(0)[:, None] + 1e-9)).max()
-            )
-
-        kept = set()
-        for column in sorted(columns, key=relevance, reverse=True):
-            if column.width <= room:
-                kept.add(column.name)
-                room -= column.width
-        note = "Left out the columns that go least with the target, to fit. Try model=large."
-        if note not in self.notes:
-            self.notes.append(note)
-        return [column for column in columns if column.name in kept]
+def _demands(columns: list[Input], table: Table) -> dict[int, float]:
+    """By how many standard errors each column must help. The more labels it lists, the more."""
+    return {
+        index: DEMANDS[0]
+        if not isinstance(column, Category)
+        else DEMANDS[2]
+        if column.codes
+        else DEMANDS[1]
+        for index, column in enumerate(columns)
+        if len(table) >= _FEWEST_TO_JUDGE and not table.profile(column.name).overruled
+    }
 
 
 def check_something_to_learn(work: Job) -> None:
@@ -173,6 +147,12 @@ def folds_of(
 ) -> NDArray[np.intp]:
     if len(groups) < job.FEWEST_TO_FOLD:
         return np.full(len(groups), -1)
+    return some_folds(groups, strata, trainer)
+
+
+def some_folds(
+    groups: NDArray[np.intp], strata: NDArray[np.intp], trainer: EnsembleTrainer
+) -> NDArray[np.intp]:
     if len(np.unique(groups)) < trainer.folds:
         groups = np.arange(len(groups))
     return splits.k_fold(groups, trainer.folds, trainer.seed, strata)
@@ -201,20 +181,3 @@ def add_baselines(
             commonest = np.bincount(truth[truth >= 0]).argmax()
             trial.baselines["commonest class"] = np.full(len(asked), commonest)
             trial.baselines["linear model"] = logistic(x, truth, target.width, asked).argmax(1)
-
-
-def _standardised_targets(amounts: Array, classes: NDArray[np.intp], counts: list[int]) -> Array:
-    """The targets as a few standardised columns of numbers."""
-    parts = [np.nan_to_num(amounts)]
-    for indices, count in zip(classes.T, filter(None, counts), strict=True):
-        commonest = np.argsort(-np.bincount(indices[indices >= 0], minlength=count), kind="stable")
-        parts.append(indices[:, None] == commonest[: 1 if count == 2 else _MOST_CODES])
-    standardised = np.hstack(parts)[:, :_MOST_CODES]
-    return (standardised - standardised.mean(0)) / (standardised.std(0) + 1e-9)
-
-
-def _schedule(rows: int) -> Schedule:
-    if rows < job.FEWEST_TO_FOLD:
-        return Schedule(500, 128, 0.02)
-    size, rate = (128, 0.035) if rows < 4000 else (256, 0.025) if rows < 50_000 else (512, 0.015)
-    return Schedule(int(np.clip(800 * (rows / 2000) ** 0.42, 800, 8000)), size, rate)

@@ -26,7 +26,7 @@ from rspn.training.config import Config
 from rspn.training.devices import placed
 from rspn.training.monitoring.monitor import monitoring
 from rspn.training.settings import Settings
-from rspn.training.task import Stream
+from rspn.training.task import Stream, Task
 from rspn.training.trainer import device_for, training_metrics
 
 _VALIDATIONS = 25
@@ -94,7 +94,7 @@ class EnsembleTrainer:
 
     def __post_init__(self) -> None:
         self.budget = Budget.of(self.config.get("model"))
-        settings = self._settings(Schedule(1, 1, 1.0))
+        settings = self.settings(Schedule(1, 1, 1.0))
         if self.config.get("grow") or self.config.get("prune"):
             raise InputError("A table's model cannot use grow or prune.")
         self.seed, self.engine = settings.seed, self.config["engine"]
@@ -130,13 +130,15 @@ class EnsembleTrainer:
         lines, trials = _lines(cases, design.members), []
         if lines is not None and not cases.classes.size and lines.errors.max() < _EXACT:
             candidates, schedule = candidates[:1], schedule._replace(steps=20)
+        longest = 1 if cases.lengths is None else int(cases.lengths.max())
         for regularisation in candidates:
             with seeded(self.seed, Stream.WEIGHTS):
                 net = design.for_training(self.engine)
             task = TableTask(cases, net, lines, regularisation)
             name = f"{stage}_{regularisation.name}" if len(candidates) > 1 else stage
-            folder = self.history and self.history / name
-            trials.append((*self._train(task, self._settings(schedule), folder), task))
+            settings = self.settings(schedule)
+            net.expect_steps(settings.steps * longest)
+            trials.append((*self.train(net, task, settings, name, cases.checksum()), task))
         _, metrics, task = min(trials, key=lambda trial: trial[0])
         self.regularisation = task.regularisation
         residuals = residuals_of(task)
@@ -145,36 +147,35 @@ class EnsembleTrainer:
             design, _with_lines(task), consensus(task, residuals, floor), usual, metrics
         )
 
-    def _settings(self, schedule: Schedule) -> Settings:
+    def settings(self, schedule: Schedule, validations: int = _VALIDATIONS) -> Settings:
         given = self.config.get("trainer")
         if not isinstance(given, dict):
             return Settings.of(self.config)
         steps = given["steps"] if isinstance(given.get("steps"), int) else schedule.steps
-        usual = schedule._asdict() | {"validate_every": max(10, steps // _VALIDATIONS)}
+        usual = schedule._asdict() | {"validate_every": max(10, steps // validations)}
         chosen = {name: value for name, value in usual.items() if given.get(name) == "auto"}
         return Settings.of(self.config | {"trainer": given | chosen})
 
-    def _train(
-        self, task: TableTask, settings: Settings, folder: Path | None
+    def train(
+        self, net: Network, task: Task, settings: Settings, stage: str, checksum: str
     ) -> tuple[float, dict[str, Any]]:
-        if folder:
+        """Train `net` in place on the table with this checksum. Returns its loss and metrics."""
+        if folder := self.history and self.history / stage:
             folder.mkdir(parents=True, exist_ok=True)
         # As the rate falls over `steps`, even that may not change.
-        setup = self.config | {"table_checksum": task.cases.checksum(), "steps": settings.steps}
+        setup = self.config | {"table_checksum": checksum, "steps": settings.steps}
         checkpoint = Checkpoint(folder, setup, settings.checkpoint_seconds)
         with seeded(self.seed):
             first = next(task.batches(settings.batch_size, settings.seed, 0))
-        longest = 1 if task.cases.lengths is None else int(task.cases.lengths.max())
-        task.net.expect_steps(settings.steps * longest)
         with (
-            placed(task.net, device_for(task.net, task, settings, first)),
+            placed(net, device_for(net, task, settings, first)),
             monitoring(folder, settings.steps) as monitor,
             seeded(self.seed),
             torch.enable_grad(),
         ):
-            progress = Bptt(task.net, task, settings, checkpoint).run(monitor)
-            self.engines.add(task.net.engine_used)
-            metrics = training_metrics(task.net, task, settings, progress)
+            progress = Bptt(net, task, settings, checkpoint).run(monitor)
+            self.engines.add(net.engine_used)
+            metrics = training_metrics(net, task, settings, progress)
         assert progress.best is not None
         return progress.best.scores["loss"], metrics
 

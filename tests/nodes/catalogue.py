@@ -126,6 +126,12 @@ CATALOGUE = [
     alone("bends", lambda: nodes.Bends(numbers=[0, 2], steps=[0, 0, 2]), x=3),
     alone("ensemble", lambda: nodes.Ensemble(2, [3, 2], 2), x=3, straight=2, keep=3),
     alone("ensemble-split", lambda: nodes.Ensemble(2, [3], 1, 1, split=True), smooth=False, x=4),
+    alone(
+        "held_inputs", lambda: nodes.HeldInputs([0, 2], [[1], [1, 3]], [0, 0, 1], [0, 0, 1]), x=4
+    ),
+    alone("soft_steps", nodes.SoftSteps, values=3, absent=Bits(3)),
+    alone("line", lambda: nodes.Line(2), x=3, gaps=Bits(2)),
+    alone("caution", lambda: nodes.Caution([2, 0], [0, 2]), answers=5, x=3),
     alone("power", lambda: nodes.Power([1])),
     alone("power-undo", lambda: nodes.Power([0, 2], undo=True), x=3),
     alone("readers", lambda: nodes.Readers(2, 3)),

@@ -18,6 +18,8 @@ from rspn.tables.columns.table import Table
 
 FARTHEST = 1e9
 """In scales from the centre. `Quantity.read` takes a number further out to be this far."""
+TOO_FAR = 2.0
+"""In training ranges past that range. Of a number further out, a model can say nothing."""
 _LAST_DAY = 2_958_465
 
 
@@ -26,7 +28,8 @@ class Quantity:
     """A number or a date on a scale of its own. The training rows lay between `low` and `high`.
 
     `step` is its precision, and `cycles` are the parts of a date that some category follows.
-    `encode` refuses a cell that does not fit, and `read` takes it for a blank.
+    `encode` refuses a cell that does not fit, and `read` takes it for a blank. With `marks_absent`,
+    an encoding ends in one more number: 1 for a blank, unless `marks_blank` has already marked it.
     """
 
     holds: ClassVar[str]
@@ -38,6 +41,7 @@ class Quantity:
     high: float = 1e300
     _: KW_ONLY
     marks_blank: bool = False
+    marks_absent: bool = False
     step: float = 1.0
     cycles: list[str] = field(default_factory=list)
 
@@ -54,6 +58,11 @@ class Quantity:
     def outside(self, table: Table) -> NDArray[np.bool_]:
         x = self.values(table)
         return (x < self.low) | (x > self.high)
+
+    def _marked(self, parts: list[Array], blank: NDArray[np.bool_]) -> Array:
+        columns = [np.where(blank, 0.0, part) for part in parts] + [blank * 1.0] * self.marks_blank
+        columns += [blank * float(not self.marks_blank)] * self.marks_absent
+        return np.stack(columns, 1) if columns else np.zeros((len(blank), 0))
 
     @property
     def origin(self) -> float:
@@ -85,12 +94,19 @@ class Number(Quantity):
 
     @property
     def width(self) -> int:
-        return 1 + self.marks_blank
+        return 1 + self.marks_blank + self.marks_absent
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Past these, nothing can be said."""
+        return self.low - TOO_FAR * (self.high - self.low), self.high + TOO_FAR * (
+            self.high - self.low
+        )
 
     def encode(self, table: Table) -> Array:
         x = table.numbers(self.name)
         parts = [(x - self.center) / self.scale]
-        return _with_blanks(parts, np.isnan(x), self.marks_blank)
+        return self._marked(parts, np.isnan(x))
 
 
 @dataclass
@@ -99,7 +115,7 @@ class Date(Quantity):
 
     Gives, in order: if `trend`, (median(low, x, high) − center) / scale; then sin(2πx / p) and
     cos(2πx / p) for each p in `periods`; then, if `marks_blank`, 1 for a blank and 0 otherwise.
-    For a blank, everything before that mark is 0.
+    For a blank, everything before that mark is 0. With `marks_absent`, the trend is of x itself.
     """
 
     holds = "date"
@@ -109,13 +125,14 @@ class Date(Quantity):
 
     @property
     def width(self) -> int:
-        return self.trend + 2 * len(self.periods) + self.marks_blank
+        return self.trend + 2 * len(self.periods) + self.marks_blank + self.marks_absent
 
     def encode(self, table: Table) -> Array:
         x = table.days(self.name)
-        parts = [(x.clip(self.low, self.high) - self.center) / self.scale] if self.trend else []
+        held = x if self.marks_absent else x.clip(self.low, self.high)
+        parts = [(held - self.center) / self.scale] if self.trend else []
         parts += [wave(2 * np.pi * x / p) for p in self.periods for wave in (np.sin, np.cos)]
-        return _with_blanks(parts, np.isnan(x), self.marks_blank)
+        return self._marked(parts, np.isnan(x))
 
 
 @dataclass
@@ -126,20 +143,40 @@ class Category:
     that is exactly equal, or else the first that differs only in letter case or in lost zeros.
     A blank or an unknown label gives zeros. `holds` is "text", "number" or "boolean": what a user
     would type there.
+
+    Up to three marks follow: with `marks_blank`, 1 for a blank; with `pools`, 1 for any other
+    label; with `marks_absent`, 1 for whichever of those has no mark of its own. `fewest` is the
+    count of training rows behind the rarest label.
     """
 
     name: str
     labels: list[str]
     codes: list[list[float]] | None = None
     holds: str = "text"
+    _: KW_ONLY
+    marks_blank: bool = False
+    pools: bool = False
+    marks_absent: bool = False
+    fewest: int = 1
 
     @property
     def width(self) -> int:
-        return len(self.codes[0]) if self.codes else len(self.labels)
+        own = len(self.codes[0]) if self.codes else len(self.labels)
+        return own + self.marks_blank + self.pools + self.marks_absent
 
     def encode(self, table: Table) -> Array:
-        rows = np.array(self.codes) if self.codes else np.eye(self.width)
-        return np.vstack([rows, np.zeros(self.width)])[table.indices(self.name, self.labels)]
+        rows = np.array(self.codes) if self.codes else np.eye(len(self.labels))
+        indices = table.indices(self.name, self.labels)
+        own = np.vstack([rows, np.zeros(rows.shape[1])])[indices]
+        if own.shape[1] == self.width:
+            return own
+        blank = table.blanks(self.name)
+        return np.column_stack([own, *self.marks(blank * 1, (indices < 0) * 1 - blank)])
+
+    def marks(self, blank: Any, other: Any) -> list[Any]:
+        """From numbers or formulas that are 1 for a blank, and for a label that is not listed."""
+        absent = blank * int(not self.marks_blank) + other * int(not self.pools)
+        return [blank] * self.marks_blank + [other] * self.pools + [absent] * self.marks_absent
 
     def outside(self, table: Table) -> NDArray[np.bool_]:
         return (table.indices(self.name, self.labels) < 0) & ~table.blanks(self.name)
@@ -239,8 +276,3 @@ def label_array(labels: Sequence[str], holds: str) -> NDArray[Any]:
 def whole_if_possible(numbers: Array) -> NDArray[Any]:
     is_whole = not (numbers % 1).any() and np.abs(numbers).max(initial=0) < 2**63
     return numbers.astype(np.int64) if is_whole else numbers
-
-
-def _with_blanks(parts: list[Array], blank: NDArray[np.bool_], marked: bool) -> Array:
-    columns = [np.where(blank, 0.0, part) for part in parts] + ([blank * 1.0] if marked else [])
-    return np.stack(columns, 1) if columns else np.zeros((len(blank), 0))

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables.columns.cells import Array, fold
@@ -19,9 +18,7 @@ MAX_ONE_HOT = 32
 EMPTY = "it is empty"
 CONSTANT = "it never changes"
 AN_ID = "it is an ID"
-MAX_LABELS = 2000
 MAX_CLASSES = 100
-_PRIOR_ROWS = 5
 _DIGITS = 5
 """Digits this far below a column's scale are noise."""
 
@@ -53,8 +50,13 @@ def learn_input(table: Table, name: str) -> Input:
         return learn_number(table, name)
     if column.kind == "date":
         return _learn_date(table, name)
-    labels = _spellings(Counter(table.labels(name)))[:MAX_LABELS]
-    return Category(column.name, labels, holds=column.holds)
+    return Category(column.name, list(counted_labels(table, name)), holds=column.holds)
+
+
+def counted_labels(table: Table, name: str) -> dict[str, int]:
+    """The rows of each label, commonest first."""
+    counts = Counter(table.labels(name))
+    return {label: counts[label] for label in _spellings(counts)}
 
 
 def learn_number(table: Table, name: str) -> Number:
@@ -107,13 +109,6 @@ def learn_choice(table: Table, name: str) -> Choice:
         )
     labels.sort(key=float if holds == "number" else str)
     return Choice(table[name].name, labels, holds)
-
-
-def label_effects(indices: NDArray[np.intp], count: int, answers: Array) -> Array:
-    """For each of `count` labels, the mean of its rows' centred `answers`, shrunk if it is rare."""
-    known = indices >= 0
-    sums = [np.bincount(indices[known], answer, count) for answer in answers[known].T]
-    return np.stack(sums, 1) / (np.bincount(indices[known], minlength=count)[:, None] + _PRIOR_ROWS)
 
 
 def _extent(name: str, values: Array) -> tuple[float, float, float, float]:

@@ -14,6 +14,13 @@ _WORDS = {
     "time": "t ts when epoch step tick year day hour minute second seconds time timestamp datetime",
     "year": "year yr jahr",
     "note": "note notes comment comments remark remarks description memo",
+    "person": "person people customer client employee emp staff worker patient user member "
+    "student pupil teacher doctor physician nurse driver passenger rider guest owner username "
+    "agent rep salesperson seller buyer author player applicant candidate respondent participant "
+    "subject donor tenant borrower subscriber contact assignee account surname firstname lastname "
+    "fullname forename email mail phone mobile ssn passport iban address kunde mitarbeiter "
+    "cliente manager",
+    "label": "name names id code no nr # key number num first last full given family nombre nom e",
     "past": "birth born dob birthday birthdate",
     "future": "due expiry expires expiration maturity deadline",
 }
@@ -36,6 +43,14 @@ def is_called(name: str, meaning: str) -> bool:
     # These also lead a name, as in `date sold` and `id_cliente`.
     heads = words[link - 1 : link] + words[: meaning in ("date", "id")]
     return not _MEANINGS[meaning].isdisjoint(heads)
+
+
+def names_people(name: str) -> bool:
+    """As `Employee ID`, `last name` and `sold by` may, and `customer type` or `brand name` not."""
+    words = tuple(word for word in _words(name) if word not in _MEANINGS["label"])
+    if not words:
+        return not {"name", "names", "nombre", "nom"}.isdisjoint(_words(name))
+    return words[-1] in _MEANINGS["person"] or words[-1] == "by"
 
 
 def is_unnamed(name: str) -> bool:
