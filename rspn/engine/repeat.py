@@ -1,6 +1,7 @@
 """Making a call again without the checks and choices, which take longer than a small kernel."""
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -37,19 +38,13 @@ class Repeat:
         self._may_grow = not from_zeros and any(
             type(circuit.nodes[name]).make_room is not Node.make_room for name in circuit.order
         )
-        self._modes, self.steps = _modes(), job.steps
+        self._modes, self.steps = modes(), job.steps
         given = self._given(inputs, None if from_zeros else state)
-        # It compares each tensor's class, dtype, device, sizes and need of a gradient, and the
-        # dispatcher's modes: inference, autocast, tracing and torch.func.
-        self._is_like = torch._C._dynamo.guards.TensorGuards(
-            *given,
-            dynamic_dims_sizes=[list(tensor.shape) for tensor in given],
-            dynamic_dims_strides=[[None] * tensor.ndim for tensor in given],
-        ).check
+        self._is_like = likeness(given)
 
     def run(self, inputs: Named, state: Any) -> tuple[Named, Named] | None:
         """The graph's outputs and state, or None unless these unchecked arguments are alike."""
-        if is_compiling() or _modes() != self._modes:
+        if is_compiling() or modes() != self._modes:
             return None
         try:
             given = self._given(inputs, state)
@@ -88,7 +83,20 @@ class Repeat:
         return [*map(inputs.__getitem__, self._inputs), *parts, *weights]
 
 
-def _modes() -> tuple[Any, ...]:
+def likeness(tensors: Sequence[Tensor]) -> Callable[..., bool]:
+    """A test of whether other tensors are like these.
+
+    It compares each tensor's class, dtype, device, sizes and need of a gradient, and the
+    dispatcher's modes: inference, autocast, tracing and torch.func.
+    """
+    return torch._C._dynamo.guards.TensorGuards(
+        *tensors,
+        dynamic_dims_sizes=[list(tensor.shape) for tensor in tensors],
+        dynamic_dims_strides=[[None] * tensor.ndim for tensor in tensors],
+    ).check
+
+
+def modes() -> tuple[Any, ...]:
     """What the choice of a kernel goes by, besides the tensors and the nodes' attributes."""
     grad, threads = torch.is_grad_enabled(), torch.get_num_threads()
     return grad, threads, forward_ad._current_level, under_saving_hooks()

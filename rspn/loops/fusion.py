@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,18 +25,29 @@ _PLAIN = frozenset([Tensor, torch.nn.Parameter])
 _CPU = torch.device("cpu")
 
 
+class Prepared(NamedTuple):
+    call: Call
+    given: list[Tensor]
+    unused: list[int]
+    """The given tensors that no gradient reaches."""
+    constant: list[str]
+    """The results from which none starts."""
+
+
 class Fusion(Plan):
     """The loop as a kernel."""
 
     def __init__(self, rehearsal: Rehearsal, circuit: StepCircuit) -> None:
         layout = self.layout = circuit.layout
-        self.places, self._in_place = layout.places, rehearsal.in_place
+        self.places, self.in_place = layout.places, rehearsal.in_place
         self.guard = Guard(rehearsal.survey.tests(), [*self.places, *layout.found, *layout.sizes])
         self.weights = sum(part.shape.numel() for part in layout.parts.found if part.axis is None)
         self.calls = self.breaks = self.generation = 0
         blanks: Any = [None] * len(layout.weights)  # so that the plan keeps no model alive
         self._circuit: Any = circuit.bound({}, blanks)
         self._dtype = _dtype_of([*layout.parts.memory, *layout.outputs, *layout.parts.inputs])
+        results = [*layout.outputs, *layout.parts.memory]
+        self._gives_them_as_they_are = all(not p.axis and p.dtype == self._dtype for p in results)
         self._in_state = len(trees.flatten(rehearsal.later[0])[0])
         self._made: dict[Any, Any] = {}
 
@@ -58,16 +69,14 @@ class Fusion(Plan):
         forms += values[last : last + len(layout.sizes)]
         return (memory, weights) if self._fits(forms, loop.batch) else None
 
-    def prepare(
-        self, loop: Loop, memory: list[Tensor], weights: list[Tensor]
-    ) -> tuple[Call, list[Tensor], list[str]]:
+    def prepare(self, loop: Loop, memory: list[Tensor], weights: list[Tensor]) -> Prepared:
         layout, dtype = self.layout, self._dtype
         inputs = [
             _as_rows(part, x) for part, x in zip(layout.parts.inputs, loop.inputs, strict=True)
         ]
         if loop.reset is not None:
             inputs, weights = [*inputs, loop.reset.to(dtype)], [*weights, *memory]
-        if self._in_place:  # the kernel's copy must outlast the write
+        if self.in_place:  # the kernel's copy must outlast the write
             memory = list(map(Tensor.clone, memory))
         weights = list(map(Part.as_rows, layout.weights.values(), weights))
         given = [*inputs, *map(Part.as_rows, layout.parts.memory, memory), *weights]
@@ -80,10 +89,10 @@ class Fusion(Plan):
         unused, constant = self._without_gradient(call, given)
         for index in unused:
             given[index] = given[index].detach()
-        return call, call.as_taken(given), constant
+        return Prepared(call, call.as_taken(given), unused, constant)
 
     def run(
-        self, loop: Loop, call: Call, given: list[Tensor], constant: list[str]
+        self, roots: paths.Roots, call: Call, given: list[Tensor], constant: list[str]
     ) -> tuple[Any, Any]:
         """The outputs and the state. What the step keeps is left where it keeps it."""
         layout, (outputs, final) = self.layout, self._launch(call, given)
@@ -91,14 +100,16 @@ class Fusion(Plan):
         for name in constant:
             results = outputs if name in outputs else final
             results[name] = results[name].detach()
-        memory = map(_own, map(Part.from_rows, layout.parts.memory, final.values()))
+        y, memory = iter(outputs.values()), iter(final.values())
+        if not self._gives_them_as_they_are:
+            y = map(_from_rows, layout.outputs, y)
+            memory = map(_own, map(Part.from_rows, layout.parts.memory, memory))
         state, *kept = trees.build(layout.forms.memory, memory)
         for place, value in zip(self.places, kept, strict=True):
-            if place in self._in_place:
-                paths.read(loop.roots, place).copy_(value)
+            if place in self.in_place:
+                paths.read(roots, place).copy_(value)
             else:
-                paths.write(loop.roots, place, value)
-        y = map(_from_rows, layout.outputs, outputs.values())
+                paths.write(roots, place, value)
         return trees.build(layout.output_form, y), state
 
     def _fits(self, forms: list[Any], batch: int) -> bool:
@@ -119,7 +130,7 @@ class Fusion(Plan):
         return launch(call, given)
 
     def _without_gradient(self, call: Call, given: list[Tensor]) -> tuple[list[int], list[str]]:
-        """The given tensors that no gradient reaches, and the results from which none starts.
+        """`unused` and `constant`, as in Prepared.
 
         The plain loop would not tie those to autograd, so they must not tie one call to the next.
         """

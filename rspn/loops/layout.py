@@ -112,9 +112,13 @@ class StepCircuit(Circuit):
 
     def bound(self, roots: paths.Roots, weights: Sequence[Tensor]) -> Self:
         """The circuit of one call."""
+        circuit = self.with_roots(roots)
+        circuit.outside = dict(zip(self.layout.weights, weights, strict=True))
+        return circuit
+
+    def with_roots(self, roots: paths.Roots) -> Self:
         circuit = object.__new__(type(self))
-        vars(circuit).update(vars(self))
-        circuit.nodes, circuit.outside = roots, dict(zip(self.layout.weights, weights, strict=True))
+        circuit.__dict__ = vars(self) | {"nodes": roots}
         return circuit
 
     def private_copy(self) -> Self:

@@ -1,8 +1,8 @@
 """Running a loop by kernel: finding or making the plan for each call of one step."""
 
 import functools
-import threading
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 from rspn.engine.stage import LARGEST_AUTO
@@ -13,18 +13,17 @@ from rspn.loops.loop import GIVEN, STARTED, ZEROED, Loop, Request
 from rspn.loops.pacing import Pacing
 from rspn.loops.padding import NeedsOwnKernel, PaddedFusion, with_free_length
 from rspn.loops.plain import run_plain
-from rspn.loops.plans import Plan, Refusal, Start
+from rspn.loops.plans import Plan, Refusal, Start, lock
 from rspn.loops.rehearsal import Rehearsal
+from rspn.loops.repeat import Repeat, may_repeat
 
 PLANS_KEPT = 64
+REPEATS_KEPT = 4
 SIZES_KEPT = 1024
 BREAKS_IN_A_ROW = 3
 """Calls that break what a kernel assumes, before it is given up."""
 MOST_GENERATIONS = 3
 """Times that a step is traced again because it has come to take another branch."""
-
-_lock = threading.RLock()
-"""A rehearsal or a trace puts tensors of its own into the step's objects for a while."""
 
 
 class Planner:
@@ -35,14 +34,28 @@ class Planner:
         self._padded: deque[Fusion] = deque(maxlen=PLANS_KEPT)
         self._by_size = functools.lru_cache(SIZES_KEPT)(lambda *_: deque[Plan](maxlen=PLANS_KEPT))
         self._pacing = Pacing()
+        self._repeats: deque[Repeat] = deque(maxlen=REPEATS_KEPT)
+        self._latest: tuple[Any, ...] = ()
+        """The latest call that could be repeated. It gets a Repeat if it comes again."""
 
-    def run(self, request: Request) -> tuple[Any, Any]:
-        """The outputs and the state."""
+    def repeated(self, loop: Loop, state: Any) -> tuple[Any, Any] | None:
+        """The outputs and the state, if the call is just like recent ones."""
+        if loop.lengths is None and loop.reset is None:
+            for repeat in tuple(self._repeats):
+                try:
+                    if results := repeat.run(loop, state):
+                        return results
+                except NotFusable:
+                    break
+        return None
+
+    def run(self, request: Request, start: Start | None = None) -> tuple[Any, Any]:
+        """The outputs and the state. `start` is the plan that has brought the call so far."""
         loop, state, places = request.loop, request.state, None
         plan: Plan | None = None
         try:
             while not isinstance(plan, Start):
-                with _lock:
+                with lock:
                     plan, found = self._plan(request)
                 places = plan.places if plan.knows_places else None
                 if isinstance(plan, Refusal):
@@ -50,7 +63,7 @@ class Planner:
                 if isinstance(plan, Fusion):
                     if request.is_auto and plan.weights > LARGEST_AUTO:
                         break
-                    if results := self._run_kernel(plan, found, request):
+                    if results := self._run_kernel(plan, found, request, start):
                         return results
         except NotFusable as refusal:
             if getattr(refusal, "kind", "") != "error":  # PyTorch words that best, at its line
@@ -62,8 +75,10 @@ class Planner:
     def _run_after(self, start: Start, request: Request) -> tuple[Any, Any]:
         loop, state = request.loop, request.state
         if start.zeros:
-            return self.run(request._replace(state=start.with_zeros(loop, state), stage=ZEROED))
-        with _lock:
+            return self.run(
+                request._replace(state=start.with_zeros(loop, state), stage=ZEROED), start
+            )
+        with lock:
             first, state = run_plain(loop.between(0, 1), state, start.places)
         if loop.steps == 1:
             return first, state
@@ -72,22 +87,29 @@ class Planner:
         )
         return trees.joined([first, rest], 1), state
 
-    def _run_kernel(self, plan: Fusion, found: Any, request: Request) -> tuple[Any, Any] | None:
+    def _run_kernel(
+        self, plan: Fusion, found: Any, request: Request, start: Start | None
+    ) -> tuple[Any, Any] | None:
         """None if the plan proves wrong for this call, which must then be planned again."""
         loop, state = request.loop, request.state
         try:
-            with _lock:
+            with lock:
                 prepared = plan.prepare(loop, *found)
-            return plan.run(loop, *prepared)
+            if request.stage != STARTED and may_repeat(plan, loop, prepared.call, start):
+                if self._latest == (latest := (plan, prepared.call.job)):
+                    with suppress(AttributeError, TypeError):  # a PyTorch whose guards differ
+                        self._repeats.appendleft(Repeat(plan, loop, state, prepared, start))
+                self._latest = latest
+            return plan.run(loop.roots, prepared.call, prepared.given, prepared.constant)
         except NeedsOwnKernel:
             pass
         except MixesSamples as refusal:
             if plan.layout.is_whole:
                 raise
-            with _lock:
+            with lock:
                 self._keep(self._fusion(Rehearsal(loop, state), refusal), loop)
         except BrokenCheck as broken:
-            with _lock:
+            with lock:
                 self._keep(self._after_break(plan, broken, request), loop)
         return None
 
@@ -114,6 +136,7 @@ class Planner:
         return self._by_size(loop.batch, *[tensor.shape for tensor in context])
 
     def _keep(self, plan: Plan, loop: Loop) -> None:
+        self._repeats.clear()
         if isinstance(plan, Fusion) and not plan.layout.is_whole:
             (self._padded if isinstance(plan, PaddedFusion) else self._fusions).appendleft(plan)
         else:

@@ -1,5 +1,6 @@
 """What to do with a call of `scan`, decided once for as long as the step stays as it is."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from rspn.loops import trees
 from rspn.loops.loop import Loop
 from rspn.loops.rehearsal import Rehearsal
 
+lock = threading.RLock()
+"""A rehearsal or a trace puts tensors of its own into the step's objects for a while."""
 _LASTING = (guard.TYPE, guard.IS, guard.HOOKED, guard.ANY)
 
 
@@ -60,6 +63,7 @@ class Start(Plan):
 
     def __init__(self, rehearsal: Rehearsal, stage: int, zeros: dict[int, Any] | None) -> None:
         self.places, self.zeros, self._stage = rehearsal.places, zeros, stage
+        self.is_from_none = rehearsal.state is None and list(zeros or ()) == [0]
         tensors = {
             path: value
             for path, value in rehearsal.survey.values.items()

@@ -76,13 +76,15 @@ def _run(loop: Loop, state: Any, engine: str) -> tuple[Any, Any]:
     is_inner = guard_opener.get() is not None  # a loop in a step is traced as part of that step
     if engine == "eager" or is_inner:
         return run_plain(loop, state)
+    history = _history_of(_code_of(loop.step))
+    if history.may_repeat(engine) and (results := history.planner.repeated(loop, state)):
+        return results
     device = loop.inputs[0].device
     job = Job(loop.batch, loop.steps, torch.float32, device, None, loop.steps, {})
     if obstacle := job.transform() or ("" if device.type == "cpu" else f"on {device.type}"):
         if engine == "fused":
             raise NotFusable(f"The fused engine does not run {obstacle}. Use engine='auto'.")
         return run_plain(loop, state)
-    history = _history_of(_code_of(loop.step))
     waits = engine == "auto" and not history.repays_a_kernel(loop.steps)
     if waits or (engine == "auto" and history.draws.are_repeated()):
         with history.draws.noted():
@@ -104,6 +106,10 @@ class _History:
         from rspn.loops.planner import Planner  # eager loops need none of the tracer
 
         return Planner()
+
+    def may_repeat(self, engine: str) -> bool:
+        is_fusing = "planner" in vars(self) and not torch.compiler.is_compiling()
+        return is_fusing and (engine == "fused" or not self.draws.are_repeated())
 
     def repays_a_kernel(self, steps: int) -> bool:
         """By the rule for graphs."""

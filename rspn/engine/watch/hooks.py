@@ -7,6 +7,7 @@ from torch.nn.modules import module as _module
 
 HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 GLOBAL_HOOKS = [getattr(_module, f"_global{name}") for name in HOOKS]
+_DERIVING = ("torch.nn.utils.prune", "torch.nn.utils.weight_norm")
 
 
 def has_hooks(module: torch.nn.Module, or_global: bool = True) -> bool:
@@ -17,6 +18,12 @@ def has_hooks(module: torch.nn.Module, or_global: bool = True) -> bool:
         or module._backward_hooks
         or module._backward_pre_hooks
     )
+
+
+def only_derive_weights(module: torch.nn.Module) -> bool:
+    """Whether its hooks are all PyTorch's own for pruning or weight norm, and so part of its step."""
+    own = [hook for name in HOOKS for hook in getattr(module, name).values()]
+    return not any(GLOBAL_HOOKS) and all(type(hook).__module__ in _DERIVING for hook in own)
 
 
 def call_step(node: Any, inputs: Any, state: Any) -> Any:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 import torch
 
 from rspn.engine.watch.guard import Guard, Watch
-from rspn.engine.watch.hooks import has_hooks
+from rspn.engine.watch.hooks import has_hooks, only_derive_weights
 from rspn.engine.watch.kinds import FOLLOWED, is_library
 from rspn.engine.watch.paths import MISSING
 from rspn.engine.watch.survey import TABLES, Survey
@@ -96,7 +96,7 @@ class Observer:
 
     def _on_module(self, module: Any) -> None:
         name = type(module).__name__
-        if has_hooks(module):
+        if has_hooks(module) and not only_derive_weights(module):
             self.survey.refuse(f"The {name} has a hook, which a kernel would not call.")
         if not self.survey.knows(module) and id(module) not in self._made:
             self.survey.refuse(f"The step reaches a {name} in a way that cannot be watched.")

@@ -12,7 +12,7 @@ import torch
 
 from rspn.engine.watch import guard, kinds
 from rspn.engine.watch.guard import Test
-from rspn.engine.watch.hooks import GLOBAL_HOOKS, has_hooks
+from rspn.engine.watch.hooks import GLOBAL_HOOKS, HOOKS, has_hooks
 from rspn.engine.watch.paths import MISSING, Fixed, Link, Path, Roots, describe, read
 from rspn.engine.watch.snapshot import Snapshot
 from rspn.errors import NotFusable
@@ -258,7 +258,9 @@ class Survey:
         own = (*path, _DICT)
         self._add_namespace(own, vars(item), "entry", path)
         if isinstance(item, torch.nn.Module):
-            self._require(own, guard.HOOKED, has_hooks(item, or_global=False))
+            self._require(own, guard.HOOKED, hooked := has_hooks(item, or_global=False))
+            for name in HOOKS if hooked else ():
+                self._require((*own, Link("item", name)), guard.LISTED, list(vars(item)[name]))
             for table in sorted(TABLES):
                 self._add_namespace((*own, Link("item", table)), vars(item)[table], "entry", path)
             if isinstance(item, Node) or kinds.home_of(kind).startswith("rspn."):
