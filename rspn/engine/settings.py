@@ -38,6 +38,10 @@ class Settings:
             if not setting.watch.changed():
                 return setting
         watch = Watch(self._circuit.nodes, Guard(_same_modules(self._circuit)))
+        if watch.changed():
+            raise NotFusable(
+                "A node holds a module that keeps its own weights, as TorchScript does."
+            )
         self._recent.appendleft(setting := Setting(watch, weight_slots(self._circuit), {}))
         return setting
 

@@ -105,9 +105,11 @@ class Rehearsal:
             snapshot, roots = second.observer.survey.snapshot, self.loop.roots
             between = [first.state, *map(snapshot.value_before, self.places)]
             later = [second.state, *(paths.read(roots, place) for place in self.places)]
+            self._check_weights(first)
             self._check_steady(second, between, later)
             self.later, self.output = trees.mapped(Tensor.clone, later), second.output
-        self.in_place = [p for p in second.changes.overwritten if p not in second.changes.assigned]
+        assigned = [*first.changes.assigned, *second.changes.assigned]
+        self.in_place = [place for place in self.places if place not in assigned]
         self._grows = bool(first.changes.resized)
         self._first_differs = first.observer.lines.keys() != second.observer.lines.keys()
 
@@ -116,6 +118,8 @@ class Rehearsal:
         x, state, context = trees.mapped(Tensor.clone, [loop.input_at(time), state, loop.context])
         survey = self._learned = Survey(loop.roots, self._learned.lessons)
         undo.callback(survey.snapshot.undo)
+        for kind in trees.classes(trees.flatten([x, state, context])[1]):
+            survey.learn_class(kind)
         try:
             with Observer(survey) as observer:
                 result = loop.step(x, state, *context)
@@ -124,6 +128,14 @@ class Rehearsal:
             written = dict.fromkeys([*self.places, *changes.assigned, *changes.overwritten])
             self.places = [path for path in written if not paths.is_within(path[:-1], written)]
         return _Trial(observer, changes, *output_and_state(result))
+
+    def _check_weights(self, trial: _Trial) -> None:
+        survey = trial.observer.survey
+        for place in self.places:
+            if isinstance(survey.values.get(place), torch.nn.Parameter):
+                name = survey.describe(place)
+                line = line_naming(name.rpartition(".")[2], trial.observer)
+                raise NotFusable(f"The step writes to the parameter {name}.{line}")
 
     def _check_steady(self, trial: _Trial, before: Sequence[Any], after: Sequence[Any]) -> None:
         survey = trial.observer.survey

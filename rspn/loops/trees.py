@@ -1,15 +1,13 @@
 """Tensors nested in tuples, lists, dicts and records."""
 
 import dataclasses
-import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributions import Distribution
 
-from rspn.engine.watch.kinds import is_value
+from rspn.engine.watch.kinds import is_transparent, is_value
 from rspn.engine.watch.paths import Fixed
 
 Form = Any
@@ -50,6 +48,19 @@ def foreign_objects(form: Form) -> list[Any]:
     return [held.value] if kind is Fixed else [o for p in parts or () for o in foreign_objects(p)]
 
 
+def classes(form: Form) -> list[type]:
+    return (
+        [] if form is Tensor else [form[0], *(c for part in form[2] or () for c in classes(part))]
+    )
+
+
+def _is_record(item: Any) -> bool:
+    """A plain object that holds tensors, as a distribution does."""
+    kind = type(item)
+    is_plain = is_transparent(kind) and not callable(item) and not getattr(kind, "__slots__", ())
+    return is_plain and any(map(torch.is_tensor, getattr(item, "__dict__", {}).values()))
+
+
 def _form_of(tree: Any, leaves: list[Tensor]) -> Form:
     if isinstance(tree, Tensor):
         leaves.append(tree)
@@ -61,10 +72,10 @@ def _form_of(tree: Any, leaves: list[Tensor]) -> Form:
         parts = tree
     elif is_value(tree):
         return kind, tree, None
-    elif isinstance(tree, types.SimpleNamespace | Distribution):
-        parts = vars(tree)
     elif dataclasses.is_dataclass(kind):
         parts = {field.name: getattr(tree, field.name) for field in dataclasses.fields(kind)}
+    elif _is_record(tree):
+        parts = vars(tree)
     else:
         return Fixed, Fixed(tree), None
     return kind, list(parts), [_form_of(part, leaves) for part in parts.values()]

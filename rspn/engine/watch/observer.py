@@ -1,29 +1,24 @@
 """Following a step's Python line by line, to learn what it can read."""
 
-import dis
 import functools
 import gc
-import linecache
-import re
 import sys
 import traceback
 import types
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePath
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 
 from rspn.engine.watch.guard import Guard, Watch
 from rspn.engine.watch.hooks import has_hooks, only_derive_weights
 from rspn.engine.watch.kinds import FOLLOWED, is_library
+from rspn.engine.watch.lines import Line, lines_of, quoted
 from rspn.engine.watch.paths import MISSING
 from rspn.engine.watch.survey import TABLES, Survey
 from rspn.errors import NotFusable
 
-_BY_ANY_NAME = frozenset(["getattr", "vars", "__dict__", "__getattribute__", "attrgetter"])
 _EFFECTS = frozenset(["print", "open", "input", "breakpoint", "eval", "exec", "globals"])
 _UNFOLLOWED = (
     *("rspn.engine", "rspn.graph", "rspn.loops"),
@@ -35,13 +30,6 @@ _PLUMBING = {
     *("_wrapped_call_impl", "_call_impl"),
 }
 """Methods of Module that touch only the attribute which their caller names."""
-
-
-class _Line(NamedTuple):
-    attributes: set[str]
-    globals: set[str]
-    imports: set[str]
-    cells: set[str]
 
 
 class Observer:
@@ -105,21 +93,19 @@ class Observer:
     def _on_line(self, frame: types.FrameType, event: str, _: Any) -> Any:
         if event == "line":
             try:
-                self._before(frame, _lines_of(frame.f_code)[frame.f_lineno])
+                self._before(frame, lines_of(frame.f_code)[frame.f_lineno])
             except NotFusable as refusal:
                 raise self._refuse(refusal, frame) from None
         return self._on_line
 
-    def _before(self, frame: types.FrameType, line: _Line) -> None:
+    def _before(self, frame: types.FrameType, line: Line) -> None:
         survey, scope = self.survey, frame.f_globals
-        by_any_name = not _BY_ANY_NAME.isdisjoint([*line.globals, *line.attributes])
-        survey.learn_names(line.attributes - TABLES)
+        tables = line.attributes & TABLES
+        survey.learn_names(line.attributes - tables)
         if is_library(scope.get("__name__") or ""):
             # It looks into its own variables, and not into the whole of a user's model.
-            for item in (
-                list(frame.f_locals.values()) if by_any_name or line.attributes & TABLES else ()
-            ):
-                survey.learn_object(item, None if by_any_name else line.attributes & TABLES)
+            for item in list(frame.f_locals.values()) if line.opened or tables else ():
+                survey.learn_object(item, None if line.opened else tables)
             return
         self.lines[frame.f_code, frame.f_lineno] = None
         for name in sorted(line.globals):
@@ -129,8 +115,12 @@ class Observer:
                 survey.learn_global(scope, name)
         for name in sorted(line.imports & sys.modules.keys()):
             survey.learn_global(sys.modules, name)
-        if by_any_name or line.attributes & TABLES:
-            survey.learn_everything()
+        for name in sorted(line.opened | ({""} if tables else set())):
+            item = _value_of(name, frame)
+            if item is MISSING:
+                survey.learn_everything()
+            else:
+                survey.learn_object(item)
 
     def _refuse(self, refusal: NotFusable, frame: types.FrameType) -> NotFusable:
         self._refusal = NotFusable(f"{refusal}{_first_of_users(traceback.walk_stack(frame))}")
@@ -157,6 +147,12 @@ def observed(survey: Survey, watch: Watch | None) -> Iterator[Observer]:
         raise NotFusable(f"A step changes {survey.describe(written[0])}; it must be pure.")
 
 
+def _value_of(dotted: str, frame: types.FrameType) -> Any:
+    first, *rest = dotted.split(".")
+    item = frame.f_locals.get(first, frame.f_globals.get(first, MISSING))
+    return functools.reduce(lambda holder, name: getattr(holder, name, MISSING), rest, item)
+
+
 def _is_unset(value: object) -> bool:
     return value is None or value is MISSING
 
@@ -169,47 +165,14 @@ def users_line(error: BaseException) -> str:
 def line_naming(name: str, observer: Observer) -> str:
     """The last line of users' code that ran and has `name` in it, to end a message."""
     for code, number in reversed(observer.lines):
-        if name in set().union(*_lines_of(code)[number]):
-            return _quoted(code, number)
+        if name in set().union(*lines_of(code)[number]):
+            return quoted(code, number)
     return ""
-
-
-def _quoted(code: types.CodeType, number: int) -> str:
-    text = linecache.getline(code.co_filename, number).strip()
-    return f" See {PurePath(code.co_filename).name}:{number}{f': {text}' if text else '.'}"
 
 
 def _first_of_users(frames: Any) -> str:
     for frame, number in frames:
         home = frame.f_globals.get("__name__") or ""
         if not is_library(home) and home not in FOLLOWED:
-            return _quoted(frame.f_code, number)
+            return quoted(frame.f_code, number)
     return ""
-
-
-@functools.lru_cache(maxsize=4096)
-def _lines_of(code: types.CodeType) -> dict[int, _Line]:
-    lines: dict[Any, _Line] = defaultdict(lambda: _Line(set(), set(), set(), set()))
-    instructions = list(dis.get_instructions(code))
-    for index, instruction in enumerate(instructions):
-        line = lines[instruction.positions and instruction.positions.lineno]
-        operation, name = instruction.opname, instruction.argval
-        if not isinstance(name, str) or (
-            name == "getattr" and _is_literal(instructions[index + 1 :])
-        ):
-            continue
-        if operation == "IMPORT_NAME":
-            line.imports.add(name)
-        elif operation.endswith("_DEREF"):
-            line.cells.add(name)
-        elif operation.endswith(("_GLOBAL", "_NAME")):
-            line.globals.add(name)
-        elif operation.endswith(("_ATTR", "_METHOD", "_CONST", "_FROM")) and name.isidentifier():
-            line.attributes.add(name)
-    return lines
-
-
-def _is_literal(arguments: list[dis.Instruction]) -> bool:
-    """Whether a call of `getattr` goes on as `(a.b, "name")` or `(a.b, "name", constant)`."""
-    operations = " ".join(instruction.opname for instruction in arguments[:12])
-    return bool(re.match(r"LOAD_\w+( LOAD_ATTR)* LOAD_CONST( LOAD_CONST)? (PRE)?CALL", operations))

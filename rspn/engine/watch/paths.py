@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
+from torch.jit import ScriptModule
+
 
 class _Missing:
     def __repr__(self) -> str:
@@ -55,7 +57,8 @@ class Link(NamedTuple):
         if self.kind in ("item", "entry"):
             holder.pop(self.key) if value is MISSING else holder.__setitem__(self.key, value)
         else:
-            plain: Any = type if self.kind == "class" else object
+            plain: Any = type if self.kind == "class" else object  # which passes over `frozen`
+            plain = type(holder) if isinstance(holder, ScriptModule) else plain
             if value is MISSING:
                 plain.__delattr__(holder, self.key)
             else:

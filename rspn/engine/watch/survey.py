@@ -74,6 +74,8 @@ class Survey:
         self._paths: dict[int, Path] = {}
         self._namespaces: list[_Namespace] = []
         self._open: set[Path] = set()
+        self._opening: Any = None
+        self._unwatched: dict[str, str] = {}
         self.lessons: list[Lesson] = []
         self._weights = {id(read(roots, path)): path for path in weights}
         self._require((Link("fixed", Fixed(GLOBAL_HOOKS)),), guard.ANY, any(GLOBAL_HOOKS))
@@ -93,6 +95,8 @@ class Survey:
         if new := sorted(set(names) - self.names):
             self.lessons.append(lambda survey: survey.learn_names(new))
             self.names.update(new)
+            for name in self._unwatched.keys() & new:
+                self.refuse(self._unwatched[name])
             for namespace in list(self._namespaces):
                 self._follow_names(namespace, new)
 
@@ -102,13 +106,21 @@ class Survey:
             self.lessons.append(lambda survey: survey.learn_global(scope, name))
             self._follow(start, scope, link)
 
+    def learn_class(self, kind: type) -> None:
+        if not self.knows(kind) and not kinds.is_library(kinds.home_of(kind)):
+            self.lessons.append(lambda survey: survey.learn_class(kind))
+            self._visit_class(kind)
+
     def learn_object(self, item: Any, tables: Collection[str] | None = None) -> None:
         """Any attribute of `item` may be read, or any entry in these `tables` of a module's."""
         owner = self._paths.get(id(item))
         for namespace in [n for n in self._namespaces if n.owner == owner] if owner else ():
             is_named = tables is None or namespace.path[-1].key in tables
-            if is_named and not isinstance(item, types.ModuleType):
+            if is_named and not self._is_librarys(namespace):
                 self._open_up(namespace.path)
+        if owner and tables is None and not isinstance(item, type):
+            for base in type(item).__mro__:
+                self.learn_object(base)
 
     def learn_everything(self) -> None:
         """Any attribute of any object so far may be read, as by `getattr`."""
@@ -142,7 +154,11 @@ class Survey:
         self._tests.append(Test(path, condition, constants))
 
     def _refuse(self, path: Path, what: str) -> None:
-        self.refuse(f"The step reads {self.describe(path)}, {what}.")
+        reason = f"The step reads {self.describe(path)}, {what}."
+        if self._opening is None or len(self.values) >= MOST_VALUES:
+            self.refuse(reason)
+        else:
+            self._unwatched[self._opening] = reason
 
     def _follow(self, start: Path, holder: Any, link: Link) -> None:
         path = (*start, link)
@@ -202,6 +218,8 @@ class Survey:
                 self._follow(path, item, Link("attribute", name))
         elif kind is types.FunctionType:
             self._visit_function(path, item)
+        elif isinstance(item, torch.jit.ScriptModule):
+            self._visit_script(path, item)
         elif kind is types.MappingProxyType:
             self._visit_items(path, item)
         elif not kinds.is_transparent(kind):
@@ -219,6 +237,16 @@ class Survey:
             self._add_namespace((*path, _DICT), vars(function), "entry", path)
         for name in parts:
             self._follow(path, function, Link("attribute", name))
+
+    def _visit_script(self, path: Path, module: Any) -> None:
+        """TorchScript keeps a module's attributes itself, and may read any of them."""
+        script = vars(module).get("_actual_script_module", module)
+        self._require(path, guard.IS, module)
+        self._require((*path, _DICT), guard.HOOKED, has_hooks(module, or_global=False))
+        names = {*script._concrete_type.get_attributes(), "training"} - {"_is_full_backward_hook"}
+        names.update(*(getattr(script, table).keys() for table in TABLES))
+        for name in sorted(names):
+            self._follow(path, module, Link("attribute", name))
 
     def _visit_items(self, path: Path, item: Any) -> None:
         keys: list[Any]
@@ -271,15 +299,24 @@ class Survey:
         namespace = _Namespace(path, holder, kind, list(table), owner)
         self._namespaces.append(namespace)
         self.snapshot.keep_keys(path, holder, kind, namespace.keys)
-        self._follow_names(
-            namespace, _public(namespace.keys) if path in self._open else sorted(self.names)
-        )
+        if path in self._open:
+            self._follow_all(namespace)
+        else:
+            self._follow_names(namespace, sorted(self.names))
 
     def _follow_names(self, namespace: _Namespace, names: Iterable[Any]) -> None:
         present, in_library = set(namespace.keys) - _BOOKKEEPING, self._is_librarys(namespace)
         for link in [Link(namespace.kind, name) for name in names if name in present]:
             if not (in_library and _is_harmless(link.read(namespace.holder))):
                 self._follow(namespace.path, namespace.holder, link)
+
+    def _follow_all(self, namespace: _Namespace) -> None:
+        """What cannot be watched, such as a logger beside the weights, matters once it is named."""
+        outer = self._opening
+        for name in [key for key in namespace.keys if not str(key).startswith("__")]:
+            self._opening = outer or (None if name in self.names else name)
+            self._follow_names(namespace, [name])
+        self._opening = outer
 
     def _is_librarys(self, namespace: _Namespace) -> bool:
         module = self.values.get(namespace.owner)
@@ -290,11 +327,7 @@ class Survey:
             self.lessons.append(lambda survey: survey._open_up(path))
             self._open.add(path)
             for namespace in [n for n in self._namespaces if n.path == path]:
-                self._follow_names(namespace, _public(namespace.keys))
-
-
-def _public(names: list[Any]) -> list[Any]:
-    return [name for name in names if not str(name).startswith("__")]
+                self._follow_all(namespace)
 
 
 def _is_harmless(item: Any) -> bool:
