@@ -43,6 +43,28 @@ def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
     return v * (g / torch.norm_except_dim(v, 2, dim))
 
 
+def _batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """With the running statistics updated in the open, so that a scan can carry them."""
+    if training and running_mean is not None and running_var is not None:
+        others = [0, *range(2, input.ndim)]
+        with torch.no_grad():
+            running_mean.lerp_(input.mean(others), momentum)
+            running_var.lerp_(input.var(others), momentum)
+        running_mean = running_var = None
+    return functional.batch_norm(
+        input, running_mean, running_var, weight, bias, training, momentum, eps
+    )
+
+
 MOST_SQUARINGS = 12
 
 
@@ -89,6 +111,7 @@ SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     functional.one_hot: _one_hot,
     functional.scaled_dot_product_attention: _attention,
     functional.bilinear: _bilinear,
+    functional.batch_norm: _batch_norm,
     torch.cdist: _distances,
     torch._weight_norm: _weight_norm,
     torch.lstm: _without_mkldnn(torch.lstm),

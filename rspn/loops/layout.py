@@ -18,8 +18,6 @@ from rspn.loops.loop import output_and_state
 
 WHOLE = -1
 """For a step that mixes samples, the whole batch is one sample of the kernel's."""
-_STATISTICS = ("running_mean", "running_var")
-"""Batch norm refuses these if they need a gradient, as any other state does in a trace."""
 
 
 class Part(NamedTuple):
@@ -178,10 +176,6 @@ class StepCircuit(Circuit):
 def take_step(roots: Any, layout: Layout, tensors: Parts, batch: int) -> tuple[Any, list[Any]]:
     """The output and the next memory, with `tensors` in place of those that the step would find."""
     x, (state, *kept), context = map(trees.build, layout.forms[:3], tensors[:3])
-    kept = [
-        value.detach() if place[-1].key in _STATISTICS and torch.is_tensor(value) else value
-        for place, value in zip(layout.places, kept, strict=True)
-    ]
     values = [*kept, *tensors.found, *[batch] * len(layout.sizes)]
     roots = copy.copy(roots)
     places = [*layout.places, *layout.found, *layout.sizes]

@@ -1,5 +1,6 @@
 """One call of `scan`: its checked arguments."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,6 +31,12 @@ class Loop(NamedTuple):
     @property
     def roots(self) -> dict[str, Any]:
         return {"step": self.step}
+
+    @property
+    def code(self) -> Any:
+        """What the step shares with a fresh lambda, or with a method of another instance."""
+        step = self.step.func if isinstance(self.step, functools.partial) else self.step
+        return getattr(getattr(step, "__func__", step), "__code__", None) or type(step)
 
     def input_at(self, time: int) -> Any:
         return trees.build(self.input_form, [part[:, time] for part in self.inputs])

@@ -1,12 +1,14 @@
 """The Python loop that `scan` equals."""
 
+import functools
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rspn.engine.watch import Observer, Survey, paths
+from rspn.engine.watch import Guard, Observer, Survey, guard, paths
 from rspn.errors import InputError
 from rspn.loops import trees
 from rspn.loops.loop import Loop, output_and_state
@@ -66,6 +68,10 @@ class _Masked:
     def _first_step(self, x: Any, state: Any) -> tuple[list[Any], tuple[Any, list[Any]]]:
         """The memory before it, and its results."""
         loop = self._loop
+        seen = _places_seen(loop.code)
+        if self._places is None:
+            known = (places for test, places in tuple(seen) if test.read(loop.roots) is not None)
+            self._places = next(known, None)
         if self._places is not None:
             first = [state, *self._kept()]
             return first, self._step(x, first, keep=True)
@@ -75,7 +81,9 @@ class _Masked:
         output, following = output_and_state(result)
         changes = survey.snapshot.changes()
         written = dict.fromkeys([*changes.assigned, *changes.overwritten])
-        self._places = [p for p in written if trees.flatten(paths.read(loop.roots, p))[0]]
+        self._places = [path for path in written if _holds_state(paths.read(loop.roots, path))]
+        test = guard.lasting(survey.tests(), changes.paths(), int | str | None)
+        seen.appendleft((test, self._places))
         first = [state, *map(survey.snapshot.value_before, self._places)]
         return first, (output, [following, *self._kept()])
 
@@ -99,6 +107,16 @@ class _Masked:
     def _put(self, kept: Sequence[Any]) -> None:
         for path, value in zip(self._places or (), kept, strict=True):
             paths.write(self._loop.roots, path, value)
+
+
+@functools.lru_cache(maxsize=256)
+def _places_seen(code: Any) -> deque[tuple[Guard, Sequence[paths.Path]]]:
+    """Observing a step takes milliseconds, so what was found is kept."""
+    return deque(maxlen=8)
+
+
+def _holds_state(value: Any) -> bool:
+    return any(not isinstance(part, torch.nn.Parameter) for part in trees.flatten(value)[0])
 
 
 def _chosen(mask: Tensor, chosen: list[Any], others: list[Any], or_others: bool = False) -> Any:

@@ -13,7 +13,6 @@ from rspn.loops.rehearsal import Rehearsal
 
 lock = threading.RLock()
 """A rehearsal or a trace puts tensors of its own into the step's objects for a while."""
-_LASTING = (guard.TYPE, guard.IS, guard.HOOKED, guard.ANY)
 
 
 class Plan:
@@ -39,12 +38,7 @@ class Refusal(Plan):
         self.reason, self.places = reason, rehearsal.places
         self.knows_places = not rehearsal.refusal
         self._signature = self._signature_of(rehearsal.loop, rehearsal.state)
-        self.guard = Guard(
-            test
-            for test in rehearsal.survey.tests()
-            if not paths.is_within(test.path, self.places)
-            and (test.condition in _LASTING or _is_switch(test))
-        )
+        self.guard = guard.lasting(rehearsal.survey.tests(), self.places)
 
     def match(self, loop: Loop, state: Any, stage: int) -> Any:
         alike = self._signature_of(loop, state) == self._signature
@@ -52,10 +46,6 @@ class Refusal(Plan):
 
     def _signature_of(self, loop: Loop, state: Any) -> Any:
         return _call_signature(loop._replace(context=()), trees.flatten(state)[0])
-
-
-def _is_switch(test: guard.Test) -> bool:
-    return test.condition == guard.SAME and isinstance(test.constants[0], bool | str)
 
 
 class Start(Plan):

@@ -76,7 +76,7 @@ def _run(loop: Loop, state: Any, engine: str) -> tuple[Any, Any]:
     is_inner = guard_opener.get() is not None  # a loop in a step is traced as part of that step
     if engine == "eager" or is_inner:
         return run_plain(loop, state)
-    history = _history_of(_code_of(loop.step))
+    history = _history_of(loop.code)
     if history.may_repeat(engine) and (results := history.planner.repeated(loop, state)):
         return results
     device = loop.inputs[0].device
@@ -125,11 +125,6 @@ class _History:
 
 
 _history_of = functools.lru_cache(maxsize=256)(_History)
-
-
-def _code_of(step: Any) -> Any:
-    step = step.func if isinstance(step, functools.partial) else step
-    return getattr(getattr(step, "__func__", step), "__code__", None) or type(step)
 
 
 def _raise(refusal: NotFusable) -> None:

@@ -8,7 +8,7 @@ import functools
 import pytest
 import torch
 from torch import nn
-from torch.nn.utils import parametrizations, parametrize
+from torch.nn.utils import parametrizations, parametrize, prune
 
 import rspn
 from tests.loops.support import assert_same, fused, plain, with_gradients
@@ -63,6 +63,10 @@ def a_clock(self, x):
     return x * self.time
 
 
+def batch_norm(self, x):
+    return self.norm(x).sin()
+
+
 def batch_statistics(self, x):
     self.total = 0.9 * self.total + x.mean(0).detach()
     return x - self.total
@@ -76,12 +80,14 @@ def kept(cell):
         cell.unset,
         [*cell.line],
         cell.time,
+        [*cell.norm.buffers()],
         getattr(cell, "fired", 0),
     ]
 
 
 @pytest.mark.parametrize(
-    "habit", [lazily, in_place, in_a_tuple, from_none, in_a_deque, a_clock, batch_statistics]
+    "habit",
+    [lazily, in_place, in_a_tuple, from_none, in_a_deque, a_clock, batch_norm, batch_statistics],
 )
 def test_attributes_are_carried_and_left_as_the_plain_loop_leaves_them(habit):
     cell, x, found = Keeps(habit), torch.randn(5, 4, 3), []
@@ -207,3 +213,85 @@ def test_torch_compile_leaves_fusion_on():
         return net(layer(x.sin())[0] * 2)[0]["h"].cos()
 
     assert_same(lambda f: f(x), layer.parameters(), [torch.compile(model, backend="eager"), model])
+
+
+class Settings(nn.Module):
+    """It finds its parts by computed names, beside things that cannot be watched."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer0, self.layer1, self.activation = nn.Linear(3, 3), nn.Linear(3, 3), "tanh"
+        self.lines = iter([])
+
+    def forward(self, x):
+        for index in range(2):
+            x = getattr(torch, self.activation)(getattr(self, f"layer{index}")(x))
+        return x.to(next(self.parameters()).device)
+
+
+MODULES = {
+    "pruned": lambda: prune.random_unstructured(nn.Linear(3, 3), "weight", 0.5),
+    "spectral norm": lambda: parametrizations.spectral_norm(nn.Linear(3, 3)).eval(),
+    "TorchScript": lambda: torch.jit.script(nn.Sequential(nn.Linear(3, 3), nn.Tanh())),
+    "computed names": Settings,
+}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_modules_of_other_kinds(name):
+    module, x = MODULES[name](), torch.randn(5, 4, 3)
+    for _ in range(4):  # by then the call is only repeated
+        assert_same(
+            lambda loop: loop(lambda x, h: (h, module(x + h)), x, x[:, 0]), module.parameters()
+        )
+        next(module.parameters()).data.mul_(0.9)
+
+
+def test_an_object_as_state():
+    class State:
+        decay = 0.5
+
+        def __init__(self, h):
+            self.h = h
+
+    x = torch.randn(5, 4, 3, requires_grad=True)
+    for State.decay in (0.5, 0.9):
+        step = lambda x, state: (state.h, State(state.decay * state.h + x))  # noqa: E731
+        assert_same(lambda loop: loop(step, x, State(x[:, 0]))[0], [x])  # noqa: B023
+
+
+def test_a_step_that_clamps_its_parameters_runs_eagerly():
+    layer, x = nn.Linear(3, 3), torch.randn(5, 4, 3)
+    before = layer.weight.clone()
+
+    def step(x, h):
+        layer.weight.data.clamp_(-0.1, 0.1)
+        return layer(x), h
+
+    with pytest.raises(rspn.NotFusable, match=r"writes to the parameter layer\.weight"):
+        fused(step, x)
+    assert torch.equal(layer.weight, before)
+
+
+@pytest.mark.parametrize("change", ["value", "gradient", "batch", "state", "cell", "mode"])
+def test_a_change_after_a_call_has_come_to_be_repeated(change):
+    things = {"cell": nn.GRUCell(3, 2), "gain": 1.0, "x": torch.randn(5, 4, 3), "state": None}
+
+    def model(loop):
+        cell, gain, x, state = things.values()
+        return loop(lambda x, h: (gain * cell(x, h),) * 2, x, state)
+
+    for _ in range(3):
+        model(fused)
+    if change == "mode":
+        with torch.no_grad():
+            assert not model(fused)[0].requires_grad
+    things |= {
+        "value": {"gain": 2.0},
+        "gradient": {"x": things["x"].clone().requires_grad_()},
+        "batch": {"x": torch.randn(6, 4, 3)},
+        "state": {"state": torch.randn(5, 2)},
+        "cell": {"cell": nn.GRUCell(3, 2)},
+    }.get(change, {})
+    leaves = [*things["cell"].parameters(), *[things["x"]] * things["x"].requires_grad]
+    assert_same(model, leaves)

@@ -126,6 +126,13 @@ def test_second_derivatives_checkpoints_and_torch_func(x):
     torch.testing.assert_close(found, slope(plain)[0])
 
 
+def test_lengths_under_torch_func(x):
+    def total(gain):
+        return rspn.scan(lambda x, h: twice(h + x * gain), x, 0 * x[:, 0], lengths=[1] * 5)[1].sum()
+
+    torch.testing.assert_close(torch.func.grad(total)(torch.ones(())), x[:, 0].sum())
+
+
 def test_a_seed_reproduces_the_first_call_too(x):
     results = []
     for seed in (1, 1, 2):

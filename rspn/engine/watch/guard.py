@@ -52,6 +52,8 @@ class Guard:
     def __init__(self, tests: Iterable[Test] = (), holes: Sequence[Path] = ()) -> None:
         self.tests: dict[tuple[Path, str], Test] = {}
         self.holes = list(holes)
+        self.untested: list[Path] = []
+        """Values that a refused step was seen to change."""
         self.include(tests)
 
     def include(self, tests: Iterable[Test]) -> None:
@@ -67,6 +69,17 @@ class Guard:
             if not is_within(test.path, free):
                 source.require(test)
         self.read = source.function(self.holes)
+
+
+def lasting(tests: Iterable[Test], written: Sequence[Path], switches: Any = bool | str) -> Guard:
+    """A loose guard: of types, code, hooks and values of the `switches` types, but no others."""
+    return Guard(
+        test
+        for test in tests
+        if not is_within(test.path, written)
+        if test.condition in (TYPE, IS, HOOKED, ANY)
+        or (test.condition == SAME and isinstance(test.constants[0], switches))
+    )
 
 
 class Watch:

@@ -21,7 +21,7 @@ def has_hooks(module: torch.nn.Module, or_global: bool = True) -> bool:
 
 
 def only_derive_weights(module: torch.nn.Module) -> bool:
-    """Whether its hooks are all PyTorch's own for pruning or weight norm, and so part of its step."""
+    """Whether its hooks are all PyTorch's own for pruning or weight norm, which can be traced."""
     own = [hook for name in HOOKS for hook in getattr(module, name).values()]
     return not any(GLOBAL_HOOKS) and all(type(hook).__module__ in _DERIVING for hook in own)
 

@@ -103,5 +103,7 @@ def contents(array: Any) -> tuple[Any, ...]:
         return form, contents(sparse._indices()), contents(sparse._values())
     with contextlib.suppress(RuntimeError, TypeError):  # the quick way, for most tensors
         return form, array.numpy().tobytes()
-    flat = array.detach().resolve_conj().flatten().contiguous()
-    return form, flat.view(torch.uint8).numpy(force=True).tobytes() if len(flat) else b""
+    with contextlib.suppress(RuntimeError, TypeError):
+        flat = array.detach().resolve_conj().flatten().contiguous()
+        return form, flat.view(torch.uint8).numpy(force=True).tobytes()
+    return form, None  # it holds no numbers of its own, as under torch.func

@@ -11,11 +11,11 @@ from typing import Any, Self
 
 import torch
 
-from rspn.engine.watch.guard import Guard, Watch
+from rspn.engine.watch.guard import Guard, Test, Watch
 from rspn.engine.watch.hooks import has_hooks, only_derive_weights
 from rspn.engine.watch.kinds import FOLLOWED, is_library
 from rspn.engine.watch.lines import Line, lines_of, quoted
-from rspn.engine.watch.paths import MISSING
+from rspn.engine.watch.paths import MISSING, Path, is_within
 from rspn.engine.watch.survey import TABLES, Survey
 from rspn.errors import NotFusable
 
@@ -137,14 +137,24 @@ def observed(survey: Survey, watch: Watch | None) -> Iterator[Observer]:
         written, tests = survey.snapshot.changes().paths(), survey.tests()
         survey.snapshot.undo()
         if watch is not None:
-            # A counter cannot make a refusal stale. What is set once, as a cache is, may lift it.
-            counters = [path for path in written if not _is_unset(survey.values.get(path))]
-            watch.guard.holes += counters
-            if Guard(tests, watch.guard.holes).read(watch.roots) is None:
-                raise NotFusable("A step reads values that differ in a copy of its node.")
-            watch.guard.include(tests)
+            _tell(
+                watch, tests, [path for path in written if not _is_unset(survey.values.get(path))]
+            )
     if written:
         raise NotFusable(f"A step changes {survey.describe(written[0])}; it must be pure.")
+
+
+def _tell(watch: Watch, tests: list[Test], counters: list[Path]) -> None:
+    """A counter cannot make a refusal stale, so it goes untested, and no later trace may read it."""
+    guard = watch.guard
+    tested = {path for path, _ in guard.tests}
+    guard.untested += [path for path in counters if path not in tested]
+    kept = [test for test in tests if not is_within(test.path, guard.untested)]
+    if Guard(kept, guard.holes).read(watch.roots) is None:
+        raise NotFusable("A step reads values that differ in a copy of its node.")
+    guard.include(kept)
+    if len(kept) < len(tests) and not counters:
+        raise NotFusable("A step reads a value that it changes in other calls.")
 
 
 def _value_of(dotted: str, frame: types.FrameType) -> Any:

@@ -123,7 +123,9 @@ def describe(roots: Roots, path: Path) -> str:
             text = getattr(link.key.value, "__name__", "")
         elif isinstance(holder, tuple) and type(link.read(holder)).__name__ == "cell":
             text = variables[link.key]
-        elif link.kind == "item" or (link.kind == "entry" and not named):
+        elif link.key not in _UNSPOKEN and (
+            link.kind == "item" or (link.kind == "entry" and not named)
+        ):
             text += f"[{link.key!r:.40}]"
         elif link.key not in _UNSPOKEN:
             text += f".{link.key}"

@@ -136,6 +136,8 @@ class Survey:
         return describe(self.roots, path)
 
     def _key_tests(self, namespace: _Namespace) -> Iterator[Test]:
+        if self._is_librarys(namespace):  # it gains names as more of it is imported
+            return
         path, before = namespace.path, namespace.keys
         if namespace.kind == "class":
             path = (*path, _DICT)
