@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import torch
 
 from rspn.engine.circuit import Circuit, Named
+from rspn.engine.conditional import guard_opener
 from rspn.engine.eager import run_eager
 from rspn.engine.eager_draws import EagerDraws
 from rspn.engine.job import Job, under_saving_hooks
@@ -173,6 +174,8 @@ class Runner:
 
     def _decided(self, engine: str, job: Job) -> tuple[str, bool]:
         """The engine to go by, and whether to fuse or capture loops."""
+        if guard_opener.get() is not None:  # a network in a step is traced as part of that step
+            return "eager", False
         try:
             return engine, engine != "eager" and self._should_fuse(engine, job)
         except (AttributeError, ImportError, TypeError) as error:

@@ -59,6 +59,8 @@ def trace(
             check_branches(program, pair, private.per_sample)
             if not indexes_samples:  # x[arange(batch), i] could reach any sample, for all it knows
                 check_samples_apart(pair, private.per_sample)
+        else:  # on the traced numbers, what went past the dispatcher would look right
+            probe = _scaled(probe[0]), _scaled(probe[1]), probe[2]
         check_against_eager(program, private, *probe, torch.empty(batch, 0, dtype=dtype))
         program.runs_users_code = bool(observer.lines)
         return program
@@ -121,6 +123,10 @@ def apart(circuit: AnyCircuit, grad: bool) -> Iterator[AnyCircuit]:
         raise NotFusable(f"The steps fail on a probe: {error!r}.{users_line(error)}") from error
     finally:
         parametrize._cache_enabled = caching
+
+
+def _scaled(named: Named) -> Named:
+    return {name: 0.9 * t if t.is_floating_point() else t for name, t in named.items()}
 
 
 def _generators() -> bytes:

@@ -11,6 +11,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import rspn
+from tests.engine.support import alone
 from tests.loops.support import assert_same, fused, plain
 
 Pair = collections.namedtuple("Pair", "h c")
@@ -147,6 +148,13 @@ def test_a_loop_in_a_step(x):
         return lambda x, h: twice(loop(lambda x, h: twice((h + x[:, None]).sin()), x, h)[1])
 
     assert_same(lambda loop: loop(inner(loop), x, x[:, 0]), [x])
+
+
+def test_a_network_in_a_step(x):
+    net = alone(rspn.nodes.GRU(3))
+    step = lambda x, h: twice(net(torch.stack([x, h], 1))[0]["node"][:, 1])  # noqa: E731
+    for _ in range(2):
+        assert_same(lambda loop: loop(step, x, x[:, 0]), [x, *net.parameters()])
 
 
 def test_auto_names_the_line_that_keeps_it_eager_once(caplog):

@@ -145,7 +145,7 @@ def observed(survey: Survey, watch: Watch | None) -> Iterator[Observer]:
 
 
 def _tell(watch: Watch, tests: list[Test], counters: list[Path]) -> None:
-    """A counter cannot make a refusal stale, so it goes untested, and no later trace may read it."""
+    """A counter cannot make a refusal stale, so it goes untested. No later trace may read it."""
     guard = watch.guard
     tested = {path for path, _ in guard.tests}
     guard.untested += [path for path in counters if path not in tested]
