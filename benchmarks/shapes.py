@@ -179,7 +179,7 @@ def cases() -> Iterator[tuple[str, Callable[[], Times]]]:
     yield from rows("Biquad", biquad, (1, 100_000), (4, 44_100))
     one, two = (functools.partial(plain_lstm, layers) for layers in (1, 2))
     yield from rows("One LSTM", one, (1, 12), (1, 256), (1, 512), (8, 384), (32, 32), (128, 256))
-    yield from rows("One LSTM", one, (1, 900), (4, 1100, 30), (32, 512, 16), (8, 256, 8))
+    yield from rows("One LSTM", one, (1, 900), (8, 256, 8), (32, 512, 16), (4, 1100, 30))
     yield from rows("Two LSTMs", two, (1, 256), (4, 256), (32, 256), (20, 400), (2, 512))
     yield from rows("Tokens", tokens, (65, 64), (65, 256), (2000, 512))
     yield from rows("Own loop", own_loop, (1, 12, 24), (16, 16, 10))

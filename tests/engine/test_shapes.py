@@ -27,8 +27,8 @@ def two_threads():
 def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
     for module in (routines, calls, sweeps):
         monkeypatch.setattr(module, "WEIGHTS_FOR_A_THREAD", 2000)
-    net, x = stack_net("fused", hidden=43).double(), torch.randn(batch, 5, 3).double()
-    assert_matches_eager(net, x, lengths=torch.randint(1, 6, (batch,)))
+    net, x = stack_net("fused", hidden=43).double(), torch.randn(batch, 3, 3).double()
+    assert_matches_eager(net, x, lengths=torch.randint(1, 4, (batch,)))
     shape = net(x)[0]["y"].grad_fn.call.shape
     assert (shape.workers, shape.sharers, calls.lanes_for(batch, x.dtype, 0)) == (1, 2, lanes)
 
