@@ -8,7 +8,7 @@ from rspn.lazy import lazy_names
 HOMES = {
     "databots.perception": ["survey"],
     "databots.novelty": ["Detector"],
-    "databots.scanning": ["scan"],
+    "databots.scanning": ["FindingsError", "scan"],
     "databots.finding": ["find"],
     "databots.watching": ["Watcher"],
     "databots.inventing": ["invent"],

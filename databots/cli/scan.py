@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Device, Hidden, Seed
+from databots.cli.options import FOUND, Accept, Device, FailOnFindings, Hidden, Seed
 from rspn.cli import Overwrite, Source, reads_tables
 
 
@@ -17,6 +17,11 @@ def scan(
     source: Source,
     out: Annotated[str | None, _path("REPORT.xlsx", "Write a report workbook.")] = None,
     json: Annotated[str | None, _path("OUT.json", "Write every row's score.")] = None,
+    marked: Annotated[
+        str | None, _path("COPY.xlsx", "Write a copy of the workbook with the cells marked.")
+    ] = None,
+    accept: Accept = None,
+    fail_on_findings: FailOnFindings = False,
     archive: Annotated[
         bool, typer.Option("--archive", help="Add sheets of the ordinary and the odd rows.")
     ] = False,
@@ -43,6 +48,8 @@ def scan(
         source,
         out=out,
         json=json,
+        marked=marked,
+        accept=accept,
         save=save,
         archive=archive,
         replay=replay,
@@ -54,5 +61,7 @@ def scan(
         **reading,
     )
     typer.echo(scanning.summary(result))
-    for path in filter(None, (out, json, save)):
+    for path in filter(None, (out, json, marked, save)):
         typer.echo(f"Saved {path}")
+    if fail_on_findings and result.placed:
+        raise typer.Exit(FOUND)

@@ -2,14 +2,15 @@
 
 from databots.scanning.exploring import explore, scan
 from databots.scanning.findings import Fault, Finding, Placed, TableScan
-from databots.scanning.outputs import Outputs
+from databots.scanning.reporting.outputs import FindingsError, Outputs
+from databots.scanning.reporting.summary import summary
 from databots.scanning.result import Scan
 from databots.scanning.sources import open_source
-from databots.scanning.summary import summary
 
 __all__ = [
     "Fault",
     "Finding",
+    "FindingsError",
     "Outputs",
     "Placed",
     "Scan",

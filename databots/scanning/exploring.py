@@ -10,7 +10,7 @@ from databots.novelty import Detector
 from databots.novelty.placement import check_device
 from databots.scanning.examining import scan_table
 from databots.scanning.findings import TableScan
-from databots.scanning.outputs import Outputs
+from databots.scanning.reporting.outputs import Outputs
 from databots.scanning.result import LooseRange, Scan
 from databots.scanning.sources import Source, open_source
 from rspn.files import PathLike
@@ -28,6 +28,9 @@ def scan(
     *,
     out: PathLike | None = None,
     json: PathLike | None = None,
+    marked: PathLike | None = None,
+    accept: PathLike | None = None,
+    fail_on_findings: bool = False,
     save: PathLike | None = None,
     archive: bool = False,
     replay: bool = False,
@@ -41,15 +44,16 @@ def scan(
     """Find the tables of a DataFrame, a file or a database, and what is odd in them.
 
     The arguments are the options of `databots scan`, and `reading` has those of
-    `rspn.tables.ReadOptions`. With no output, nothing is written.
+    `rspn.tables.ReadOptions`. With no output, nothing is written. With `fail_on_findings`, any
+    finding raises `FindingsError` once the outputs are written.
     """
-    outputs = Outputs(out, json, save, archive, replay, overwrite, [source, bot])
+    outputs = Outputs(
+        out, json, save, archive, replay, overwrite, [source, bot], marked, accept, fail_on_findings
+    )
     check_device(device)
     crew = Crew(bot, seed=seed)
     opened = open_source(source, hidden=hidden, seed=seed, **reading)
-    result = explore(opened, crew, archive=archive, seed=seed, device=device)
-    outputs.write(result)
-    return result
+    return outputs.deliver(explore(opened, crew, archive=archive, seed=seed, device=device))
 
 
 def explore(

@@ -15,13 +15,15 @@ from rspn.tables import cell_name
 
 
 class Fault(enum.StrEnum):
-    """In the order of the ranking."""
+    """Of two findings that weigh the same, the earlier kind ranks first."""
 
     ERROR = "error"
     WRONG_FORMULA = "wrong formula"
     MISSING_FORMULA = "missing formula"
     STRAY_TEXT = "stray text"
     WRONG_TOTAL = "wrong total"
+    SPELLING = "spelling"
+    BROKEN_RULE = "broken rule"
     ODD_VALUE = "odd value"
     NUMBER_AS_TEXT = "number as text"
     REPEAT = "repeated row"

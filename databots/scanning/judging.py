@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from databots.novelty import Detector, Examination
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding, Verdicts
-from databots.scanning.reasons import why_odd
+from databots.scanning.reasons import odd_value
 from databots.scanning.rules import cell_faults, out_of_scale
 from rspn.tables.columns import TEXT, plain
 
@@ -58,9 +58,7 @@ def _odd_values(
     for at in np.flatnonzero(examination.flagged).tolist():
         for name, _, expected in examination.odd_cells(at):
             value = cells[name].item(at)
-            yield Finding(
-                int(rows[at]), name, Fault.ODD_VALUE, why_odd(value, expected), value, expected
-            )
+            yield odd_value(int(rows[at]), name, value, expected, float(examination.score[at]))
 
 
 def _oddest_cells(

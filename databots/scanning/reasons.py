@@ -1,10 +1,26 @@
-"""Plain words for why a value is odd."""
+"""Why a value is odd in plain words, and how much that weighs."""
 
 import datetime
 import math
 from typing import Any
 
+from databots.scanning.findings import Fault, Finding
+
 _SUGGESTS = "the rest of its row suggests"
+
+
+def odd_value(row: int, column: str, value: Any, expected: Any, score: float) -> Finding:
+    """`score` is the row's. A known slip, such as of the point, is likelier to be a fault, and
+    the like slips of one column share a cause."""
+    why = why_odd(value, expected)
+    is_slip, impact = why.endswith("?"), 0.25
+    if isinstance(value, float) and isinstance(expected, float) and abs(value - expected) > 0:
+        impact = 0.15 + 0.45 * min(1, abs(value - expected) / (abs(value) + abs(expected)))
+    probability = min(0.2 * score, 0.6) + 0.2 * is_slip
+    cause = (column, why) if is_slip else None
+    return Finding(
+        row, column, Fault.ODD_VALUE, why, value, expected, score, probability, impact, cause=cause
+    )
 
 
 def why_odd(value: Any, expected: Any) -> str:

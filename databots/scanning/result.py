@@ -1,21 +1,22 @@
 """What a scan found, in one source or in several."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from databots.bot import Walk
-from databots.scanning.findings import Fault, Placed, TableScan
+from databots.scanning.findings import Placed, TableScan
+from databots.scanning.ranking import Group, ranked_groups
 from rspn.tables import cell_place
 from rspn.tables.columns import plain
 
 _COLUMNS = ["file", "sheet", "cell", "row", "key", "column", "kind", "why", "value", "expected"]
-_ENOUGH_ALIKE = 5
-"""Further faults of one kind in one column rank last, so that they do not bury the rest."""
+_COLUMNS += ["score", "group", "probability", "repair"]
 
 
 class LooseRange(NamedTuple):
@@ -32,6 +33,7 @@ class Scan:
     """`hidden_sheets` and `hidden_columns` count what was left out. `index` is a DataFrame's.
 
     `cell_findings` were made from a whole sheet, so each may lie in a table or outside them all.
+    `accepted` are those that a person has marked as fine, which count nowhere else.
     """
 
     tables: list[TableScan]
@@ -42,6 +44,7 @@ class Scan:
     take_walk: Callable[[], Walk] | None = None
     index: pd.Index | None = None
     cell_findings: list[Placed] = field(default_factory=list)
+    accepted: list[Placed] = field(default_factory=list)
 
     @classmethod
     def merged(cls, scans: Mapping[str, "Scan"]) -> Self:
@@ -58,6 +61,22 @@ class Scan:
             ],
         )
 
+    def accepting(self, fine: list[Placed]) -> Self:
+        """The same scan without these of its `placed`. A row left with none loses its flag."""
+        gone = set(map(id, fine))
+        is_left = (id(placed) not in gone for placed in self.placed)
+        tables = []
+        for table in self.tables:
+            left = [finding for finding in table.findings if next(is_left)]
+            cleared = list({f.row for f in table.findings} - {f.row for f in left})
+            verdicts = [
+                part._replace(flagged=part.flagged & ~np.isin(part.rows, cleared))
+                for part in table.verdicts
+            ]
+            tables.append(replace(table, findings=left, verdicts=verdicts))
+        cell_findings = [placed for placed in self.cell_findings if next(is_left)]
+        return replace(self, tables=tables, cell_findings=cell_findings, accepted=fine)
+
     @cached_property
     def walk(self) -> Walk | None:
         """The bots' looks and routes. They change no finding, so they are made when first read."""
@@ -72,7 +91,7 @@ class Scan:
 
     @cached_property
     def placed(self) -> list[Placed]:
-        """Every finding, in no order."""
+        """Every finding: each table's own in turn, and then the `cell_findings`."""
         own = [
             Placed(table.file, table.sheet, table.cell(finding.row, finding.column), finding, table)
             for table in self.tables
@@ -84,28 +103,31 @@ class Scan:
         return own + [_in_table(x, tables[x.file, x.sheet]) for x in self.cell_findings]
 
     @cached_property
+    def groups(self) -> list[Group]:
+        """The findings of each cause. The likeliest to be real and to matter come first."""
+        return ranked_groups(self.placed)
+
+    @cached_property
     def ranked(self) -> list[Placed]:
-        """By kind, and within a kind by the row's score."""
-        entries, kinds = [], list(Fault)
-        alike: Counter[Any] = Counter()
-        for placed in self.placed:
-            finding = placed.finding
-            column = id(placed.table), finding.kind, finding.column
-            alike[column] += finding.kind != Fault.ODD_VALUE
-            is_more = alike[column] > _ENOUGH_ALIKE
-            entries.append(((is_more, kinds.index(finding.kind), -finding.score), placed))
-        return [placed for _, placed in sorted(entries, key=lambda entry: entry[0])]
+        return [placed for group in self.groups for placed in group]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The rows of `findings`."""
+        for rank, group in enumerate(self.groups, 1):
+            for placed in group:
+                finding, key = placed.finding, self.key(placed.table, placed.finding.row)
+                own = {"key": key, "kind": str(finding.kind), "group": rank}
+                fields = placed._asdict() | finding._asdict() | own
+                yield {name: fields[name] for name in _COLUMNS}
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """One row a finding, ranked. `key` is a DataFrame's own label, or a primary key."""
-        records = []
-        for file, sheet, cell, finding, table in self.ranked:
-            row, column, kind, why, value, expected, score = finding[:7]
-            place = file, sheet, cell, row, self.key(table, row)
-            records.append((*place, column, str(kind), why, value, expected, score))
-        frame = pd.DataFrame(records, columns=[*_COLUMNS, "score"], dtype=object)
-        return frame.astype({"row": int, "score": float})
+        """One row a cell, ranked. Cells of one cause share a `group`, which counts from 1.
+
+        `key` is a DataFrame's own label, or a primary key.
+        """
+        frame = pd.DataFrame(list(self.records()), columns=_COLUMNS, dtype=object)
+        return frame.astype({"row": int, "score": float, "group": int, "probability": float})
 
     @cached_property
     def rows(self) -> pd.DataFrame:

@@ -51,8 +51,10 @@ def eagerly(net, engine):
 def test_a_folder_gives_the_findings_of_its_files_scans(folder):
     found = databots.Colony(bots=3).scan(folder)
     alone = [databots.scan(folder / name).findings for name in ("a.xlsx", "old/b.csv")]
-    expected = pd.concat(alone).drop(columns="file").to_numpy().tolist()
-    assert sorted(found.findings.drop(columns="file").to_numpy().tolist()) == sorted(expected)
+    expected = pd.concat(alone).drop(columns=["file", "group"]).to_numpy().tolist()
+    assert sorted(found.findings.drop(columns=["file", "group"]).to_numpy().tolist()) == sorted(
+        expected
+    )
     assert {("a.xlsx", "B3"), ("a.xlsx", "B304"), ("old/b.csv", "B5")} <= {
         *zip(found.findings.file, found.findings.cell, strict=True)
     }

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import databots
 import rspn
 from databots.bot import shipped
-from databots.scanning import Outputs, Scan, exploring, outputs, sources
+from databots.scanning import Outputs, Scan, exploring, sources
+from databots.scanning.reporting import outputs
 from rspn.tables.formats.databases import tables as database
 
 NAMES = ["Order", "Day", "Product", "Units", "Price", "Amount"]
@@ -67,7 +68,7 @@ def messy(tmp_path_factory):
 def test_the_json_lists_every_data_row(messy):
     document = strict_json(messy[0] / "rows.json")
     [table] = document["tables"]
-    assert list(document) == ["tables"] and list(table) == ["sheet", "range", "rows"]
+    assert list(document) == ["tables", "findings"] and list(table) == ["sheet", "range", "rows"]
     assert table["sheet"] == "Sales" and table["range"].startswith("A3:")
     assert [row["row"] for row in table["rows"]] == list(range(4, 154))
     assert {tuple(row) for row in table["rows"]} == {("row", "score", "flagged", "cells")}
@@ -135,7 +136,7 @@ def test_a_stray_word_does_not_hide_a_slip_in_its_row():
     frame = pd.DataFrame(orders(80), columns=NAMES, dtype=object)
     frame.loc[7, ["Day", "Amount"]] = "soon", frame.Amount[7] * 1000
     findings = databots.scan(frame).findings
-    assert findings.cell[findings.key == 7].tolist() == ["B9", "F9"]
+    assert sorted(findings.cell[findings.key == 7]) == ["B9", "F9"]
 
 
 def test_a_dataframes_total_is_neither_scored_nor_flagged():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from databots.scanning.findings import Finding, TableScan
-from databots.scanning.summary import shown
+from databots.scanning.reporting.summary import comment
 from rspn.tables import Worksheet, cell_name
 
 _BLOCK_ROWS = 5000
@@ -41,7 +41,7 @@ def write_values(
             column = _column(table, finding)
             sheet.write(line, column, finding.value if column else row, "odd cell")
             if id(finding) in annotated:
-                sheet.page.write_comment(line, column, _comment(finding), {"x_scale": 2})
+                sheet.page.write_comment(line, column, comment(finding), {"x_scale": 2})
 
 
 def place_in_report(table: TableScan, finding: Finding) -> str | None:
@@ -57,11 +57,6 @@ def archive_parts(table: TableScan) -> dict[str, pd.DataFrame]:
     parts = {"ordinary": ~flagged, "odd": flagged} if table.is_whole else {"odd": flagged}
     held = table.values.index
     return {name: table.values[np.isin(held, rows.index[rows])] for name, rows in parts.items()}
-
-
-def _comment(finding: Finding) -> str:
-    expected = "" if finding.correction is None else f"\nExpected: {shown(finding.correction)}"
-    return finding.why + expected
 
 
 def _column(table: TableScan, finding: Finding) -> int:

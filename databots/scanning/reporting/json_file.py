@@ -5,6 +5,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from databots.scanning.findings import Finding, TableScan
 from databots.scanning.result import Scan
@@ -22,7 +25,18 @@ def write_json(scan: Scan, path: Path) -> None:
             for place, (_, line) in enumerate(_lines(table)):
                 file.write(f",\n{line}" if place else f"\n{line}")
             file.write("\n]}")
+        file.write('\n], "findings": [')
+        for order, record in enumerate(scan.records()):
+            line = json.dumps(
+                {name: plain(value) for name, value in record.items()}, default=_label
+            )
+            file.write(f",\n{line}" if order else f"\n{line}")
         file.write("\n]}\n")
+
+
+def _label(key: Any) -> Any:
+    """A DataFrame's index may hold anything."""
+    return key.item() if isinstance(key, np.generic) else str(key)
 
 
 def _lines(table: TableScan) -> Iterator[tuple[int, str]]:

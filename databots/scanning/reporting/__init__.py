@@ -1,0 +1,1 @@
+"""A scan for people and programs: its summary, report, JSON and marked copy."""
