@@ -107,9 +107,40 @@ def overheads() -> None:
     print_table(header, [against_a_graph(*size) for size in sizes])
 
 
+def harder_steps() -> None:
+    """Under `auto`. Each job is 20 calls, and the attention's have ten lengths from 10 to 55."""
+    cell, x = torch.nn.GRUCell(UNITS, UNITS), torch.randn(BATCH, STEPS, UNITS)
+    norm, table = torch.nn.BatchNorm1d(UNITS), torch.nn.Linear(UNITS, UNITS)
+
+    def attending(length: int) -> Any:
+        keys = torch.randn(BATCH, length, UNITS)
+        return lambda x, h: (cell(((keys @ h[..., None]).softmax(1) * keys).sum(1) + x, h),) * 2
+
+    jobs = {
+        "Attention over memories of many lengths": list(map(attending, range(10, 60, 5))) * 2,
+        "A Bessel function of the input": [lambda x, h: (cell(table(x).i0(), h),) * 2] * 20,
+        "A batch norm in training": [lambda x, h: (norm(cell(x, h)),) * 2] * 20,
+        "A Bessel function of the state, which is eager": [lambda x, h: (cell(x, h.i0()),) * 2]
+        * 20,
+    }
+
+    def run(loop: Any, steps: list[Any]) -> None:
+        for step in steps:
+            trees.flatten(loop(step, x, x[:, 0])[0])[0][0].square().mean().backward()
+
+    rows = []
+    for name, steps in jobs.items():
+        ours, theirs = (
+            best_time(functools.partial(run, loop, steps), 0, 3) for loop in (rspn.scan, plain)
+        )
+        rows.append((name, 50 * theirs, 50 * ours, theirs / ours))
+    print_table(["step", "plain loop, ms", "scan, ms", "times as fast"], rows)
+
+
 def main(data: Path | None) -> None:
     published(list(CASES), seconds=0.2)
     overheads()
+    harder_steps()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from collections import defaultdict
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-_BY_ANY_NAME = frozenset(["getattr", "vars", "__dict__", "__getattribute__", "attrgetter"])
+_BY_ANY_NAME = frozenset(["vars", "__dict__", "__getattribute__", "attrgetter"])
+_SELF = "LOAD_FAST", "self"
 
 
 class Line(NamedTuple):
@@ -51,9 +52,12 @@ def _line(instructions: list[dis.Instruction]) -> Line:
             line.globals.add(name)
         elif operation.endswith(("_ATTR", "_METHOD", "_CONST", "_FROM")):
             line.attributes.add(name)
-        if name in _BY_ANY_NAME and operation in ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"):
-            is_getattr = (operation, name) == ("LOAD_GLOBAL", "getattr")
-            line.opened.update(_opened_by_getattr(instructions, index) if is_getattr else [""])
+        if (operation, name) == ("LOAD_GLOBAL", "getattr"):
+            line.opened.update(_opened_by_getattr(instructions, index))
+        elif name in _BY_ANY_NAME and operation in ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"):
+            owner = instructions[index - 1]
+            is_own = index and name == "__dict__" and (owner.opname, owner.argval) == _SELF
+            line.opened.add("self" if is_own else "")
     return line
 
 

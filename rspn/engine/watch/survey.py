@@ -316,6 +316,9 @@ class Survey:
         """What cannot be watched, such as a logger beside the weights, matters once it is named."""
         outer = self._opening
         for name in [key for key in namespace.keys if not str(key).startswith("__")]:
+            item = Link(namespace.kind, name).read(namespace.holder)
+            if namespace.kind == "class" and getattr(item, "__name__", None) == name:
+                continue  # a method that runs is followed by its name
             self._opening = outer or (None if name in self.names else name)
             self._follow_names(namespace, [name])
         self._opening = outer
