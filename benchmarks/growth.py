@@ -54,7 +54,7 @@ def digits_and_parity() -> None:
 
 
 def _digits(seed: int, shuffled: bool) -> dict[str, Any]:
-    """The last third of the digits is by other writers. The peer also sees our validation cases."""
+    """The peer also sees our validation cases."""
     x, test_x, y, test_y = train_test_split(
         *load_digits(return_X_y=True), test_size=1 / 3, shuffle=shuffled, random_state=seed
     )

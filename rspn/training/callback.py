@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+import torch
 from torch.nn import Module
 
 from rspn.runs.seeding import RandomState
@@ -27,5 +29,8 @@ def asks_to_stop(callback: Callback | None, validation: Validation) -> bool:
     if callback is None:
         return False
     with RandomState().revisited():
-        stop = bool(callback(validation._replace(scores=dict(validation.scores))))
+        answer = callback(validation._replace(scores=dict(validation.scores)))
+    # Not any true value: a lambda that logs may return a count of letters.
+    is_flag = isinstance(answer, bool | np.bool_) or getattr(answer, "dtype", None) is torch.bool
+    stop = is_flag and bool(answer)
     return any(current_team().everyones(stop))

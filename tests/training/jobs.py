@@ -68,6 +68,16 @@ def loss_of_the_whole_batch(out):
     return train(out, net, loss=loss, optimiser="sgd", learning_rate=0.1, clip=None)
 
 
+def truncated(out):
+    return train(out, net_with(), truncate=2, optimiser="sgd", learning_rate=0.3)
+
+
+def plain_module(out):
+    with seeded(rank()):
+        net = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.Dropout(), torch.nn.Linear(3, 1))
+    return train(out, net.double())
+
+
 def noise_and_replay(out):
     return train(out, net_with(noise=Noise(2, "normal")), replay_every=2)
 
@@ -220,7 +230,8 @@ def outcome(job, **arguments):
         rspn.register("drop")(Drop)
         try:
             done = job(job.__name__, **arguments)
-            saved = done.path.exists() and rspn.load(done.path).metrics
+            into = None if isinstance(done.net, rspn.Network) else done.net
+            saved = done.path.exists() and rspn.load(done.path, into=into).metrics
         except Exception as error:
             return {"error": error}
         finally:

@@ -22,6 +22,8 @@ SHARED = [
     jobs.noise_and_replay,
     jobs.noise_in_kernels,
     jobs.dropout,
+    jobs.truncated,
+    jobs.plain_module,
     jobs.cma,
     jobs.both_methods,
     jobs.episodes,

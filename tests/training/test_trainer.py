@@ -188,7 +188,7 @@ def test_a_callback_sees_each_validation_and_may_stop_training(data):
         assert validation.scores["loss"] == pytest.approx(loss)
         assert validation.is_best == all(loss < earlier for _, earlier in seen)
         seen.append((validation.step, loss))
-        return validation.step == 6
+        return np.True_ if validation.step == 6 else "logged"
 
     options = QUICK | {"restarts": 1, "out": "run"}
     run = rspn.train(copy.deepcopy(start), data, callback=watch, **options)
