@@ -1,1 +1,1 @@
-"""Circuits that stand for another in a kernel: without some of its calls, or with longer axes."""
+"""Making one kernel serve a step that it could not as written."""
