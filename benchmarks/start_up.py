@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.timing import print_table
 
-NETS = ("GRU", "LSTM", "LSTM and stack")
+NETS = ("GRU", "LSTM and stack")
 PROCESSES = 3
 
 

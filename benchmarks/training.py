@@ -8,7 +8,7 @@ from benchmarks.timing import cold_start
 
 
 def main(data: Path | None) -> None:
-    print("| Experiment | Seed | Steps | `test/accuracy` | Seconds |\n|---|---|---|---|---|")
+    print("| Experiment | Seed | Steps | `test/accuracy` | CPU seconds |\n|---|---|---|---|---|")
     for experiment in ("majority", "reverse"):
         for seed in range(5):
             metrics, seconds = _cold_run(experiment, seed)
@@ -19,5 +19,5 @@ def main(data: Path | None) -> None:
 def _cold_run(experiment: str, seed: int) -> tuple[dict[str, float], float]:
     with tempfile.TemporaryDirectory() as scratch:
         overrides = [f"experiment={experiment}", f"seed={seed}", "out=run"]
-        seconds = cold_start("rspn", "train", *overrides, folder=scratch).seconds
+        seconds = cold_start("rspn", "train", *overrides, folder=scratch).cpu_seconds
         return json.loads(Path(scratch, "run", "metrics.json").read_text()), seconds
