@@ -6,6 +6,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from rspn.engine.watch.hooks import derived_weights
 from rspn.errors import WiringError
 from rspn.graph import Integer, Node, Signal, Vector, register
 from rspn.graph.node import copy_of, flatten, unflatten
@@ -105,7 +106,8 @@ class Recurrent(Node):
             raise ValueError("the cell's output and state should be [batch, ...] real numbers")
         step = functools.partial(_advance, twin)
         rehearsal = Rehearsal(checked_loop(step, blank, None, None, None), start)
-        if rehearsal.places:
+        derived = set().union(*map(derived_weights, twin.modules()))
+        if any(place[-1].key not in derived for place in rehearsal.places):
             raise ValueError("the cell keeps values in attributes, which only rspn.scan carries")
         self.output = self.output or real_signal(y.shape[1:])
         if self.state is None:

@@ -128,7 +128,7 @@ def test_a_damaged_file_is_named(tmp_path, name, harm):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"format": 1', '"format": 2', "Upgrade"), ('"depth": 4', '"depth": 3', "damaged")],
+    [('"format": ', '"format": 9', "Upgrade"), ('"depth": 4', '"depth": 3', "damaged")],
 )
 def test_an_altered_record_is_refused(tmp_path, old, new, message):
     record = rspn.save(stack_net(), tmp_path / "run").path / "run.json"

@@ -26,6 +26,14 @@ def only_derive_weights(module: torch.nn.Module) -> bool:
     return not any(GLOBAL_HOOKS) and all(type(hook).__module__ in _DERIVING for hook in own)
 
 
+def derived_weights(module: torch.nn.Module) -> set[str]:
+    """The attributes that those hooks set anew before each call, which are therefore not state."""
+    hooks: list[Any] = [
+        h for h in module._forward_pre_hooks.values() if type(h).__module__ in _DERIVING
+    ]
+    return {getattr(hook, "_tensor_name", None) or hook.name for hook in hooks}
+
+
 def call_step(node: Any, inputs: Any, state: Any) -> Any:
     """`node.step(inputs, state)`, as a call of the module if there are hooks to run."""
     if not has_hooks(node):
