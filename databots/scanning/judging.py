@@ -14,6 +14,7 @@ from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding, Verdicts
 from databots.scanning.reasons import odd_value
 from databots.scanning.rules import cell_faults, out_of_scale
+from databots.scanning.words import with_words
 from rspn.tables.columns import TEXT, plain
 
 Cells = dict[str, NDArray[Any]]
@@ -35,13 +36,17 @@ def judge(
     findings: dict[tuple[int, str | None], Finding] = {}
     learned = [] if detector.too_small_ else examination.names
     odd = out_of_scale(found) if detector.too_small_ else _odd_values(rows, cells, examination)
-    for finding in itertools.chain(cell_faults(found), odd, as_text):
+    weighed = with_words(found, cells, odd, detector.seed)
+    known = {(x.row, x.column): x.expected for x in weighed if x.kind == Fault.BROKEN_RULE}
+    for finding in itertools.chain(cell_faults(found), weighed, as_text):
         at, name = int(rows.searchsorted(finding.row)), str(finding.column)
         if at < len(rows) and rows[at] == finding.row:  # or else it lies in a total
             if finding.kind != Fault.NUMBER_AS_TEXT:
                 # To the detector a bad cell was only a blank, which may have seemed ordinary.
                 scores[at] = max(scores[at], detector.threshold_)
-            if finding.kind in _UNREADABLE and name in learned:
+            if finding.kind in _UNREADABLE and known.get((finding.row, name)) is not None:
+                finding = finding._replace(expected=known[finding.row, name])
+            elif finding.kind in _UNREADABLE and name in learned:
                 finding = finding._replace(expected=examination.expected(at, name))
             if not flagged[at]:
                 flagged[at], places[at] = True, names.index(name)
