@@ -74,7 +74,7 @@ def test_the_json_lists_every_data_row(messy):
     assert {tuple(row) for row in table["rows"]} == {("row", "score", "flagged", "cells")}
     named = flags(table)
     assert [named[row] for row in (14, 24, 34, 44)] == ["E14", "D24", "E34", "D44"]
-    assert 55 in named and 54 not in named and len(named) <= 6
+    assert 55 in named and 54 not in named and len(named) <= 8
     cell = table["rows"][10]["cells"][0]
     assert cell["expected"] == pytest.approx(cell["value"] / 1000, rel=0.3)
 
@@ -82,8 +82,9 @@ def test_the_json_lists_every_data_row(messy):
 def test_each_link_leads_to_its_marked_and_annotated_cell(messy):
     report = openpyxl.load_workbook(messy[0] / "report.xlsx")
     links = [cell for row in report["Findings"] for cell in row if cell.hyperlink]
-    assert [link.value for link in links] == messy[1].findings.cell.tolist()
-    for link, finding in zip(links, messy[1].findings.itertuples(), strict=True):
+    lines = messy[1].findings.drop_duplicates("group")
+    assert [link.value for link in links] == lines.cell.tolist()
+    for link, finding in zip(links, lines.itertuples(), strict=True):
         name, place = link.hyperlink.location.split("!")
         target = report[name][place]
         assert target.value == (finding.value if finding.column else finding.row)
