@@ -68,17 +68,23 @@ def _both_ways(drive: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 def where_graph(rows: int = 8, columns: int = 8, width: int = 32, depth: int = 4) -> Graph:
     """Gives two logits a cell: that it is in a table, and that it is in a table's first row."""
-    return _graph({"clues": len(CLUES)}, 2, rows, columns, width, depth)
+    return sweep_graph({"clues": len(CLUES)}, 2, rows, columns, width, depth)
 
 
 def what_graph(rows: int = 8, columns: int = 8, width: int = 24, depth: int = 3) -> Graph:
     """Gives a logit for each Role. `bounds` has the where net's two answers as 0 or 1."""
-    return _graph({"clues": len(CLUES), "bounds": 2}, len(Role), rows, columns, width, depth)
+    return sweep_graph({"clues": len(CLUES), "bounds": 2}, len(Role), rows, columns, width, depth)
 
 
-def _graph(
-    inputs: dict[str, int], outputs: int, rows: int, columns: int, width: int, depth: int
+def sweep_graph(
+    inputs: dict[str, int],
+    outputs: int,
+    rows: int = 8,
+    columns: int = 8,
+    width: int = 24,
+    depth: int = 3,
 ) -> Graph:
+    """From the retina's `cells` and the channels of further `inputs`, to `logits` for each cell."""
     channels = {"cells": len(RECEPTORS), **inputs}
     graph = Graph(**{name: Grid(count, rows, columns) for name, count in channels.items()})
     last = graph.add("seen", Conv(width, 1), graph.add("retina", Retina(), "cells"), *inputs)

@@ -10,6 +10,7 @@ from databots.novelty import Detector
 from databots.novelty.placement import check_device
 from databots.scanning.examining import scan_table
 from databots.scanning.findings import TableScan
+from databots.scanning.formulas import check_formulas
 from databots.scanning.reporting.outputs import Outputs
 from databots.scanning.result import LooseRange, Scan
 from databots.scanning.sources import Source, open_source
@@ -68,10 +69,11 @@ def explore(
         if not table.is_whole:
             table.notes.append("It is too large for the report, which holds only flagged rows.")
         tables.append(table)
+    cell_findings, notes = check_formulas(source, tables)
     walk = crew.assign(_site(source), list(map(_odd_cells, tables)), archive)
     loose = [LooseRange(source.file, x.sheet, x.range, x.role) for x in source.loose]
     hidden = source.hidden_sheets, source.hidden_columns
-    return Scan(tables, loose, *hidden, source.notes, walk, source.index)
+    return Scan(tables, loose, *hidden, source.notes + notes, walk, source.index, cell_findings)
 
 
 def _odd_cells(table: TableScan) -> list[Cell]:

@@ -30,6 +30,17 @@ def cell_hashes(table: Table) -> Hashes:
     )
 
 
+def is_telling(table: Table) -> NDArray[np.bool_]:
+    """The rows that say enough for a copy to be a slip. Spacers and zeros are alike anyway."""
+    amounts = [x.amounts[table.rows] for x in table.columns.values() if x.amounts is not None]
+    filled = sum((~x.lacking[table.rows]).astype(int) for x in table.columns.values())
+    words = filled - sum(np.isfinite(x) for x in amounts)
+    has_figure = sum(np.abs(x) > 0 for x in amounts) > 0
+    if len(table.names) == 1:
+        return np.full(len(table), len(table) >= _FEW)
+    return np.asarray((filled > 1) & (has_figure | (not amounts) | (words > 2)))
+
+
 def find_repeats(hashes: Hashes, rows: NDArray[np.intp], sample: Table) -> Repeats:
     """`hashes` and `rows` cover every data row. `sample` has all of them, or an even draw."""
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)

@@ -12,6 +12,7 @@ from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
 from rspn.tables import Column, Table
 from rspn.tables.columns import BLANKS, ERRORS, NO_NUMBER, UNCOMPUTED, Array
+from rspn.tables.layout import TOTAL_WORD
 
 _ERROR_CAUSES = {
     "#DIV/0!": "A formula divides by zero.",
@@ -31,13 +32,13 @@ def usual_text(table: Table) -> Iterator[str]:
     """A note on each column whose text among numbers or dates is too common to be findings."""
     for name, column in table.columns.items():
         kind, amounts = _reading(column)
-        if amounts is None or not 0 < np.isnan(amounts[table.rows]).mean() < 0.5:
+        if amounts is None or not 0 < 2 * np.isnan(amounts[table.rows]).sum() < len(table):
             continue
         passed = np.isnan(amounts[table.rows])
         if column.kind == kind:
-            passed &= ~_strays(column, amounts, table.rows)
+            passed &= ~_rare_words(column, amounts, table.rows)
         texts = np.strings.strip(column.text[table.rows[passed]]).tolist()
-        if words := Counter(text for text in texts if text not in BLANKS and text not in ERRORS):
+        if words := Counter(x for x in texts if x not in BLANKS | ERRORS and not _is_dash(x)):
             yield (
                 f"{words.total() / len(table):.0%} of {name!r} is text among {kind}s, such as "
                 f"{words.most_common(1)[0][0][:40]!r}. That is usual here, so it is not listed."
@@ -46,21 +47,28 @@ def usual_text(table: Table) -> Iterator[str]:
 
 def cell_faults(found: FoundTable) -> Iterator[Finding]:
     """Errors anywhere, and text among numbers or dates outside the totals."""
-    table = found.table
+    table, data = found.table, np.flatnonzero(~found.totals)
+    strays = _strays(table.take(data))
     for name, column in table.columns.items():
-        amounts = column.amounts
-        if amounts is not None and not np.isnan(amounts).any():
+        if column.amounts is not None and not np.isnan(column.amounts).any():
             continue
         text = column.text[table.rows]
         for at in np.flatnonzero(np.strings.startswith(text, "#")):
             if text[at] in ERRORS:
-                why = _ERROR_CAUSES.get(text[at], "A formula gives an error.")
-                yield Finding(int(found.rows[at]), name, Fault.ERROR, why, text[at])
-        if amounts is not None:
-            data = np.flatnonzero(~found.totals)
-            why = f"Text among {column.kind}s."
-            for at in data[_strays(column, amounts, table.rows[data])]:
-                yield Finding(int(found.rows[at]), name, Fault.STRAY_TEXT, why, text[at])
+                yield error_finding(int(found.rows[at]), name, text[at])
+        for at in data[strays[name]] if name in strays else ():
+            word, why = text[at], f"Text among {column.kind}s."
+            is_placeholder = word.strip().lower() in NO_NUMBER
+            weights = {"probability": 0.3 if is_placeholder else 0.7, "impact": 0.6}
+            cause = name, word.strip() if is_placeholder else None
+            yield Finding(
+                int(found.rows[at]), name, Fault.STRAY_TEXT, why, word, cause=cause, **weights
+            )
+
+
+def error_finding(row: int, column: str | None, error: str) -> Finding:
+    why = _ERROR_CAUSES.get(error, "A formula gives an error.")
+    return Finding(row, column, Fault.ERROR, why, error, probability=0.95, impact=0.6, cause=error)
 
 
 def numbers_as_text(found: FoundTable) -> tuple[list[Finding], list[str]]:
@@ -81,7 +89,17 @@ def numbers_as_text(found: FoundTable) -> tuple[list[Finding], list[str]]:
                 notes.append(f"The numbers in {name!r} are mostly or all stored as text.")
             continue
         findings += [
-            Finding(int(found.rows[at]), name, Fault.NUMBER_AS_TEXT, why, text, float(numbers[at]))
+            Finding(
+                int(found.rows[at]),
+                name,
+                Fault.NUMBER_AS_TEXT,
+                why,
+                text,
+                float(numbers[at]),
+                probability=0.8,
+                impact=0.4,
+                cause=name,
+            )
             for at, text in zip(places, texts, strict=True)
             if len(places) <= _FEW or not _is_code(text)
         ]
@@ -108,7 +126,9 @@ def out_of_scale(found: FoundTable) -> list[Finding]:
             if gap > max(np.log(_DWARFS), 1.5 * np.ptp(rest)):
                 why, usual = "Far out of scale with its column.", numbers[places[len(places) // 2]]
                 cell = float(numbers[at]), float(usual)
-                findings.append(Finding(int(rows[at]), name, Fault.ODD_VALUE, why, *cell))
+                findings.append(
+                    Finding(int(rows[at]), name, Fault.ODD_VALUE, why, *cell, probability=0.4)
+                )
     in_row = Counter(finding.row for finding in findings)
     return [finding for finding in findings if in_row[finding.row] == 1]
 
@@ -117,7 +137,7 @@ def uncomputed(table: Table) -> list[str]:
     """A note on formulas that were saved without their values."""
     gapped = (c for c in table.columns.values() if c.kind != "number" or np.isnan(c.numbers).any())
     count = sum(int((column.text == UNCOMPUTED).sum()) for column in gapped)
-    advice = "Open the file in a spreadsheet program and save it, to have them checked."
+    advice = "Open the file in a spreadsheet program and save it, to have their values checked."
     return [f"Formulas with no stored value count as blank ({count:,} here). {advice}"] * (
         count > 0
     )
@@ -142,12 +162,37 @@ def _reading(column: Column) -> tuple[str, Array | None]:
     return "date", column.days
 
 
-def _strays(column: Column, amounts: Array, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _is_dash(text: str) -> bool:
+    """Such as - or ?, which people write for nothing on purpose."""
+    return text in NO_NUMBER and not re.search(r"\w", text)
+
+
+def _strays(table: Table) -> dict[str, NDArray[np.bool_]]:
+    """The rare words of each column of numbers or dates, but for headings and habits."""
+    amounts = {name: x.amounts for name, x in table.columns.items() if x.amounts is not None}
+    strays = {name: _rare_words(table[name], x, table.rows) for name, x in amounts.items()}
+    if not any(marks.any() for marks in strays.values()):
+        return {}
+    texts = {name: np.strings.strip(table[name].text[table.rows[x]]) for name, x in strays.items()}
+    counts = Counter(word for words in texts.values() for word in words.tolist())
+    figures = sum(np.isfinite(x[table.rows]).astype(int) for x in amounts.values())
+    # A row with as many words as figures is a heading or a note.
+    is_heading = (sum(strays.values()) > figures) & (len(amounts) > 1)
+    most = max(_HABIT_ROWS, _HABIT * len(table))
+    for name, marks in strays.items():
+        marks[marks] = [
+            counts[x] <= most and not TOTAL_WORD.search(x) for x in texts[name].tolist()
+        ]
+        marks &= ~is_heading
+    return strays
+
+
+def _rare_words(column: Column, amounts: Array, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     unread = np.isnan(amounts[rows])
     places, words = pd.factorize(np.strings.strip(column.text[rows[unread]]).astype(object))
     counts, most = Counter(places.tolist()), max(_HABIT_ROWS, _HABIT * len(rows))
     rare = [
-        word not in BLANKS and word not in ERRORS and counts[at] <= most
+        word not in BLANKS and word not in ERRORS and not _is_dash(word) and counts[at] <= most
         for at, word in enumerate(words)
     ]
     strays = np.zeros(len(rows), bool)

@@ -49,6 +49,7 @@ class Source:
     index: pd.Index | None = None
     book: Book | None = None
     """The pages of a file."""
+    options: ReadOptions = field(default_factory=ReadOptions)
 
 
 def open_source(
@@ -65,7 +66,9 @@ def open_source(
         raise InputError(f"{source} has no filled cells{f' on {sheet!r}' if sheet else ''}.")
     subjects = [_subject(found) for found in seen.tables if found.table.names and len(found.table)]
     left_out = seen.hidden_sheets, seen.hidden_columns
-    return Source(source_name(source), subjects, seen.loose, *left_out, book=seen.book)
+    return Source(
+        source_name(source), subjects, seen.loose, *left_out, book=seen.book, options=options
+    )
 
 
 def frame_table(frame: pd.DataFrame, options: ReadOptions) -> FoundTable:

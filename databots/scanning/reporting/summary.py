@@ -110,6 +110,8 @@ def _line(scan: Scan, group: Group) -> str:
         if finding.correction is not None:
             line += f", expected {shown(finding.correction)}"
     cells = f" {len(group):,} cells: {ranges_of(group)}" if len(group) > 1 else ""
+    if finding.why.startswith(f"{cell} "):
+        return f"{line}{finding.why.removeprefix(cell)}{cells}"
     return f"{line}. {finding.why}{cells}"
 
 

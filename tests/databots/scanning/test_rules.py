@@ -49,7 +49,8 @@ def test_every_rule_works_in_a_table_too_small_to_learn():
         ([1, 2, 3, "n/a"], [5]),
         ([1, 2, 3, "NA", None], []),  # as programs write a blank
         ([2, 3, 4, "5+"] * 10, []),  # a category
-        ([1, 2, 3, "-"] * 10, []),  # the column's habit
+        ([1, 2, 3, "n/a"] * 10, []),  # the column's habit
+        ([*range(20), "-", "?", "Avg."], []),
         ([*range(95), *["tbd"] * 5], [97, 98, 99, 100, 101]),
         (["2024-01-20", "2024-01-21", "2024-01-22", "soon", "later"], [5, 6]),
         (["01062", "20095", "80331", "SW1"], []),  # codes
@@ -64,7 +65,7 @@ def test_which_text_is_stray(cells, rows):
 
 
 def test_text_that_is_not_listed_gets_a_note():
-    columns = {"a": [1, 2, 3, "-"], "b": [2, 3, 4, "5+"], "c": [1, 2, None, "NA"], "d": [*"wxyz"]}
+    columns = {"a": [1, 2, 3, "n/a"], "b": [2, 3, 4, "5+"], "c": [1, 2, None, "NA"], "d": [*"wxyz"]}
     first, second = usual_text(laid_out({name: x * 10 for name, x in columns.items()}).table)
     assert "25% of 'a'" in first and "'5+'" in second
 
@@ -127,6 +128,30 @@ def test_totals_must_add_up():
     [wrong] = check_totals(budget(95.0, 120.75), [])
     assert (wrong.row, wrong.column, wrong.value, wrong.expected) == (7, "cost", 95, 90)
     assert "Rows 5 to 6" in wrong.why
+
+
+def test_a_total_may_add_up_only_the_last_rows():
+    columns = {"item": [*"abcd", "Total"], "x": [500, 40, 11, 12, 23], "y": [70, 9, 31, 32, 63]}
+    assert check_totals(laid_out(columns, totals=[6]), []) == []
+
+
+def test_totals_are_checked_across():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(10, 99, (8, 4)), columns=[*"abcd"])
+    frame["Total"] = frame.b + frame.c + frame.d
+    assert found_in(frame) == set()
+    frame.loc[2, "Total"] += 9
+    [finding] = databots.scan(frame).findings.itertuples()
+    assert (finding.cell, finding.kind, finding.expected) == (
+        "E4",
+        "wrong total",
+        finding.value - 9,
+    )
+
+
+def test_headings_are_not_stray_and_empty_rows_are_not_repeats():
+    rows = [[f"item {n}", 3.5 * n, 100 - n] for n in range(1, 15)]
+    rows[5], rows[8], rows[11] = ["Last year", "FY01", "FY02"], ["Other", 0, 0], ["Other", 0, 0]
+    assert found_in(pd.DataFrame(rows, columns=[*"abc"])) == set()
 
 
 def test_a_total_is_not_blamed_for_a_bad_cell_above_it():

@@ -60,6 +60,12 @@ class Reference(NamedTuple):
         left, right = left + column * (not fixed[1]), right + column * (not fixed[3])
         return Area(min(top, bottom), min(left, right), max(top, bottom) + 1, max(left, right) + 1)
 
+    def stretched(self, axis: int, start: int, end: int) -> "Reference":
+        """With its first and its last row moved by so much, or for axis 1 its columns."""
+        if axis:
+            return self._replace(left=self.left + start, right=self.right + end, name="")
+        return self._replace(top=self.top + start, bottom=self.bottom + end, name="")
+
     def at(self, row: int, column: int) -> str:
         """In A1 notation."""
         top, left, bottom, right = self.area(row, column)

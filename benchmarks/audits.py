@@ -1,0 +1,169 @@
+"""Missing and wrong formulas: beside published tools, by ablation, on correct models, in time."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+import databots
+from benchmarks.audit_models import financial_model, ledger, save
+from benchmarks.timing import print_table
+from databots.auditing.auditing import THRESHOLD
+from databots.auditing.book import FormulaBook
+from databots.auditing.evidence import EVIDENCE, Contest, contest_of
+from databots.auditing.nets import is_offered, shipped
+from databots.auditing.scoring import scored
+from databots.pretraining.auditing import repairs_among
+from databots.pretraining.workbooks.generate import generate
+from databots.world import open_book
+from rspn.tables import cell_name
+
+TEST_SEEDS = range(2_000_000, 2_000_250)
+Cells = set[tuple[str, str, str]]
+"""File, sheet and cell."""
+Method = Callable[[Contest], np.ndarray]
+
+
+def _rule(test: Callable[[dict[str, np.ndarray]], np.ndarray]) -> Method:
+    def flags(contest: Contest) -> np.ndarray:
+        facts = dict(zip(EVIDENCE, contest.evidence.transpose(2, 0, 1), strict=True))
+        return test(facts).any(1)
+
+    return flags
+
+
+def _between(x: dict[str, np.ndarray]) -> np.ndarray:
+    return x["on_both_sides"] > 0
+
+
+def _gives_it(x: dict[str, np.ndarray]) -> np.ndarray:
+    """A typed number that a formula gives, in a line where about four digits or more agree."""
+    return (x["typed"] * x["agrees"] > 0) & (x["line_digits"] > 0.5)
+
+
+def _edited(x: dict[str, np.ndarray]) -> np.ndarray:
+    return (
+        x["once"] + x["unpatched"] + x["longer"] * (1 - x["source_before"] * (x["share"] > 0.3)) > 0
+    )
+
+
+def _critic(contest: Contest) -> np.ndarray:
+    return shipped().pick(torch.from_numpy(contest.evidence))[1].sigmoid().numpy() >= THRESHOLD
+
+
+def _reader(contest: Contest) -> np.ndarray:
+    return np.array([x.probability >= THRESHOLD for x in scored(shipped(), [contest])[0]])
+
+
+METHODS = {
+    "Rule: unlike two equal neighbours": _rule(_between),
+    "Rule: that, or typed where a formula gives it": _rule(lambda x: _between(x) | _gives_it(x)),
+    "Rule: those, or a range to edit": _rule(lambda x: _between(x) | _gives_it(x) | _edited(x)),
+    "The critic alone": _critic,
+    "The critic and the reader": _reader,
+}
+
+
+def scores(found: Cells, true: Cells) -> list[str]:
+    """Precision, recall and F1 by cell, and the mean F1 of the workbooks that have faults."""
+
+    def f1(file: str | None = None) -> float:
+        a, b = ({x for x in cells if file in (None, x[0])} for cells in (found, true))
+        return 2 * len(a & b) / (len(a) + len(b))
+
+    hits, by_workbook = len(found & true), np.mean([f1(file) for file in {x[0] for x in true}])
+    return [f"{x:.2f}" for x in (hits / max(1, len(found)), hits / len(true), f1(), by_workbook)]
+
+
+def flagged(contests: list[tuple[str, Contest]], method: Method) -> Cells:
+    return {
+        (file, contest.sheet.name, cell_name(*contest.sheet.cell(index)))
+        for file, contest in contests
+        if contest.indices
+        for index, is_flagged in zip(contest.indices, method(contest), strict=True)
+        if is_flagged
+    }
+
+
+def real(folder: Path, files: list[str]) -> None:
+    labels, peers = (pd.read_csv(folder / name, dtype=str) for name in ("errors.csv", "peers.csv"))
+
+    def cells(frame: pd.DataFrame) -> Cells:
+        return set(frame[frame.file.isin(files)][["file", "sheet", "cell"]].itertuples(False, None))
+
+    contests = []
+    for file in files:
+        book = open_book(folder / file, hidden=True)
+        formulas = FormulaBook(book.whole)
+        sheets = [x for page in book.pages if (x := formulas.sheet(page.name)) and all(x.shape)]
+        contests += [(file, contest_of(formulas, sheet)) for sheet in sheets]
+    found = {name: flagged(contests, method) for name, method in METHODS.items()}
+    found |= {tool: cells(frame) for tool, frame in peers.groupby("tool")}
+    rows = [[name, *scores(own, cells(labels))] for name, own in found.items()]
+    print_table(["", "Precision", "Recall", "F1", "By workbook"], rows)
+
+
+def generated(seeds: range = TEST_SEEDS) -> None:
+    contests, true, evidence, repairs = [], set(), [], []
+    for seed in seeds:
+        made = generate(seed)
+        contests.append((str(seed), contest := contest_of(made.book, made.sheet)))
+        true |= {(str(seed), made.sheet.name, cell_name(*cell)) for cell in made.true}
+        evidence.append(torch.from_numpy(contest.evidence))
+        repairs.append(torch.from_numpy(repairs_among(made, contest)))
+    rows = [[name, *scores(flagged(contests, method), true)] for name, method in METHODS.items()]
+    print_table(["", "Precision", "Recall", "F1", "By workbook"], rows)
+    _picking(torch.cat(evidence), torch.cat(repairs))
+
+
+@torch.no_grad()
+def _picking(evidence: torch.Tensor, repairs: torch.Tensor) -> None:
+    """Among the faults that have a right rival and a wrong one, how often the right is picked."""
+    is_hard = repairs.any(1) & (is_offered(evidence) & ~repairs).any(1)
+    evidence, repairs, auditor = evidence[is_hard], repairs[is_hard], shipped()
+    agrees, copies = (evidence[..., EVIDENCE.index(name)] for name in ("agrees", "copies"))
+    lacking = 1e4 * ~is_offered(evidence)
+    picks = {
+        "Rule: gives the value, else has most copies": (2 * agrees + copies - lacking).argmax(1),
+        "The imaginer's first idea": auditor.pick(evidence, rounds=1)[0],
+        "The Creativity Machine": auditor.pick(evidence)[0],
+        "The critic, shown every rival": (auditor.critic(evidence)[..., 0] - lacking).argmax(1),
+    }
+    rows = [
+        [name, f"{repairs.gather(1, x[:, None]).float().mean():.3f}"] for name, x in picks.items()
+    ]
+    print_table([f"Of {len(repairs)} choices", "Right repair"], rows)
+
+
+def correct_models(folder: Path, count: int = 20) -> None:
+    paths = (save(financial_model(seed), folder / f"{seed}.xlsx") for seed in range(count))
+    noisy = sum(len(databots.scan(path).findings) > 0 for path in paths)
+    print(f"{noisy} of {count} correct financial models have a finding.\n")
+
+
+def seconds(path: Path) -> float:
+    start = time.perf_counter()
+    databots.scan(path, hidden=True)
+    return time.perf_counter() - start
+
+
+def main(data: Path | None) -> None:
+    generated()
+    with tempfile.TemporaryDirectory() as folder:
+        correct_models(Path(folder))
+        large = save(ledger(100_000), Path(folder, "ledger.xlsx"))
+        print(f"A scan of 100,000 formulas takes {seconds(large):.1f} s.\n")
+    if data:
+        files = sorted(path.name for path in (data / "audits").glob("*.xlsx"))
+        held_out = files[2::3]
+        for title, part in ("Development", sorted({*files} - {*held_out})), ("Held out", held_out):
+            print(f"{title}: {len(part)} workbooks\n")
+            real(data / "audits", part)
+        times = [seconds(data / "audits" / file) for file in files]
+        print(
+            f"A warm scan takes {np.median(times):.2f} s in the median, {max(times):.1f} s at most."
+        )

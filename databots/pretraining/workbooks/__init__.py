@@ -1,0 +1,1 @@
+"""Generated workbooks with formulas, and the faults that were planted in them."""

@@ -1,0 +1,121 @@
+"""The audit of a workbook's formulas as findings, and what it overrules among a table's own."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from databots.auditing import Audit, Content, ErrorSource, FormulaFault, FormulaSheet, audit, short
+from databots.scanning.findings import Fault, Finding, Placed, TableScan
+from databots.scanning.rules import error_finding
+from databots.scanning.sources import Source
+from rspn.tables import cell_name
+
+Cell = tuple[int, int]
+_STATEMENT_ROWS, _STATEMENT_SHARE = 2, 0.04
+"""With so many rows worked out from the others, a table's rows are unlike, as in accounts."""
+_OF_LIKE_ROWS = (Fault.ODD_VALUE, Fault.REPEAT)
+_ROUNDING = 0.001
+
+
+def check_formulas(source: Source, tables: list[TableScan]) -> tuple[list[Placed], list[str]]:
+    """The findings that no table has yet, and notes. It revises the findings of `tables`."""
+    result = audit(source.book) if source.book else Audit()
+    found: dict[str, dict[Cell, Finding]] = defaultdict(dict)
+    for error in result.errors:
+        found[error.sheet.name][error.sheet.cell(error.index)] = _error(error)
+    for fault in result.faults:
+        # A repair that leaves an error as it is says less than the error does.
+        if fault.changes_value or fault.cell not in found[fault.sheet]:
+            found[fault.sheet][fault.cell] = _finding(fault)
+    placed = []
+    for name, sheet in result.sheets.items():
+        own = [table for table in tables if table.sheet == name]
+        cells = dict(_wanted(source, name, own, found[name]))
+        for table in own:
+            _revise(table, sheet, cells, result.explained[name])
+        placed += [Placed(source.file, name, cell_name(*at), x) for at, x in sorted(cells.items())]
+    return placed, result.notes
+
+
+def _finding(fault: FormulaFault) -> Finding:
+    impact = 0.2
+    if fault.changes_value:
+        impact = 0.9
+        if isinstance(fault.value, float) and isinstance(fault.expected, float):
+            change = abs(fault.value - fault.expected) / max(abs(fault.value), abs(fault.expected))
+            impact = 0.4 if change < _ROUNDING else 0.7 + 0.3 * min(1, change)
+    return Finding(
+        row=fault.cell[0] + 1,
+        column=None,
+        kind=Fault.MISSING_FORMULA if fault.is_typed else Fault.WRONG_FORMULA,
+        why=fault.why,
+        value=fault.value,
+        expected=fault.expected,
+        probability=fault.probability,
+        impact=impact,
+        repair=fault.repair,
+        cause=fault.cause,
+    )
+
+
+def _error(source: ErrorSource) -> Finding:
+    sheet, index, spoils = source
+    cell, formula = sheet.cell(index), sheet.formula(index)
+    finding = error_finding(cell[0] + 1, None, str(sheet.value(index)))
+    why = finding.why
+    if formula and formula.is_plain:
+        why = f"{why[:-1]}: {short(formula.at(*cell))}."
+    if spoils:
+        why += f" It spoils {spoils:,} other cell{'s' * (spoils > 1)}."
+    return finding._replace(why=why, impact=min(1, finding.impact + 0.1 * np.log1p(spoils)))
+
+
+def _wanted(
+    source: Source, sheet: str, tables: list[TableScan], found: dict[Cell, Finding]
+) -> Iterator[tuple[Cell, Finding]]:
+    """Not in a column that is hidden or ignored, nor outside --range."""
+    assert source.book
+    hidden, options = set(source.book.page(sheet).hidden_columns.tolist()), source.options
+    for (row, column), finding in found.items():
+        around = (
+            [x for x in tables if x.area.holds(row, column)]
+            if options.range or options.ignore
+            else []
+        )
+        is_ignored = options.ignore and any(column not in x.columns.values() for x in around)
+        if column not in hidden and not is_ignored and (around or not options.range):
+            yield (row, column), finding
+
+
+def _revise(
+    table: TableScan, sheet: FormulaSheet, found: dict[Cell, Finding], explained: set[Cell]
+) -> None:
+    """A cell that has a finding from both gets one, which is taken out of `found`."""
+    is_statement, kept, had_error = _is_statement(table, sheet), [], set()
+    for old in table.findings:
+        cell = old.row - 1, table.columns.get(old.column or "", -1)
+        if cell in found:
+            new = found.pop(cell)
+            expected = old.expected if new.kind == Fault.ERROR else new.expected
+            kept.append(new._replace(column=old.column, score=old.score, expected=expected))
+        elif old.kind == Fault.ERROR and sheet.content[sheet.index(cell)] == Content.ERROR:
+            had_error.add(old.row)  # it is reported at its source
+        elif old.kind == Fault.WRONG_TOTAL:
+            is_judged = cell in explained or not sheet.is_typed[sheet.index(cell)]
+            kept += [old] * (not is_judged and not is_statement)
+        elif not (is_statement and old.kind in _OF_LIKE_ROWS):
+            kept.append(old)
+    cleared = list({x.row for x in table.findings} - {x.row for x in kept} - had_error)
+    for part in table.verdicts:
+        part.flagged[np.isin(part.rows, cleared)] = False
+    table.findings = kept
+
+
+def _is_statement(table: TableScan, sheet: FormulaSheet) -> bool:
+    """Whether rows above its last are worked out from other rows, each by a formula of its own."""
+    down, across = sheet.slices(table.area)
+    rows = sheet.is_worked_down[down, across].any(1)
+    return bool(
+        rows[:-1].any() and rows.sum() >= max(_STATEMENT_ROWS, _STATEMENT_SHARE * len(rows))
+    )
