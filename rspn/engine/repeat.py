@@ -89,7 +89,8 @@ def likeness(tensors: Sequence[Tensor]) -> Callable[..., bool]:
     It compares each tensor's class, dtype, device, sizes and need of a gradient, and the
     dispatcher's modes: inference, autocast, tracing and torch.func.
     """
-    return torch._C._dynamo.guards.TensorGuards(
+    guards: Any = torch._C._dynamo.guards  # its type stubs are wrong
+    return guards.TensorGuards(
         *tensors,
         dynamic_dims_sizes=[list(tensor.shape) for tensor in tensors],
         dynamic_dims_strides=[[None] * tensor.ndim for tensor in tensors],

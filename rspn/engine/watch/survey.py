@@ -3,8 +3,7 @@
 import collections
 import functools
 import types
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ import torch
 from rspn.engine.watch import guard, kinds
 from rspn.engine.watch.guard import Test
 from rspn.engine.watch.hooks import GLOBAL_HOOKS, HOOKS, has_hooks
-from rspn.engine.watch.paths import MISSING, Fixed, Link, Path, Roots, describe, read
+from rspn.engine.watch.namespace import DICT, Namespace
+from rspn.engine.watch.paths import Fixed, Link, Path, Roots, describe, read
 from rspn.engine.watch.snapshot import Snapshot
 from rspn.errors import NotFusable
 from rspn.graph import Node
@@ -22,10 +22,6 @@ MOST_VALUES = 20_000
 _LONG = 16
 """A collection of more plain values than this is compared whole."""
 TABLES = frozenset(["_parameters", "_buffers", "_modules"])
-_BOOKKEEPING = frozenset(vars(torch.nn.Module())) - {"training"} | {
-    *("_call", "_runner"),  # of rspn's nodes and networks
-    *("_flat_weights", "_flat_weight_refs"),  # nn.LSTM renews these from its parameters
-}
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     types.BuiltinMethodType: ("__name__", "__self__"),
@@ -36,21 +32,8 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     types.CellType: ("cell_contents",),
 }
-_DICT = Link("attribute", "__dict__")
-
 
 Lesson = Callable[["Survey"], None]
-
-
-@dataclass
-class _Namespace:
-    """Attributes, of which only those that the step names are followed, unless it is opened."""
-
-    path: Path
-    holder: Any
-    kind: Any
-    keys: list[Any]
-    owner: Path
 
 
 class Survey:
@@ -72,7 +55,7 @@ class Survey:
         self.values: dict[Path, Any] = {}
         self._tests: list[Test] = []
         self._paths: dict[int, Path] = {}
-        self._namespaces: list[_Namespace] = []
+        self._namespaces: list[Namespace] = []
         self._open: set[Path] = set()
         self._opening: Any = None
         self._unwatched: dict[str, str] = {}
@@ -116,7 +99,7 @@ class Survey:
         owner = self._paths.get(id(item))
         for namespace in [n for n in self._namespaces if n.owner == owner] if owner else ():
             is_named = tables is None or namespace.path[-1].key in tables
-            if is_named and not self._is_librarys(namespace):
+            if is_named and not namespace.is_librarys:
                 self._open_up(namespace.path)
         if owner and tables is None and not isinstance(item, type):
             for base in type(item).__mro__:
@@ -125,32 +108,18 @@ class Survey:
     def learn_everything(self) -> None:
         """Any attribute of any object so far may be read, as by `getattr`."""
         for namespace in list(self._namespaces):
-            if not self._is_librarys(namespace):
+            if not namespace.is_librarys:
                 self._open_up(namespace.path)
 
     def tests(self) -> list[Test]:
         """What must hold for the step to do the same again."""
-        return [*self._tests, *(test for n in self._namespaces for test in self._key_tests(n))]
+        tests = list(self._tests)
+        for namespace in self._namespaces:
+            tests += namespace.key_tests(None if namespace.path in self._open else self.names)
+        return tests
 
     def describe(self, path: Path) -> str:
         return describe(self.roots, path)
-
-    def _key_tests(self, namespace: _Namespace) -> Iterator[Test]:
-        if self._is_librarys(namespace):  # it gains names as more of it is imported
-            return
-        path, before = namespace.path, namespace.keys
-        if namespace.kind == "class":
-            path = (*path, _DICT)
-        table = vars(namespace.holder) if namespace.kind == "class" else namespace.holder
-        keys = frozenset([*before, *table])
-        for key in keys.difference(before):
-            yield Test((*namespace.path, Link(namespace.kind, key)), guard.IS, (MISSING,))
-        if namespace.path not in self._open:
-            yield Test(path, guard.LACKS, (len(before), frozenset(self.names - keys)))
-        elif path[-1].key == "_modules":  # a Sequential goes by their order
-            yield Test(path, guard.LISTED, (before,))
-        else:
-            yield Test(path, guard.ONLY, (len(before), keys))
 
     def _require(self, path: Path, condition: str, *constants: Any) -> None:
         self._tests.append(Test(path, condition, constants))
@@ -198,8 +167,8 @@ class Survey:
         if isinstance(item, types.ModuleType):
             if id(item) not in self._paths:
                 start = self._paths[id(item)] = (Link("fixed", Fixed(vars(item))),)
-                self.values[start] = item
-                self._add_namespace(start, vars(item), "entry", start)
+                is_librarys = kinds.is_library(item.__name__)
+                self._add_namespace(Namespace(start, vars(item), start, is_librarys))
             return
         if kinds.is_compiled(item) and not kinds.has_pure_home(item):
             self._refuse(path, "which is compiled code that cannot be watched")
@@ -209,7 +178,7 @@ class Survey:
         for base in kind.__mro__:
             if id(base) not in self._paths and not kinds.is_library(kinds.home_of(base)):
                 start = self._paths[id(base)] = (Link("fixed", Fixed(base)),)
-                self._add_namespace(start, base, "class", start)
+                self._add_namespace(Namespace(start, base, start))
 
     def _visit_object(self, path: Path, item: Any) -> None:
         kind = type(item)
@@ -236,7 +205,7 @@ class Survey:
         if not kinds.is_library(kinds.home_of(function)):
             self._require((*path, Link("attribute", "__globals__")), guard.IS, function.__globals__)
             parts += ["__defaults__", *["__kwdefaults__"] * bool(function.__kwdefaults__)]
-            self._add_namespace((*path, _DICT), vars(function), "entry", path)
+            self._add_namespace(Namespace((*path, DICT), vars(function), path))
         for name in parts:
             self._follow(path, function, Link("attribute", name))
 
@@ -244,7 +213,7 @@ class Survey:
         """TorchScript keeps a module's attributes itself, and may read any of them."""
         script = vars(module).get("_actual_script_module", module)
         self._require(path, guard.IS, module)
-        self._require((*path, _DICT), guard.HOOKED, has_hooks(module, or_global=False))
+        self._require((*path, DICT), guard.HOOKED, has_hooks(module, or_global=False))
         names = {*script._concrete_type.get_attributes(), "training"} - {"_is_full_backward_hook"}
         names.update(*(getattr(script, table).keys() for table in TABLES))
         for name in sorted(names):
@@ -270,7 +239,7 @@ class Survey:
             self._require(path, guard.LISTED, keys)
             if "lr" in item and "params" in item:  # an optimiser's weights change at every update
                 keys = [key for key in keys if key != "params"]
-                self._add_namespace(path, item, "entry", path)
+                self._add_namespace(Namespace(path, item, path))
         else:
             self._require(path, guard.LENGTH, len(keys))
         for key in keys:
@@ -285,47 +254,36 @@ class Survey:
                     self._follow(path, item, Link("attribute", name))
         if not kind.__dictoffset__:
             return
-        own = (*path, _DICT)
-        self._add_namespace(own, vars(item), "entry", path)
+        own = (*path, DICT)
+        self._add_namespace(Namespace(own, vars(item), path))
         if isinstance(item, torch.nn.Module):
             self._require(own, guard.HOOKED, hooked := has_hooks(item, or_global=False))
             for name in HOOKS if hooked else ():
                 self._require((*own, Link("item", name)), guard.LISTED, list(vars(item)[name]))
             for table in sorted(TABLES):
-                self._add_namespace((*own, Link("item", table)), vars(item)[table], "entry", path)
+                self._add_namespace(Namespace((*own, Link("item", table)), vars(item)[table], path))
             if isinstance(item, Node) or kinds.home_of(kind).startswith("rspn."):
                 self.learn_names(["step", *item._modules])  # the engine calls nested nodes
 
-    def _add_namespace(self, path: Path, holder: Any, kind: Any, owner: Path) -> None:
-        table = vars(holder) if kind == "class" else holder
-        namespace = _Namespace(path, holder, kind, list(table), owner)
+    def _add_namespace(self, namespace: Namespace) -> None:
         self._namespaces.append(namespace)
-        self.snapshot.keep_keys(path, holder, kind, namespace.keys)
-        if path in self._open:
+        self.snapshot.keep_keys(namespace.path, namespace.holder, namespace.kind, namespace.keys)
+        if namespace.path in self._open:
             self._follow_all(namespace)
         else:
             self._follow_names(namespace, sorted(self.names))
 
-    def _follow_names(self, namespace: _Namespace, names: Iterable[Any]) -> None:
-        present, in_library = set(namespace.keys) - _BOOKKEEPING, self._is_librarys(namespace)
-        for link in [Link(namespace.kind, name) for name in names if name in present]:
-            if not (in_library and _is_harmless(link.read(namespace.holder))):
-                self._follow(namespace.path, namespace.holder, link)
+    def _follow_names(self, namespace: Namespace, names: Iterable[Any]) -> None:
+        for link in namespace.links(names):
+            self._follow(namespace.path, namespace.holder, link)
 
-    def _follow_all(self, namespace: _Namespace) -> None:
+    def _follow_all(self, namespace: Namespace) -> None:
         """What cannot be watched, such as a logger beside the weights, matters once it is named."""
         outer = self._opening
-        for name in [key for key in namespace.keys if not str(key).startswith("__")]:
-            item = Link(namespace.kind, name).read(namespace.holder)
-            if namespace.kind == "class" and getattr(item, "__name__", None) == name:
-                continue  # a method that runs is followed by its name
+        for name in namespace.all_names():
             self._opening = outer or (None if name in self.names else name)
             self._follow_names(namespace, [name])
         self._opening = outer
-
-    def _is_librarys(self, namespace: _Namespace) -> bool:
-        module = self.values.get(namespace.owner)
-        return isinstance(module, types.ModuleType) and kinds.is_library(module.__name__)
 
     def _open_up(self, path: Path) -> None:
         if path not in self._open:
@@ -333,12 +291,3 @@ class Survey:
             self._open.add(path)
             for namespace in [n for n in self._namespaces if n.path == path]:
                 self._follow_all(namespace)
-
-
-def _is_harmless(item: Any) -> bool:
-    """Whether this attribute of a library's module is code that needs no test."""
-    if isinstance(item, types.FunctionType):
-        return kinds.home_of(item).partition(".")[0] != "random"
-    if isinstance(item, type):
-        return not kinds.is_compiled(item) or kinds.has_pure_home(item)
-    return kinds.is_pure_code(item)
