@@ -25,7 +25,8 @@ from benchmarks.timing import print_table
 from rspn import cli
 from rspn.files import DRAFTS
 from rspn.runs.folder import checkpoints_in
-from rspn.tabular import fitting, pictures
+from rspn.tabular import fitting
+from rspn.tabular.reporting import pictures
 from rspn.training import checkpoint, trainer
 
 KILLS = 200

@@ -5,6 +5,8 @@ import textwrap
 
 from rspn.cells.sheets import Sheet
 from rspn.runs import Run
+from rspn.tables.columns.encodings import Amount, Category, Choice, Quantity
+from rspn.tables.schema import Schema
 from rspn.training.monitoring.picture import signals_of
 
 _LINE = 105
@@ -36,6 +38,7 @@ _MEASURES = {
     "r2": "Share of the variance explained",
     "coverage": "Share of true values within the 90% interval",
     "accuracy": "Share of right answers",
+    "auc": "Area under the ROC curve",
     "log_loss": "Log loss of the probabilities",
 }
 _SCORED = {
@@ -69,6 +72,28 @@ def about_sheet(run: Run, title: str, usage: list[str], holds: list[str], scored
         _section(sheet, "Test scores", ["These weights have no held-out score."])
     _section(sheet, "What in this file comes from the data", holds)
     return sheet
+
+
+def revealed(schema: Schema, has_summary: bool) -> list[str]:
+    """What a table model's columns put in the file."""
+    columns = {column.name: column for column in (*schema.inputs, *schema.known, *schema.targets)}
+    lines = [f"The names of the columns {', '.join(columns)}."]
+    if numbers := [name for name, column in columns.items() if isinstance(column, Quantity)]:
+        lines.append(f"The mean, spread, lowest and highest value of {', '.join(numbers)}.")
+    for name, column in columns.items():
+        if isinstance(column, Amount):
+            lines.append(f"The mean and spread of {name}.")
+        elif isinstance(column, Choice):
+            lines.append(f"The {len(column.labels):,} classes of {name}.")
+        elif isinstance(column, Category):
+            line = f"{len(column.labels):,} categories of {name}"
+            line += ", each with its mean effect on the target" * bool(column.codes)
+            line += f". The rarest stands for {column.fewest:,} of the rows" * column.marks_absent
+            is_kept = name in schema.profiles and schema.profiles[name].overruled
+            lines.append(f"{line}." + " They were kept on purpose, by --category." * is_kept)
+    if has_summary:
+        lines.append("On Summary: the drivers, their effects, and counts and means of many rows.")
+    return lines
 
 
 def _meaning(score: str) -> str:

@@ -9,6 +9,8 @@ from rspn.cells.expressions import Expr
 from rspn.cells.fields import Fields, Typed
 from rspn.cells.forecast import forecast_form
 from rspn.cells.formulas import formulas
+from rspn.cells.front.summary import summary_sheet
+from rspn.cells.front.what_if import what_if_sheets
 from rspn.cells.learning import Examples, Learning
 from rspn.cells.limits import check_sheets
 from rspn.cells.model import Model
@@ -17,7 +19,7 @@ from rspn.cells.predict import Columns, Form, fill_predict, lists_sheet, row_for
 from rspn.cells.record import record_sheet
 from rspn.cells.sequences import sequence_form
 from rspn.cells.sheets import Rows, Sheet
-from rspn.cells.table_columns import TableColumns
+from rspn.cells.table_columns import TableColumns, actual_of, amount_format
 from rspn.cells.weights import add_weights, uses_of_weights
 from rspn.errors import InputError
 from rspn.runs import Run
@@ -48,6 +50,7 @@ def assemble(plan: Plan, model: Model) -> tuple[list[Sheet], dict[Expr, str]]:
     learning = plan.learn and plan.learn(model, Examples(plan.columns, example_fields))
     form = _form(plan.columns, model, fields, predict.position)
     fill_predict(predict, form)
+    front = _front(plan, model, fields, predict)
     uses = uses_of_weights(predict.expressions())
     weights, derived = Sheet("Weights"), Sheet("Derived")
     weights.line("Weights", style="title")
@@ -64,7 +67,7 @@ def assemble(plan: Plan, model: Model) -> tuple[list[Sheet], dict[Expr, str]]:
     lists = example_fields.lists + fields.lists
     following += [weights] * bool(blocks) + [lists_sheet(lists)] * bool(lists)
 
-    sheets = [*leading, predict, *following]
+    sheets = [*front[:2], *leading, predict, *following, *front[2:]]
     # Examples is read by Updates, and the rows by the other sheets, so they get their cells first.
     for rows in [s for s in reversed(sheets) if isinstance(s, Rows)]:
         place(rows, derived)
@@ -82,8 +85,24 @@ def assemble(plan: Plan, model: Model) -> tuple[list[Sheet], dict[Expr, str]]:
     except InputError as error:
         usage.append(f"rspn import cannot read this workbook back. {error}")
     page = about.about_sheet(plan.run, plan.title, usage, _holds(plan, model), not learning)
-    sheets.insert(len(leading) + 1, page)
+    sheets.insert(sheets.index(predict) + 1, page)
     return sheets, printed
+
+
+def _front(plan: Plan, model: Model, fields: Fields, predict: Rows) -> list[Sheet]:
+    """For a fitted model of rows: Summary, What if and its working, and Predict's true values."""
+    columns = plan.columns
+    if type(columns) is not TableColumns or columns.schema.job != "rows":
+        return []
+    for target in columns.schema.targets:
+        if (name := actual_of(target)) in plan.typed and name not in fields.by_name:
+            style = amount_format(target) if isinstance(target, Amount) else "General"
+            predict.show(fields.cell(name), f"label:{style}", getattr(target, "labels", ()))
+    if plan.learn or plan.neurons:
+        return []
+    form, working, lists = what_if_sheets(columns, model, fields, plan.run.summary)
+    fields.lists += lists
+    return [summary_sheet(columns.schema, plan.run.summary), form, working]
 
 
 def _form(columns: Columns, model: Model, fields: Fields, position: Expr) -> Form:
@@ -111,9 +130,6 @@ def _holds(plan: Plan, model: Model) -> list[str]:
     if stored:
         holds.append(f"Fixed tables on Weights, such as stored patterns: {', '.join(stored)}.")
     if isinstance(plan.columns, TableColumns):
-        holds.append(
-            "The names of the columns and of their categories, and the mean, spread, lowest and "
-            "highest value of each column of numbers or dates."
-        )
+        holds += about.revealed(plan.columns.schema, bool(plan.run.summary))
     rows = sum(any(c is not None for c in row) for row in zip_longest(*plan.typed.values()))
     return [*holds, f"The {rows:,} rows that fill the yellow cells." if rows else "No row of data."]

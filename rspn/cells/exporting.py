@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import logging
 import math
 import os
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ from rspn.cells.predict import Columns, row_form
 from rspn.cells.signal_columns import Labels, SignalColumns
 from rspn.cells.table_columns import TableColumns
 from rspn.cells.xforms import write_page
-from rspn.cells.xlsx import write_workbook
+from rspn.cells.xlsx import expected_size, write_workbook
 from rspn.errors import InputError
 from rspn.files import PathLike, atomic_file
 from rspn.network import Network
@@ -32,6 +33,10 @@ from rspn.tables import check_outputs, read_table
 from rspn.tables.options import ReadOptions
 from rspn.tables.schema import Schema
 
+log = logging.getLogger(__name__)
+
+LARGE_FILE = 50e6
+"""Bytes. A larger workbook is announced before it is written."""
 LAYOUTS = ("rows", "neurons")
 DEFAULT_ROWS = 100
 SPARE_ROWS = 20
@@ -97,6 +102,9 @@ def write(plan: Plan, net: Network, out: Path) -> None:
         fitting = _rows_that_fit(plan, net)
         advice = f"Its memory grows with the rows, and --rows {fitting} would fit."
         raise InputError(f"{error.problem} {advice}") if fitting else error from None
+    if (size := expected_size(sheets, formulas)) > LARGE_FILE:
+        advice = "Fewer rows, or a smaller model, make it smaller."
+        log.warning("%s will take about %d MB. %s", out.name, round(size / 1e6), advice)
     with atomic_file(out) as draft:
         write_workbook(draft, sheets, formulas)
 

@@ -82,15 +82,18 @@ class Fields:
     def add(self, name: str, kind: str) -> Field:
         """The column `name`, which is made at the first call."""
         if name not in self.by_name:
-            contents = np.broadcast_to(np.array(None), self.count)  # takes no memory
-            if typed := list(self.typed.get(name, ())):
-                contents = contents.copy()
-                contents[: len(typed)] = typed
-            made = self.by_name[name] = Field(Expr("field", data=contents, name=name), kind)
+            made = self.by_name[name] = Field(self.cell(name), kind)
             if kind in ("number", "date", "moment"):
                 wanted = "a number" if kind == "number" else "a date"
                 self.problems.append(((made.given + made.blank) < 1, f"{name}: not {wanted}"))
         return self.by_name[name]
+
+    def cell(self, name: str) -> Expr:
+        contents = np.broadcast_to(np.array(None), self.count)  # takes no memory
+        if typed := list(self.typed.get(name, ())):
+            contents = contents.copy()
+            contents[: len(typed)] = typed
+        return Expr("field", data=contents, name=name)
 
     def setting(self, name: str, first: float) -> Expr:
         """A number typed in the first row, which holds until a later row has another.

@@ -4,6 +4,8 @@ import math
 import re
 from typing import NamedTuple
 
+from xlsxwriter.utility import quote_sheetname
+
 from rspn.cells.expressions import Expr
 from rspn.cells.operations import ADDITION, ATOM, HUGE, JOINING, OPERATIONS, PRODUCT
 from rspn.cells.placing import SHORTEST_RANGE, runs
@@ -58,7 +60,7 @@ class _Printer:
         own = first.sheet is self.sheet
         absolute = not own or isinstance(self.sheet, Rows)
         text = ":".join(address(home, row_mark, absolute) for home in (first, last) if home)
-        return text if own else f"{first.sheet.name}!{text}"
+        return text if own else f"{quote_sheetname(first.sheet.name)}!{text}"
 
     def spell(self, expr: Expr) -> Piece:
         match expr.op:

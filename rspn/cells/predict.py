@@ -1,6 +1,5 @@
 """The Predict sheet: what the user types, the answers, and the working between them."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -90,7 +89,7 @@ def show_fields(sheet: Rows, fields: Fields) -> None:
         texts = [x for x in fields.typed.get(column.cell.name, ()) if isinstance(x, str)]
         if column.choices is not None:
             texts += [f"{choice}  " for choice in column.choices.data]
-            sheet.touches.append(functools.partial(_drop_down, sheet, column))
+            sheet.touches.append(drop_down(column, 1, sheet.count, len(sheet.first)))
         sheet.show(column.cell, style_of("typed", column), [_FORMATS.get(column.kind, ""), *texts])
 
 
@@ -114,15 +113,19 @@ def lists_sheet(lists: list[Expr]) -> Sheet:
     return sheet
 
 
-def _drop_down(sheet: Rows, column: Field, book: Any, page: Any) -> None:
-    """It warns and does not refuse, since a new category still predicts."""
-    assert column.choices is not None
-    first, place = column.choices.home, column.cell.home.column
-    last = first._replace(row=first.row + len(column.choices.data) - 1)
-    rule = {
-        "validate": "list",
-        "source": f"={first.sheet.name}!{address(first)}:{address(last)}",
-        "error_type": "warning",
-        "error_message": "The network has not seen this category, and reads it as a blank.",
-    }
-    page.data_validation(1, place, sheet.count, place, rule)
+def drop_down(typed: Field, top: int, bottom: int, column: int) -> Callable[[Any, Any], None]:
+    """A touch for some cells. It warns and does not refuse, since a new category still predicts."""
+
+    def touch(book: Any, page: Any) -> None:
+        assert typed.choices is not None
+        first = typed.choices.home
+        last = first._replace(row=first.row + len(typed.choices.data) - 1)
+        rule = {
+            "validate": "list",
+            "source": f"={first.sheet.name}!{address(first)}:{address(last)}",
+            "error_type": "warning",
+            "error_message": "The network has not seen this category, and reads it as a blank.",
+        }
+        page.data_validation(top, column, bottom, column, rule)
+
+    return touch

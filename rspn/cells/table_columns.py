@@ -91,6 +91,9 @@ class TableColumns:
             typed[schema.order] = contents(order(schema.order))
         read = [*schema.inputs, *schema.known, *(schema.targets if with_targets else [])]
         typed = {column.name: typed_column(column, table) for column in read} | typed
+        if schema.job == "rows" and not with_targets:
+            for target in (target for target in schema.targets if table.find(target.name)):
+                typed[actual_of(target)] = _actual(target, table)
         if schema.key and schema.key not in typed:
             typed[schema.key] = [label or None for label in table.labels(schema.key)]
         return typed
@@ -183,6 +186,17 @@ def typed_column(column: Input | Target, table: Table) -> list[Any]:
     return [known[place] if place >= 0 else label or None for place, label in found]
 
 
+def actual_of(target: Target) -> str:
+    """The heading of the true values, where the data has them."""
+    return f"actual_{target.name}"
+
+
+def _actual(target: Target, table: Table) -> list[Any]:
+    if isinstance(target, Choice):
+        return typed_column(target, table)
+    return contents(table[target.name].numbers[table.rows])  # text is a blank, not an error
+
+
 def _parts(column: Input) -> list[Callable[[Expr], Expr]]:
     if isinstance(column, Number):
         return [lambda x: (x - column.center) / column.scale]
@@ -199,10 +213,17 @@ def _parts(column: Input) -> list[Callable[[Expr], Expr]]:
     return [trend] * column.trend + [wave(op, p) for p in column.periods for op in ("sin", "cos")]
 
 
+def amount_format(target: Amount) -> str:
+    return f"#,##0.{'0' * _decimals(target)}".removesuffix(".")
+
+
+def _decimals(target: Amount) -> int:
+    return int(np.clip(3 - math.log10(target.scale), 0, 12))
+
+
 def _decoded(fields: Fields, target: Target, outputs: list[Expr]) -> list[Answer]:
     if isinstance(target, Amount):
-        decimals = int(np.clip(3 - math.log10(target.scale), 0, 12))
-        style = "answer:#,##0" + ("." + "0" * decimals) * bool(decimals)
+        style, decimals = f"answer:{amount_format(target)}", _decimals(target)
         widest = [f"{-abs(target.center) - 10 * target.scale:,.{decimals}f}"]
         return [
             Answer(name, target.center + target.scale * output, style, widest)

@@ -14,6 +14,7 @@ from rspn.cells.values import compute
 from rspn.tables.workbook import Worksheet, new_workbook
 
 HIDDEN = "Model"
+_BYTES_A_CELL, _BYTES_A_LETTER = 17, 0.12
 
 Formulas = Mapping[Expr, str]
 
@@ -33,6 +34,16 @@ def write_workbook(path: Path, sheets: Sequence[Sheet], formulas: Formulas) -> N
                 touch(book.book, out.page)
             if sheet.name == HIDDEN:
                 out.page.hide()
+
+
+def expected_size(sheets: Sequence[Sheet], formulas: Formulas) -> float:
+    """Bytes on disk, roughly. Formulas compress well, and their stored values hardly at all."""
+    size = 0.0
+    for sheet in sheets:
+        letters = sum(len(formulas.get(expr, "")) for expr in sheet.expressions())
+        copies = sheet.count if isinstance(sheet, Rows) else 1
+        size += _BYTES_A_CELL * sheet.size + _BYTES_A_LETTER * letters * copies
+    return size
 
 
 def _write_cells(out: Worksheet, sheet: Sheet, formulas: Formulas) -> None:

@@ -25,6 +25,9 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Default: standard output.")
     ] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Add each column's part in the prediction.")
+    ] = False,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
     **reading: Any,
@@ -44,6 +47,10 @@ def predict(
     schema = Schema.from_json(saved.encodings or {})
     table = schema.read(file, **reading)
     new = answers(saved.net, schema, table)
+    if why:
+        from rspn.tabular.explanations import explanations
+
+        new = new.join(explanations(saved.net, schema, table).add_prefix("why_"))
     for note in table.notes:
         log.info("%s", note)
     if marked := (new[MARK] != "").sum() if MARK in new else 0:

@@ -37,6 +37,8 @@ class Run:
     engine_used: str | None = None
     gates: dict[str, str] = field(default_factory=dict)
     """After pruning, the formula of each neuron that acts as a logic gate."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """After `rspn fit` on rows, what the workbook's Summary says of the scores and the drivers."""
 
     @property
     def reads_tables(self) -> bool:
@@ -50,11 +52,21 @@ class Run:
         return getattr(registry.lookup("task", str(name)), method, None) if name else None
 
     def predict(self, data: Any) -> Any:
-        """The answers of the run's task for new data: for a table, a DataFrame in and out."""
-        predict = self.offered("predict")
-        if not predict:
+        """A DataFrame of the rows of `data` with their answers. It is a DataFrame or a path."""
+        return self._for_table("predict", data)
+
+    def explain(self, data: Any) -> Any:
+        """Why each row of `data`, a DataFrame or a path, gets its prediction.
+
+        The result has a column of Shapley values for each input, and `base`. A row sums to its
+        prediction, or for classes, to the predicted class's probability.
+        """
+        return self._for_table("explain", data)
+
+    def _for_table(self, method: str, data: Any) -> Any:
+        if not (answer := self.offered(method)):
             raise InputError("Only a run from rspn.fit reads tables. Call run.net on tensors.")
-        return predict(self.net, self.encodings, data)
+        return answer(self.net, self.encodings, data)
 
 
 def save(
@@ -79,7 +91,9 @@ def write(run: Run, draft: Path) -> None:
     description = snapshot.describe(run.net) if isinstance(run.net, Network) else None
     weights = safetensors.torch.save(snapshot.tensors_of(run.net))
     record = {"network": description, "encodings": run.encodings, "engine_used": run.engine_used}
-    record = json.loads(as_json("The encodings", record | {"gates": run.gates}))
+    record = json.loads(
+        as_json("The encodings", record | {"gates": run.gates, "summary": run.summary})
+    )
     finite = {
         name: None if isinstance(value, float) and not math.isfinite(value) else value
         for name, value in run.metrics.items()
@@ -127,8 +141,8 @@ def load(path: PathLike, engine: str = "auto", *, into: torch.nn.Module | None =
     except InputError as error:
         raise InputError(f"{folder}: {error}") from error
     config, metrics = _read_json(folder, CONFIG), _read_json(folder, METRICS)
-    gates = record.get("gates", {})
-    return Run(net, folder, config, metrics, record["encodings"], record["engine_used"], gates)
+    found = record.get("gates", {}), record.get("summary", {})
+    return Run(net, folder, config, metrics, record["encodings"], record["engine_used"], *found)
 
 
 def as_json(what: str, data: Any) -> bytes:

@@ -16,6 +16,7 @@ from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Input, Number, label_array, whole_if_possible
 from rspn.tables.columns.table import Table
+from rspn.tables.columns.values import frame_of
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
 from rspn.tables.timeline import Timeline, lay_out, numbered
 
@@ -33,11 +34,14 @@ _STEPS_TO_FUSE = 6_000
 Rows = NDArray[np.intp]
 
 
-def predict_frame(net: Network, encodings: dict[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
+def predict_frame(net: Network, encodings: dict[str, Any], data: Any) -> pd.DataFrame:
     """What `Run.predict` does for a table model."""
     schema = Schema.from_json(encodings)
-    new = answers(net, schema, schema.read(frame))
-    return new if schema.job == "forecast" else beside(frame, new)
+    table = schema.read(data)
+    new = answers(net, schema, table)
+    if schema.job == "forecast":
+        return new
+    return beside(data if isinstance(data, pd.DataFrame) else frame_of(table, new.index), new)
 
 
 def beside(own: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -48,9 +52,7 @@ def beside(own: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
 def answers(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
     """The new columns for each row of `table`. For a forecast, the rows that come next."""
-    if missing := [name for name in schema.columns if table.find(name) is None]:
-        others = f" The model also needs {', '.join(map(repr, missing[1:]))}." * (len(missing) > 1)
-        raise InputError(table.lacks(missing[0]) + others)
+    check_columns(schema, table)
     net = copy.deepcopy(net).double().eval()
     if schema.job == "forecast":
         return _forecasts(net, schema, table)
@@ -63,6 +65,12 @@ def answers(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
         parts = [run(net, encode(schema.inputs, table.take(chunk)))[OUTPUT] for chunk in chunks]
         outputs = np.concatenate(parts)
     return pd.DataFrame(schema.decode(outputs) | {MARK: _outside(schema.inputs, table)})
+
+
+def check_columns(schema: Schema, table: Table) -> None:
+    if missing := [name for name in schema.columns if table.find(name) is None]:
+        others = f" The model also needs {', '.join(map(repr, missing[1:]))}." * (len(missing) > 1)
+        raise InputError(table.lacks(missing[0]) + others)
 
 
 def masked(net: Network, schema: Schema, x: NDArray[Any], absent: NDArray[np.bool_]) -> Array:

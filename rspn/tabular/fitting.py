@@ -17,10 +17,12 @@ from rspn.runs.folder import HISTORY, check_folder
 from rspn.tables import read_table
 from rspn.tables.options import Names, ReadOptions, listed
 from rspn.tables.sources import source_files
-from rspn.tabular.assessment import Assessment, assess
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model
-from rspn.tabular.report import report
+from rspn.tabular.reporting.assessment import Assessment, assess
+from rspn.tabular.reporting.pictures import draw
+from rspn.tabular.reporting.report import report
+from rspn.tabular.reporting.summary import summary
 from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
 from rspn.tabular.sequences import Sequences
@@ -90,6 +92,9 @@ def fit(
         model = job.learn_all(".")
         metrics = model.metrics | {f"test/{name}": v for name, v in found.metrics.items()}
         run = Run(model.net, folder, config, metrics, model.schema.to_json(), trainer.engine_used)
+        if isinstance(job, Rows):
+            found.keep_to(model.schema.columns)
+            run.summary = summary(found)
         if draft:
             store.write(run, draft)
             write_bytes(draft / REPORT, report(job, model, found).encode())
@@ -112,13 +117,13 @@ def _composed(overrides: tuple[str, ...]) -> Config:
 
 
 def _illustrate(model: Model, found: Assessment, draft: Path) -> None:
-    from rspn.tabular.pictures import draw  # matplotlib is slow to import
-
     step, clock = model.metrics["train/steps"], model.schema.clock
     with monitoring(draft / HISTORY, 0) as monitor:
         monitor.picture("graph", draw_graph(model.net, "png"), 0)
         if found.trials:
-            png = draw(found.trials, dated=clock is not None and clock.unit != "number")
+            png = draw(
+                found.trials, found.drivers, dated=clock is not None and clock.unit != "number"
+            )
             write_bytes(draft / PICTURE, png)
             monitor.picture("held_out", png, step)
             monitor.scalars("test", found.metrics, step)

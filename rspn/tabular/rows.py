@@ -1,7 +1,5 @@
 """Rows that are each a case of their own: regression and classification."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -97,16 +95,6 @@ class Rows(Job):
         seen, new_x = self.table.take(sample), encode(schema.inputs, unseen)
         trials = job.trials_of(schema.targets, unseen, run(model.net, new_x)[OUTPUT])
         add_baselines(trials, seen, encode(schema.inputs, seen), unseen, new_x, self.groups[sample])
-        return trials
-
-    def shuffler(self, model: Model, held: Mask) -> Callable[[str | None], list[Trial]]:
-        table = self.table.take(np.flatnonzero(held)[:: 1 + held.sum() // 2000])
-        x, spans = encode(model.schema.inputs, table), job.spans(model.schema.inputs)
-
-        def trials(name: str | None) -> list[Trial]:
-            mixed = job.shuffled(x, spans.get(name or ""), self.trainer.seed)
-            return job.trials_of(model.schema.targets, table, run(model.net, mixed)[OUTPUT])
-
         return trials
 
 

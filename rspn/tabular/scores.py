@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from rspn.tables.columns.encodings import Amount
+from rspn.tables.columns.encodings import Amount, Choice
 from rspn.tabular.job import Trial
 
 NETWORK = "network"
+_MOST_CLASSES = 12
 
 
 def headline(trial: Trial) -> str:
@@ -28,7 +30,17 @@ def compared(trial: Trial) -> dict[str, dict[str, float]]:
             trial.truth >= 0, trial.answers[np.arange(len(own)), trial.truth], 0
         )
         scores[NETWORK]["log_loss"] = float(-np.log(probabilities.clip(1e-9)).mean())
+        scores[NETWORK]["auc"] = _auc(trial)
     return scores
+
+
+def confusion(trial: Trial) -> tuple[list[str], NDArray[np.intp]]:
+    """The commonest classes, and the counts of rows by [actual, predicted]."""
+    assert isinstance(trial.target, Choice)
+    counts, known = np.zeros((trial.target.width,) * 2, np.intp), trial.truth >= 0
+    np.add.at(counts, (trial.truth[known], trial.answers.argmax(1)[known]), 1)
+    kept = np.sort(np.argsort(-counts.sum(1), kind="stable")[:_MOST_CLASSES])
+    return [trial.target.labels[index] for index in kept], counts[np.ix_(kept, kept)]
 
 
 def error_of(trial: Trial) -> float:
@@ -68,3 +80,11 @@ def _scores(trial: Trial, answers: NDArray[np.generic]) -> dict[str, float]:
     squares, variance = float(np.square(residuals).mean()), float(trial.truth.var())
     r2 = 1 - squares / variance if variance else float("nan")
     return {"rmse": squares**0.5, "mae": float(np.abs(residuals).mean()), "r2": r2}
+
+
+def _auc(trial: Trial) -> float:
+    """The mean over the classes of each against the rest, by the Mann-Whitney statistic."""
+    is_of = trial.truth[:, None] == np.arange(trial.target.width)
+    own, ranks = is_of.sum(0), pd.DataFrame(trial.answers).rank().to_numpy()
+    pairs, wins = own * (len(is_of) - own), (ranks * is_of).sum(0) - own * (own + 1) / 2
+    return float((wins[pairs > 0] / pairs[pairs > 0]).mean()) if pairs.any() else float("nan")

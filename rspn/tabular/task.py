@@ -16,6 +16,7 @@ from rspn.network import Network
 from rspn.nodes.tabular import spread_of
 from rspn.tables.answers import predict_frame
 from rspn.tables.columns.cells import Array
+from rspn.tabular.explanations import explain_source
 from rspn.tabular.linear import RidgeFits
 from rspn.training import Batch, Outputs, Task
 from rspn.training.cases import last_steps
@@ -90,6 +91,7 @@ class TableTask(Task):
         self.validated = validated[:: 1 + len(validated) // _MOST_VALIDATED]
 
     predict = staticmethod(predict_frame)
+    explain = staticmethod(explain_source)
 
     def batches(self, size: int, seed: int, start: int) -> Iterator[Batch]:
         for rows in shuffled_rows(len(self.cases), size, seed, start):

@@ -9,8 +9,8 @@ from rspn import InputError
 from rspn.cli import main
 from rspn.tables import Table
 from rspn.tabular import splits
-from rspn.tabular.leaks import find_leaks
 from rspn.tabular.linear import logistic, ridge
+from rspn.tabular.reporting.leaks import find_leaks
 
 QUICK = {"model": "tiny", "overrides": ["trainer.steps=30"]}
 
@@ -62,7 +62,7 @@ def test_the_report_and_the_run(run):
     assert metrics["test/rmse_price"] < 0.5 * metrics["test/linear_model_rmse_price"]
     for line in ("'id': it is an ID", "'remark': it is free text", "5 rows with a blank target"):
         assert line in report(run)
-    assert report(run).split("shuffled:")[1].split()[0] == "area"
+    assert report(run).split("without each:")[1].split()[0] == "area"
     assert "give the target away" not in report(run)
     assert (run.path / "report.png").exists() and any((run.path / "history").glob("*tfevents*"))
     assert sum(weight.numel() for weight in run.net.state_dict().values()) < 30_500

@@ -8,8 +8,9 @@ import numpy as np
 
 from rspn.tables.columns.cells import Mask
 from rspn.tabular import scores
-from rspn.tabular.job import Job, Trial
-from rspn.tabular.leaks import Leak, find_leaks
+from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.reporting.drivers import Driver, drivers_of
+from rspn.tabular.reporting.leaks import Leak, find_leaks
 from rspn.tabular.rows import Rows
 from rspn.tabular.splits import FEWEST_TO_SCORE, HELD_SHARE
 
@@ -21,7 +22,10 @@ class Assessment:
     """Each list of trials comes from a model of its own, and is empty if that was not needed."""
 
     trials: list[Trial] = field(default_factory=list)
+    drivers: dict[str, list[Driver]] = field(default_factory=dict)
+    """By target, for a model of rows. They come from the model without leaks, if there is one."""
     importances: dict[str, float] = field(default_factory=dict)
+    """By shuffling, for the other models, which cannot mask a column."""
     leaks: list[Leak] = field(default_factory=list)
     without_leaks: list[Trial] = field(default_factory=list)
     dated_by: str | None = None
@@ -35,6 +39,18 @@ class Assessment:
             | scores.as_metrics(self.latest, "latest_", baselines=False)
         )
 
+    def keep_to(self, columns: list[str]) -> None:
+        """Drop the drivers that the saved model, which has these columns, found to be no help.
+
+        Beside a column that gives the target away, even the true drivers are none.
+        """
+        if self.leaks:
+            return
+        for name, drivers in self.drivers.items():
+            kept = [driver for driver in drivers if set(driver.columns) & set(columns)]
+            whole = sum(driver.share for driver in kept)
+            self.drivers[name] = [driver._replace(share=driver.share / whole) for driver in kept]
+
 
 def assess(job: Job) -> Assessment:
     found = Assessment()
@@ -43,15 +59,16 @@ def assess(job: Job) -> Assessment:
     log.info("Learning from some rows, to be scored on the others.")
     model = job.learn(~job.held, "held_out")
     found.trials = _answered(job.trials(model, job.held))
-    used = [name for name in model.schema.columns if name in job.names + job.request.known]
-    shuffler = job.shuffler(model, job.held)
-    found.importances = scores.importances(lambda name: _answered(shuffler(name)), used)
     if isinstance(job, Rows):
-        _look_closer(job, job.held, found)
+        _look_closer(job, model, job.held, found)
+    else:
+        used = [name for name in model.schema.columns if name in job.names + job.request.known]
+        shuffler = job.shuffler(model, job.held)
+        found.importances = scores.importances(lambda name: _answered(shuffler(name)), used)
     return found
 
 
-def _look_closer(job: Rows, held: Mask, found: Assessment) -> None:
+def _look_closer(job: Rows, model: Model, held: Mask, found: Assessment) -> None:
     for name in job.request.target:
         found.leaks += find_leaks(job.table.take(~held), job.names, name, name in job.classed)
     dates = [name for name in job.names if job.table[name].kind == "date"]
@@ -63,7 +80,9 @@ def _look_closer(job: Rows, held: Mask, found: Assessment) -> None:
     if found.leaks:
         log.info("Learning without the columns that give the target away.")
         honest.trainer.regularisation = None
-        found.without_leaks = _answered(honest.trials(honest.learn(~held, "without_leaks"), held))
+        model = honest.learn(~held, "without_leaks")
+        found.without_leaks = _answered(honest.trials(model, held))
+    found.drivers = drivers_of(model, job.table.take(~held), job.table.take(held))
     if dates:
         found.dated_by = min(dates, key=lambda name: job.table.blanks(name).sum())
         days = job.table.days(found.dated_by)

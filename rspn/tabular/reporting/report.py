@@ -3,10 +3,11 @@
 import numpy as np
 
 from rspn.tables.columns.encodings import Amount, Choice, Target
-from rspn.tabular.assessment import Assessment
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model, Trial
-from rspn.tabular.scores import NETWORK, compared, headline
+from rspn.tabular.reporting.assessment import Assessment
+from rspn.tabular.reporting.wording import of_effect, of_leak
+from rspn.tabular.scores import NETWORK, compared, confusion, headline
 
 _RANKED = 10
 _LABELS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "accuracy"}
@@ -17,8 +18,12 @@ def report(job: Job, model: Model, found: Assessment) -> str:
     sections = [
         _leaks(found),
         [*(_choice(job, target) for target in model.schema.targets), *job.notes],
-        *(_comparison(trial, f"Held out: {job.describe_held()}.") for trial in found.trials),
+        *(
+            _comparison(trial, f"Held out: {job.describe_held()}.") + _classes(trial)
+            for trial in found.trials
+        ),
         *(_comparison(trial, _latest(found)) for trial in found.latest),
+        *(_drivers(name, found) for name in found.drivers),
         _ranking(found.importances),
         [] if found.trials else ["The table is too small to split, so there is no held-out score."],
         [f"The saved model has {weights:,} weights, and has learned from all rows."],
@@ -39,7 +44,7 @@ def _leaks(found: Assessment) -> list[str]:
         return []
     lines = ["Some columns give the target away."]
     for leak in found.leaks:
-        lines.append(f"  {leak.target!r} {leak.how} {' and '.join(map(repr, leak.columns))}.")
+        lines.append(f"  {of_leak(leak)}")
     usual = {trial.target.name: trial for trial in found.trials}
     for trial in found.without_leaks:
         name = headline(trial)
@@ -91,11 +96,7 @@ def _comparison(trial: Trial, title: str) -> list[str]:
     columns = [column for column in _LABELS if column in scores[NETWORK]]
     rows = [[trial.target.name, *(_LABELS[column] for column in columns)]]
     rows += [[way, *(shown(c, each[c]) for c in columns)] for way, each in scores.items()]
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    lines = [title]
-    for first, *cells in rows:
-        rest = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-        lines.append(f"  {first.ljust(widths[0])}   {'   '.join(rest)}")
+    lines = [title, *_aligned(rows)]
     sign = 1 if isinstance(trial.target, Amount) else -1
     best = min(trial.baselines, key=lambda way: sign * scores[way][name])
     if sign * scores[best][name] <= sign * scores[NETWORK][name]:
@@ -106,6 +107,41 @@ def _comparison(trial: Trial, title: str) -> list[str]:
         covered = shown("coverage", scores[NETWORK]["coverage"])
         narrow = ", so they are too narrow for such rows" * (scores[NETWORK]["coverage"] < 0.8)
         lines.append(f"Its 90% intervals held {covered} of the true values{narrow}.")
+    return lines
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    return [
+        "  " + "   ".join([name.ljust(first), *map(str.rjust, cells, widths)])
+        for name, *cells in rows
+    ]
+
+
+def _classes(trial: Trial) -> list[str]:
+    if not isinstance(trial.target, Choice):
+        return []
+    labels, counts = confusion(trial)
+    names, auc = [label[:20] for label in labels], compared(trial)[NETWORK]["auc"]
+    rows = [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
+    some = f", for the {len(labels)} commonest classes" * (len(labels) < trial.target.width)
+    lines = [f"Its AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect."] * (not np.isnan(auc))
+    heading = f"The confusion matrix, with the actual class down and the predicted across{some}:"
+    return [*lines, heading, *_aligned([["", *names], *rows])]
+
+
+def _drivers(target: str, found: Assessment) -> list[str]:
+    drivers = found.drivers[target]
+    if not drivers:
+        return [f"No column helps to predict {target!r} on the held-out rows."]
+    honest = ", apart from the columns that give it away" * bool(found.leaks)
+    names = [" and ".join(driver.columns) for driver in drivers]
+    lines = [f"What drives {target!r}{honest}, by the share of what is lost without each:"]
+    for name, (_, share, effect) in zip(names, drivers, strict=True):
+        words = of_effect(effect) if effect else ""
+        lines.append(f"  {name.ljust(max(map(len, names)))}   {share:4.0%}   {words}".rstrip())
+    if any(len(driver.columns) > 1 for driver in drivers):
+        lines.append("Columns on one line nearly repeat each other, and are taken together.")
     return lines
 
 

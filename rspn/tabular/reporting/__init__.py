@@ -1,0 +1,1 @@
+"""How good a fitted model is and what drives it, in words and in pictures."""
