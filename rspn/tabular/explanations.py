@@ -20,7 +20,7 @@ from rspn.tables.schema import OUTPUT, encode
 
 BASE = "base"
 MOST_EXACT = 10
-"""Up to this many columns, every coalition is evaluated. Past it, as many are sampled."""
+"""Up to this many columns, every coalition is evaluated. Past it, a sample of them is."""
 _CHUNK_NUMBERS = 4_000_000
 
 
@@ -89,7 +89,7 @@ def coalitions(columns: int) -> tuple[NDArray[np.bool_], Array]:
 
 def _sampled(columns: int) -> tuple[NDArray[np.bool_], Array]:
     """Every single column, and other coalitions drawn by the Shapley kernel, with complements."""
-    random, pairs = np.random.default_rng(0), 2 ** (MOST_EXACT - 1)
+    random, pairs = np.random.default_rng(0), 2 ** (MOST_EXACT - 1) + 16 * columns
     sizes = np.arange(1, columns)
     kernel = 1 / (sizes * (columns - sizes))
     middle = kernel[1:-1].sum()

@@ -142,8 +142,10 @@ def test_a_colleagues_workbook_opens_on_the_summary_and_its_form_is_live(run, fl
         assert [point[3] for point in points] == close_to(wanted.upper_price[1:], 1e-7)
 
 
-def test_a_large_workbook_is_announced_with_about_its_size(run, tmp_path, monkeypatch, caplog):
+def test_a_large_workbook_is_announced_with_about_its_size(
+    run, flats, tmp_path, monkeypatch, caplog
+):
     monkeypatch.setattr("rspn.cells.exporting.LARGE_FILE", 1e6)
-    book = rspn.export(run, tmp_path / "book.xlsx", rows=600)
+    book = rspn.export(run, tmp_path / "book.xlsx", data=flats)
     said = int(re.search(r"book.xlsx will take about (\d+) MB", caplog.text)[1])
     assert said == pytest.approx(book.stat().st_size / 1e6, rel=0.5)
