@@ -124,7 +124,7 @@ def product(
                 memory.at(c, (block, shape.block_rows * shape.columns), column),
                 memory.at(a, (block, shape.a_block)),
                 memory.at(b, (column, depth if shape.b_in_panels else 1)),
-                columns if shape.b_in_panels else shape.columns,
+                columns if shape.b_in_panels else shape.columns + shape.b_gap,
                 depth,
                 upcoming,
                 shape._replace(block_rows=height, block_vectors=width // memory.width),

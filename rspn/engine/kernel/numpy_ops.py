@@ -98,7 +98,7 @@ def product(shape: Product) -> Callable[..., None]:
         group, k = np.divmod(np.arange(depth), shape.a_group)
         left = a[block * shape.a_block + row * shape.a_row + group * shape.a_depth + k]
         width = shape.block_vectors * VECTOR_BYTES // b.itemsize
-        width = width if shape.b_in_panels else shape.columns
+        width = width if shape.b_in_panels else shape.columns + shape.b_gap
         panel, column = np.divmod(np.arange(shape.columns), width)
         result = (left @ b[(panel * depth + np.arange(depth)[:, None]) * width + column]).ravel()
         c[: result.size] = result + c[: result.size] if shape.add else result

@@ -81,11 +81,16 @@ class Gathering:
         """An odd number of vectors, or steps would fight over the same cache sets."""
         return self.layout.padded(tall[..., 0].size * self.code.lanes) | self.layout.vector
 
+    def _row_size(self, width: int) -> int:
+        """The same holds for long rows of a flat operand."""
+        columns = self.layout.padded(width)
+        return columns | self.layout.vector if columns >= 8 * self.layout.vector else columns
+
     def _turned(self, flat: View) -> Operand:
         code, lanes = self.code, self.code.lanes
         if (flat == flat[0]).all():
             flat = flat[:1]
-        (groups, places, width), columns = flat.shape, self.layout.padded(flat.shape[2])
+        (groups, places, width), columns = flat.shape, self._row_size(flat.shape[2])
         stride, source = self._slots * places * lanes * columns, code.in_a_row(flat)
         stash = Operand("scratch", self.layout.reserve("scratch", groups * stride), stride)
         with each(code, "group", groups) as group, each(code, "place", places) as place:
@@ -104,7 +109,7 @@ class Gathering:
             outer.result.shape, sums.stride, columns, 1
         )
         shape = self.routines.shape(rows, columns, lanes, self._place_size(outer.tall))
-        shape = shape._replace(add=True, a_group=lanes)
+        shape = shape._replace(add=True, a_group=lanes, b_gap=self._row_size(width) - columns)
         operands = sums, self._tall[_key(outer.tall)][1], self._flat[_key(outer.flat)]
         depth = f"(slot + 1) * {outer.tall.shape[2] * lanes}"
         with each(self.code, "group", groups) as group:

@@ -20,10 +20,11 @@ WEIGHTS_FOR_A_THREAD = 40_000
 class Product(NamedTuple):
     """c[row, column] (+)= Σ a[row, k] b[k, column], where `columns` is whole vectors.
 
-    c and b are dense by rows. a[row, k] is at (row // block_rows) a_block + (row % block_rows)
-    a_row + (k // a_group) a_depth + k % a_group. With `b_in_panels`, each block of b's columns is
-    dense on its own instead. The depth is given at run time. So may be a place to fetch into
-    cache, and how far to move on from it at each turn of the inner loop.
+    c is dense by rows, and so is b but for `b_gap` floats after each. a[row, k] is at
+    (row // block_rows) a_block + (row % block_rows) a_row + (k // a_group) a_depth + k % a_group.
+    With `b_in_panels`, each block of b's columns is dense on its own instead. The depth is given at
+    run time. So may be a place to fetch into cache, and how far to move on from it at each turn of
+    the inner loop.
     """
 
     rows: int
@@ -36,6 +37,7 @@ class Product(NamedTuple):
     add: bool = False
     b_in_panels: bool = False
     a_group: int = 1
+    b_gap: int = 0
 
 
 class Dots(NamedTuple):
@@ -80,7 +82,10 @@ class Routines:
 
     def shape(self, rows: int, columns: int, a_row: int, a_depth: int) -> Product:
         """With a block of sums that stays in registers."""
-        most_vectors = max(1, min(8, ACCUMULATORS // (rows if rows <= 8 else 6)))
+        height = rows if rows <= 8 else 6
+        # Several rows also hold b's vectors, in what is left of the registers.
+        room = (ACCUMULATORS * 4 // 3 - 1) // (height + 1) if height > 1 else ACCUMULATORS
+        most_vectors = max(1, min(8, ACCUMULATORS // height, room))
         vectors = _even_share(columns // self.layout.vector, most_vectors)
         block_rows = _even_share(rows, min(16, ACCUMULATORS // vectors))
         return Product(rows, columns, block_rows, vectors, block_rows * a_row, a_row, a_depth)
