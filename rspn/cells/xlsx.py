@@ -1,5 +1,6 @@
 """Handing sheets of expressions to the workbook writer, a row at a time."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,11 @@ import numpy as np
 from rspn.cells.expressions import Expr
 from rspn.cells.formulas import ROW_MARKS
 from rspn.cells.operations import HUGE
-from rspn.cells.sheets import Rows, Sheet
+from rspn.cells.sheets import Rows, Sheet, address
 from rspn.cells.values import compute
 from rspn.tables.workbook import Worksheet, new_workbook
 
 HIDDEN = "Model"
-_BYTES_A_CELL, _BYTES_A_LETTER = 17, 0.12
 
 Formulas = Mapping[Expr, str]
 
@@ -37,13 +37,30 @@ def write_workbook(path: Path, sheets: Sequence[Sheet], formulas: Formulas) -> N
 
 
 def expected_size(sheets: Sequence[Sheet], formulas: Formulas) -> float:
-    """Bytes on disk, roughly. Formulas compress well, and their stored values hardly at all."""
+    """The bytes that the live rows will take on disk, from how a few of them compress."""
+    compute(formulas)
     size = 0.0
-    for sheet in sheets:
-        letters = sum(len(formulas.get(expr, "")) for expr in sheet.expressions())
-        copies = sheet.count if isinstance(sheet, Rows) else 1
-        size += _BYTES_A_CELL * sheet.size + _BYTES_A_LETTER * letters * copies
+    for sheet in (sheet for sheet in sheets if isinstance(sheet, Rows) and sheet.count > 8):
+        rows = [_as_stored(sheet, sheet.count // 2 + row, formulas) for row in range(3)]
+        first, all_three = (len(zlib.compress("".join(rows[:n]).encode())) for n in (1, 3))
+        size += (all_three - first) / 2 * sheet.count
     return size
+
+
+def _as_stored(sheet: Rows, row: int, formulas: Formulas) -> str:
+    text = "".join(
+        f'<c r="{address(expr.home, ROW_MARKS[1])}"><f>{formulas[expr]}</f>'
+        f"<v>{expr.values[row] if np.ndim(expr.values) else expr.values}</v></c>"
+        for expr in sheet.expressions()
+        if expr in formulas and expr.home
+    )
+    return _numbered(text, row)
+
+
+def _numbered(text: str, row: int) -> str:
+    for number, mark in enumerate(ROW_MARKS, row):
+        text = text.replace(mark, str(number))
+    return text
 
 
 def _write_cells(out: Worksheet, sheet: Sheet, formulas: Formulas) -> None:
@@ -75,9 +92,7 @@ def _write_rows(out: Worksheet, sheet: Rows, formulas: Formulas) -> None:
     for row, values in enumerate(stored, 1):
         for column, contents, style in typed:
             out.write(row, column, _bounded(contents[row - 1]), style)
-        texts = template
-        for number, mark in enumerate(ROW_MARKS, row):
-            texts = texts.replace(mark, str(number))
+        texts = _numbered(template, row)
         for (column, _, style), text, value in zip(live, texts.split("\0"), values, strict=True):
             out.write_formula(row, column, text, value, style)
 

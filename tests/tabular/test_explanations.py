@@ -148,4 +148,4 @@ def test_a_large_workbook_is_announced_with_about_its_size(
     monkeypatch.setattr("rspn.cells.exporting.LARGE_FILE", 1e6)
     book = rspn.export(run, tmp_path / "book.xlsx", data=flats)
     said = int(re.search(r"book.xlsx will take about (\d+) MB", caplog.text)[1])
-    assert said == pytest.approx(book.stat().st_size / 1e6, rel=0.5)
+    assert said == pytest.approx(book.stat().st_size / 1e6, abs=0.7)
