@@ -1,6 +1,6 @@
 """A DataBot's nervous system: where it looks, and what it does there."""
 
-from databots.bot.crew import Crew, share_out
+from databots.bot.crew import Assignment, Crew, share_out
 from databots.bot.ground import WINDOW, Ground, beacons, fault_beacons
 from databots.bot.maze import Maze, maze_planner, situation_of
 from databots.bot.nerves import Gaze, Quadrants, fovea, nervous_system
@@ -11,6 +11,7 @@ from databots.bot.site import Cell, Region, Site, Walk
 
 __all__ = [
     "WINDOW",
+    "Assignment",
     "Cell",
     "Crew",
     "Gaze",

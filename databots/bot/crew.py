@@ -22,6 +22,8 @@ from rspn.runs import load
 
 Examine = Callable[[int], Sequence[Cell]]
 """Learns and scores the table of this number, and gives its odd cells, oddest first."""
+Assignment = tuple[Site, Sequence[Sequence[Cell]], bool]
+"""The arguments of `Crew.assign`."""
 
 MAX_BOTS = 64
 LOOKS, FRUITLESS_LOOKS = 400, 120
@@ -42,7 +44,7 @@ class Crew:
             self.nerves = _nerves_of(run)
         self.loads, self.most, self.seed = [0.0] * bots, most, seed
         self._choices: dict[tuple[float, ...], str] = {}
-        self._assigned: list[tuple[Site, Sequence[Sequence[Cell]], bool]] = []
+        self.assigned: list[Assignment] = []
         self._walks: list[Walk] = []
 
     @functools.cached_property
@@ -57,12 +59,12 @@ class Crew:
         self, site: Site, odd: Sequence[Sequence[Cell]], archive: bool = False
     ) -> Callable[[], Walk]:
         """Give the crew a site whose tables' `odd` cells are known. The result walks it."""
-        self._assigned.append((site, odd, archive))
-        return functools.partial(self._walk, len(self._assigned) - 1)
+        self.assigned.append((site, odd, archive))
+        return functools.partial(self._walk, len(self.assigned) - 1)
 
     def walks(self) -> list[Walk]:
         """Of every site assigned. They are walked in order, since loads and clones carry over."""
-        for site, odd, archive in self._assigned[len(self._walks) :]:
+        for site, odd, archive in self.assigned[len(self._walks) :]:
             self._walks.append(self.explore(site, odd.__getitem__, archive))
         return self._walks
 

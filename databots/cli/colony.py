@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from databots.cli.options import Device, Hidden, Seed
+from databots.cli.options import FOUND, Accept, Device, FailOnFindings, Hidden, Seed
 from rspn.cli import Overwrite, reads_tables
 from rspn.errors import InputError
 
@@ -23,6 +23,8 @@ def colony(
     ],
     out: Annotated[str | None, _option("REPORT.xlsx", "Write one report workbook.")] = None,
     json: Annotated[str | None, _option("OUT.json", "Write every row's score.")] = None,
+    accept: Accept = None,
+    fail_on_findings: FailOnFindings = False,
     bots: Annotated[int, _option("N", "How many bots start. They clone as the data grow.")] = 2,
     bot: Annotated[str | None, _option("RUN", "The nervous system to start with.")] = None,
     archive: Annotated[
@@ -47,7 +49,7 @@ def colony(
     overwrite: Overwrite = False,
     **reading: Any,
 ) -> None:
-    """Let several bots scan a workbook, a folder or a database, and merge their findings.
+    """Let several bots scan a workbook, a folder or a database, and compare a folder's files.
 
     For example: databots colony exports --out report.xlsx --bots 4
     """
@@ -65,9 +67,16 @@ def colony(
         check_link(source, bots)
     # All at once, so that no scan is made for a step that would then be refused.
     files = (out, [".xlsx"]), (json, ()), (link, [".csv", ".xlsx"])
-    check_outputs(*files, run=evolve, sources=[source, bot], overwrite=overwrite)
+    check_outputs(*files, run=evolve, sources=[source, bot, accept], overwrite=overwrite)
     result = members.scan(
-        source, out=out, json=json, archive=archive, replay=replay, hidden=hidden, **reading
+        source,
+        out=out,
+        json=json,
+        accept=accept,
+        archive=archive,
+        replay=replay,
+        hidden=hidden,
+        **reading,
     )
     typer.echo(summary(result))
     if (replay or bot or evolve) and result.walk:
@@ -82,3 +91,5 @@ def colony(
         scores = members.evolve(evolve, generations, overwrite).metrics
         before, after = scores["test/starting_looks"], scores["test/looks"]
         typer.echo(f"Saved {evolve}. Looks a workbook: {before:.1f} before, {after:.1f} after.")
+    if fail_on_findings and result.placed:
+        raise typer.Exit(FOUND)

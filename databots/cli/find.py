@@ -35,6 +35,7 @@ def find(
     For example: databots find orders.xlsx --like A5:F6 --out alike.xlsx
     """
     from databots import finding
+    from databots.finding.gathering import match_line
 
     matches = finding.find(
         file,
@@ -52,8 +53,8 @@ def find(
         typer.echo(
             f"{len(matches):,} {'match' if len(matches) == 1 else 'matches'}, nearest first:"
         )
-    for rank, (name, cells, similarity, *_) in enumerate(matches.head(_LISTED).to_numpy(), 1):
-        typer.echo(f"{rank:2}. {name}!{cells}  similarity {similarity:.2f}")
+    for rank, found in enumerate(matches.head(_LISTED).to_dict("records"), 1):
+        typer.echo(f"{rank:2}. {match_line(found)}")
     if len(matches) > _LISTED:
         typer.echo(f"… and {len(matches) - _LISTED:,} more")
     if out:

@@ -1,6 +1,7 @@
 """Several bots on one source."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from databots.bot import Crew
+from databots.colony.comparing import compare_tables
 from databots.colony.folders import Folder, has_column, is_folder
 from databots.colony.foraging import GENERATIONS, Foraging, evolve
+from databots.colony.formulas import compare_formulas
+from databots.colony.sharing import Scanned, scan_files
 from databots.novelty.placement import check_device
 from databots.scanning import Outputs, Scan, explore, open_source
 from rspn.errors import InputError
@@ -55,21 +59,27 @@ class Colony:
         *,
         out: PathLike | None = None,
         json: PathLike | None = None,
+        accept: PathLike | None = None,
+        fail_on_findings: bool = False,
         archive: bool = False,
         replay: bool = False,
         overwrite: bool = False,
         **reading: Any,
     ) -> Scan:
-        """Scan a DataFrame, a file, a folder or a database. `reading` is as for `databots.scan`."""
+        """Scan a DataFrame, a file, a folder or a database. A folder's like files are compared.
+
+        The arguments are as for `databots.scan`.
+        """
         folder = Folder(Path(source)) if is_folder(source) else None
         sources = [self._bot, *(folder.files.values() if folder else [source])]
-        outputs = Outputs(out, json, None, archive, replay, overwrite, sources)
+        outputs = Outputs(
+            out, json, None, archive, replay, overwrite, sources, None, accept, fail_on_findings
+        )
         if folder:
             result = self._scan_all(folder, archive, reading)
         else:
             result = self._scan_one(source, archive, reading)
-        outputs.write(result)
-        return result
+        return outputs.deliver(result)
 
     def evolve(
         self, out: PathLike | None = None, generations: int = GENERATIONS, overwrite: bool = False
@@ -115,21 +125,28 @@ class Colony:
         }
         if unknown := set(options.columns).difference(*own.values()):
             raise InputError(f"No file has a column {min(unknown)!r}.")
-        scans = {}
-        for file, path in folder.files.items():
-            log.info("Scanning %s", file)
-            try:
-                scans[file] = self._scan_one(
-                    path, archive, others | options.only(own[file]).keywords
-                )
-            except (InputError, OSError) as error:
-                folder.leave_out(path, error)
+        readings = {
+            path: others | options.only(own[x]).keywords for x, path in folder.files.items()
+        }
+        results = scan_files(readings, archive=archive, seed=self.seed, device=self.device)
+        scans, books = {}, {}
+        for (file, path), scanned in zip(folder.files.items(), results, strict=True):
+            if isinstance(scanned, Scanned):
+                log.info("Scanned %s", file)
+                scans[file], books[file] = scanned.scan, scanned.outlines
+                scanned.scan.take_walk = self.crew.assign(*scanned.assignment)
+            else:
+                folder.leave_out(path, scanned)
         if not scans:
             raise InputError(f"No file could be read. {folder.notes[-1]}")
         result = Scan.merged(scans)
         result.notes += [f"{file} has no table." for file in scans if not scans[file].tables]
         result.notes += folder.notes
-        return result
+        # A cell has one finding, and its own file's scan knows what a repair would change.
+        taken = {placed[:3] for placed in result.placed if placed.finding.repair}
+        compared = [placed for placed in compare_formulas(books) if placed[:3] not in taken]
+        compared += compare_tables(result.tables)
+        return replace(result, cell_findings=result.cell_findings + compared)
 
 
 def check_link(source: pd.DataFrame | PathLike, bots: int) -> None:

@@ -11,12 +11,14 @@ import pandas as pd
 
 from databots.finding.blocks import Block
 from databots.perception import FoundTable
+from databots.scanning import printable, shown
 from databots.world import Area, Kind
 from rspn.tables import new_workbook
 from rspn.tables.columns import frame_of, unique_names
 
 PLACE = ["sheet", "range", "similarity"]
 """The columns that come before a match's values."""
+_LONGEST_LINE = 200
 
 
 def similarity(distance: Any) -> Any:
@@ -51,6 +53,18 @@ def gather_blocks(blocks: Sequence[tuple[Block, float]]) -> pd.DataFrame:
         for block, distance in blocks
     ]
     return pd.DataFrame(records, columns=[*PLACE, "cells"])
+
+
+def match_line(match: dict[str, Any]) -> str:
+    """A match's place, similarity and values, for a terminal. A block's rows are parted by |."""
+    sheet, cells, similarity, *own = match.values()
+    if isinstance(own[0], list):
+        values = " | ".join(", ".join(shown(x) for x in row if x is not None) for row in own[0])
+    else:
+        named = zip(list(match)[len(PLACE) :], own, strict=True)
+        values = ", ".join(f"{name} {shown(x)}" for name, x in named if not pd.isna(x))
+    values = values[:_LONGEST_LINE] + "…" * (len(values) > _LONGEST_LINE)
+    return printable(f"{sheet}!{cells}  similarity {similarity:.2f}  {values}")
 
 
 def write_matches(matches: pd.DataFrame, are_blocks: bool, path: Path) -> None:

@@ -3,7 +3,7 @@
 from databots.scanning.exploring import explore, scan
 from databots.scanning.findings import Fault, Finding, Placed, TableScan
 from databots.scanning.reporting.outputs import FindingsError, Outputs
-from databots.scanning.reporting.summary import summary
+from databots.scanning.reporting.summary import printable, shown, summary
 from databots.scanning.result import Scan
 from databots.scanning.sources import open_source
 
@@ -17,6 +17,8 @@ __all__ = [
     "TableScan",
     "explore",
     "open_source",
+    "printable",
     "scan",
+    "shown",
     "summary",
 ]

@@ -27,6 +27,10 @@ class Fault(enum.StrEnum):
     ODD_VALUE = "odd value"
     NUMBER_AS_TEXT = "number as text"
     REPEAT = "repeated row"
+    COPIED_TABLE = "copied table"
+    OTHER_UNITS = "other units"
+    MISSING_COLUMN = "missing column"
+    RENAMED_COLUMN = "renamed column"
 
 
 class Finding(NamedTuple):

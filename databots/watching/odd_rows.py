@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from databots.novelty import StreamDetector
+from databots.novelty import Detector, Examination, StreamDetector
 from databots.novelty.stream import BLOCK
 from databots.watching.alert import MOST_SCORE, Oddity, Runs
 from databots.watching.layout import Layout
@@ -17,13 +17,24 @@ _ODD_ROW = 1.5
 
 
 class OddRows:
-    quiet_rows = BLOCK
+    first_rows = BLOCK
+    """No detector has been trained until this many rows have come."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._detector, self._runs = layout, StreamDetector(), Runs()
 
     def examine(self, table: Table, values: Array) -> Iterator[Oddity]:
         """`values` has the table's numbers, [rows, columns]."""
+        before, start = self._detector.seen, 0
+        for found in self._detector.update(self._read(table, values)):
+            yield from _oddities(found, start, before, self._runs)
+            start += len(found)
+
+    def review(self, table: Table, values: Array) -> Iterator[Oddity]:
+        """Judge the first rows by what can be learned from them."""
+        return _oddities(Detector().fit(self._read(table, values)).examination_, 0, 0, Runs())
+
+    def _read(self, table: Table, values: Array) -> Table:
         columns = [
             Column(name, str, Spelling(), stored=own)
             for name, own in zip(self._layout.numbers, values.T, strict=True)
@@ -34,16 +45,7 @@ class OddRows:
         ]
         # The numbers have been read, so that of their profiles only the kind still counts.
         kinds = {name: Profile(p.kind, p.overruled) for name, p in self._layout.profiles.items()}
-        rows = Table(columns, np.arange(len(table))).read_as(kinds)
-        before, start = self._detector.seen, 0
-        for found in self._detector.update(rows):
-            for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
-                expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
-                name = next(iter(expected), None)
-                if name and self._runs.starts(name, before + start + row):
-                    score = min(float(found.score[row]), MOST_SCORE)
-                    yield Oddity(start + row, score, f"{name} does not fit its row", expected)
-            start += len(found)
+        return Table(columns, np.arange(len(table))).read_as(kinds)
 
     def snapshot(self) -> dict[str, Any]:
         return {"detector": self._detector.state(), "runs": self._runs.latest}
@@ -51,3 +53,13 @@ class OddRows:
     def restore(self, saved: dict[str, Any]) -> None:
         self._detector = StreamDetector.from_state(saved["detector"])
         self._runs.latest = saved["runs"]
+
+
+def _oddities(found: Examination, start: int, before: int, runs: Runs) -> Iterator[Oddity]:
+    """`found` begins at the row `start` of a chunk, which has so many rows `before` it."""
+    for row in np.flatnonzero(found.score > _ODD_ROW).tolist():
+        expected = {cell.column: cell.expected for cell in found.odd_cells(row)}
+        name = next(iter(expected), None)
+        if name and runs.starts(name, before + start + row):
+            score = min(float(found.score[row]), MOST_SCORE)
+            yield Oddity(start + row, score, f"{name} does not fit its row", expected)

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from databots.watching.alarms import PEAK_ROWS, Alarm, Alarms
-from databots.watching.alert import Oddity
+from databots.watching.alert import MOST_SCORE, Oddity
 from databots.watching.nodes import EVIDENCE, SIGNS
 from databots.watching.predictor import Predictor
 from databots.watching.seasons import Seasons
@@ -15,6 +16,8 @@ from rspn.tables.columns import Array, Mask
 _USUAL_BLOCK, _CALM_BLOCK = 256, 1024
 _SETTLED_ROWS = 16 * _CALM_BLOCK
 _LONG_GAP = 4
+_NEIGHBOURS, _SPIKE = 7, 12
+"""Among the first rows, a spike lies this many usual steps from the median of so many rows."""
 _REASONS = {
     "sudden": ("near", "jumped up", "jumped down"),
     "run": ("far", "rose above its forecast", "fell below its forecast"),
@@ -31,8 +34,6 @@ _REASONS = {
 class Series:
     """A block's length is set before it starts, so nothing depends on how the rows arrive."""
 
-    quiet_rows = PEAK_ROWS
-
     def __init__(self, names: list[str], first: Array, day: float) -> None:
         self.names = names
         self.predictor = Predictor(first)
@@ -44,11 +45,14 @@ class Series:
 
     def examine(self, values: Array, gaps: Array) -> tuple[list[Oddity], Array]:
         """The events that start in these rows, and every cell's forecast. `gaps` is in steps."""
+        found: list[Oddity] = []
+        if not self._learned + self._waiting:  # the first rows, which come together
+            found, values = self._without_spikes(values)
         usable = ~np.isnan(values) & ~np.isnan(gaps)[:, None]
         times = np.nancumsum(np.r_[self._time, gaps])[1:]
         self._time = float(times[-1])
         values, trust = np.where(usable, values, 0.0), self._trust(times, usable)
-        found, forecasts, start = [], [], 0
+        forecasts, start = [], 0
         while start < len(values):
             stride = min(self._block_rows, _USUAL_BLOCK)
             rows = slice(start, start + stride - self._waiting % stride)
@@ -80,6 +84,30 @@ class Series:
         self._block_rows = saved["block_rows"]
         if block := saved["block"]:
             self._run(**block)
+
+    def _without_spikes(self, first: Array) -> tuple[list[Oddity], Array]:
+        """Nothing forecasts the first rows, so a Hampel filter judges them by their neighbours.
+
+        What it finds is put right before it can teach wide limits.
+        """
+        usual = pd.DataFrame(first).rolling(_NEIGHBOURS, 1, center=True).median().to_numpy()
+        scores = np.zeros(first.shape)
+        for column, (values, medians) in enumerate(zip(first.T, usual.T, strict=True)):
+            filled = ~np.isnan(values)
+            if filled.sum() > _NEIGHBOURS:
+                misses, steps = np.abs(values - medians)[filled], np.abs(np.diff(values[filled]))
+                scale = max(np.quantile(misses, 0.85), np.quantile(steps, 0.75))
+                limit = _SPIKE * scale or np.abs(np.median(values[filled])) or np.inf
+                scores[filled, column] = (misses / limit).clip(max=MOST_SCORE)
+        found = []
+        for row in np.flatnonzero(scores.max(1) > 1).tolist():
+            odd = [column for column in np.argsort(-scores[row]) if scores[row, column] > 1]
+            way = _REASONS["sudden"][1 if first[row, odd[0]] > usual[row, odd[0]] else 2]
+            expected = {self.names[column]: float(usual[row, column]) for column in odd}
+            found.append(
+                Oddity(row, float(scores[row].max()), f"{self.names[odd[0]]} {way}", expected)
+            )
+        return found, np.where(scores > 1, usual, first)
 
     def _arrays(self) -> dict[str, dict[str, NDArray]]:
         learned = {

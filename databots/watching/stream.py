@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 
 from databots.watching.alert import MOST_SCORE, Alert, Cell, Oddity, Runs
 from databots.watching.cells import Clock, is_blank, numbers_in
@@ -29,6 +30,7 @@ class Stream:
         self.layout, self.spelling = layout, spelling
         self._clock = Clock(layout.time, layout.dated, spelling) if layout.time else None
         self._runs, self._seen = Runs(), 0
+        self._early: list[tuple[int, dict[str, str]]] = []  # numbers and cells, for `review`
         self._model: Series | OddRows
         if layout.is_series:
             values = self._values(first) if first else np.empty((0, len(layout.numbers)))
@@ -48,10 +50,34 @@ class Stream:
         how = f"over {layout.time or 'the rows'}" if layout.is_series else "row by row"
         left_out = [name for name in names if name not in watched and name != layout.time]
         rest = f" Left out: {', '.join(left_out)}." if left_out else ""
-        first = self._model.quiet_rows
-        return f"Watching {', '.join(watched)} {how}. The first {first} rows only teach.{rest}"
+        return f"Watching {', '.join(watched)} {how}.{rest}"
 
     def examine(self, table: Table, numbers: Sequence[int]) -> list[Alert]:
+        room = 0 if isinstance(self._model, Series) else self._model.first_rows - self._seen
+        if room <= 0:
+            return self._examine(table, numbers)
+        head, rest = table.take(slice(room)), table.take(slice(room, None))
+        alerts = self._examine(head, numbers[:room])
+        told = {alert.row for alert in alerts}
+        self._early += [
+            (int(number), {name: column.text[row] for name, column in head.columns.items()})
+            for number, row in zip(numbers[:room], head.rows, strict=True)
+            if number not in told
+        ]
+        alerts += self.review() if len(head) == room else []
+        return alerts + (self._examine(rest, numbers[room:]) if rest else [])
+
+    def review(self) -> list[Alert]:
+        """The alerts for the rows that came before there was a detector to judge them."""
+        early, self._early = self._early, []
+        if not early or isinstance(self._model, Series):
+            return []
+        table = Table.from_frame(pd.DataFrame([cells for _, cells in early]), self.spelling)
+        values = self._values(table)
+        found = self._model.review(table, values)
+        return [self._alert(x, table, early[x.place][0], values[x.place]) for x in found]
+
+    def _examine(self, table: Table, numbers: Sequence[int]) -> list[Alert]:
         values = self._values(table)
         gaps = self._clock.gaps(table) if self._clock else np.ones(len(table))
         if isinstance(self._model, Series):
@@ -78,6 +104,7 @@ class Stream:
             "latest": self._clock and self._clock.latest,
             "runs": self._runs.latest,
             "seen": self._seen,
+            "early": self._early,
             "model": self._model.snapshot(),
         }
 
@@ -85,6 +112,7 @@ class Stream:
     def restored(cls, saved: dict[str, Any]) -> Self:
         stream = cls(Layout.restored(saved["layout"]), Spelling(**saved["spelling"]), None)
         stream._runs.latest, stream._seen = saved["runs"], saved["seen"]
+        stream._early = saved.get("early", [])
         if stream._clock:
             stream._clock.latest = saved["latest"]
         stream._model.restore(saved["model"])

@@ -85,7 +85,7 @@ class Watcher:
             cells = [_cells(table[name], table.rows[:count]) for name in self._names]
             self._first += map(list, zip(map(int, numbers[:count]), *cells, strict=True))
             if len(self._first) == FIRST_ROWS:
-                alerts += self.finish()
+                alerts += self._sort_out_columns()
             table, numbers = table.take(slice(count, None)), numbers[count:]
         return alerts + (self._stream.examine(table, numbers) if self._stream and table else [])
 
@@ -96,7 +96,11 @@ class Watcher:
         return [Alert(row, None, MOST_SCORE, reason, [Cell(f"A{row}", "", text, None)])]
 
     def finish(self) -> list[Alert]:
-        """Examine the rows of a stream that ended before its columns were sorted out."""
+        """Judge the rows of a stream that ended before it had taught enough."""
+        alerts = self._sort_out_columns()
+        return alerts + (self._stream.review() if self._stream else [])
+
+    def _sort_out_columns(self) -> list[Alert]:
         if not self._first:
             return []
         numbers, *cells = zip(*self._first, strict=True)

@@ -14,6 +14,7 @@ _LISTED_TABLES, _LISTED_FINDINGS, _LISTED_LOOSE = 30, 15, 8
 _LISTED_RANGES, _LONGEST_TEXT = 6, 60
 _TOLD_IN_FULL = (Fault.WRONG_FORMULA, Fault.MISSING_FORMULA)
 """Their `why` has the value and the repair in it."""
+_OF_A_TABLE = (Fault.OTHER_UNITS, Fault.RENAMED_COLUMN)
 
 
 def counted(count: int, thing: str) -> str:
@@ -25,6 +26,11 @@ def shown(value: Any) -> str:
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…"
     return "blank" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def printable(line: str) -> str:
+    """A cell's text must not move the terminal's cursor."""
+    return "".join(x if x.isprintable() else " " for x in line)
 
 
 def comment(finding: Finding) -> str:
@@ -92,8 +98,7 @@ def summary(scan: Scan) -> str:
         ranges = [f"{_sheet(scan, x)}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
         ranges += _more(len(scan.loose) - _LISTED_LOOSE)
         lines.append(f"Outside any table: {', '.join(ranges)}")
-    # A cell's text must not move the terminal's cursor.
-    safe = ("".join(x if x.isprintable() else " " for x in line) for line in lines + remarks(scan))
+    safe = map(printable, lines + remarks(scan))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(safe)).strip()
 
 
@@ -104,9 +109,9 @@ def _line(scan: Scan, group: Group) -> str:
         line += f" ({key})"
     if finding.kind not in _TOLD_IN_FULL:
         is_text = finding.kind == Fault.NUMBER_AS_TEXT
-        if finding.column is not None or finding.value is not None:
-            value = repr(finding.value) if is_text else shown(finding.value)
-            line += f"{f' {finding.column}' if finding.column else ''} is {value}"
+        line += f" {finding.column}" * (finding.column is not None)
+        if finding.kind not in _OF_A_TABLE and (finding.column or finding.value is not None):
+            line += f" is {repr(finding.value) if is_text else shown(finding.value)}"
         if finding.correction is not None:
             line += f", expected {shown(finding.correction)}"
     cells = f" {len(group):,} cells: {ranges_of(group)}" if len(group) > 1 else ""

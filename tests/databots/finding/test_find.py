@@ -34,7 +34,8 @@ def test_rows_are_found_in_every_table_with_the_same_names(command):
         later = customers(30, 1)[["price", "name", "weight"]].rename(columns=str.upper)
         later.to_excel(book, sheet_name="June's", index=False, startrow=2, startcol=1)
         pd.DataFrame({"x": [900, 3], "y": [3, 900]}).to_excel(book, sheet_name="Other", index=False)
-    command("find", "a.xlsx", "--like", "A2:D2", "--like", "May!12", "--out", "m.xlsx")
+    printed = command("find", "a.xlsx", "--like", "A2:D2", "--like", "May!12", "--out", "m.xlsx")
+    assert "name c0-20, " in printed.out
     found = pd.read_excel("m.xlsx", engine="openpyxl")
     assert set(found.Sheet + "!" + found.Range) == {
         *("May!A22:D22", "May!A32:D32"),
@@ -89,7 +90,8 @@ def test_blocks_are_found_by_shape_and_labels(command):
     put(second, 900_000, 16_383, invoice("Dee", 40))
     put(second, 9, 1, [["a", "b", "c"], *np.arange(60).reshape(20, 3).tolist()])
     book.save("a.xlsx")
-    command("find", "a.xlsx", "--like", "B2:C5", "--out", "m.xlsx")
+    printed = command("find", "a.xlsx", "--like", "B2:C5", "--out", "m.xlsx").out
+    assert "Invoice | Customer, Bob | Net, 2500 | Tax, 500\n" in printed
     rows = list(openpyxl.load_workbook("m.xlsx").active.values)
     customers = {row[1:3]: rows[at + 1][5] for at, row in enumerate(rows) if at and row[0]}
     assert customers == {

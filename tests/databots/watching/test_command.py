@@ -135,6 +135,27 @@ def test_a_table_with_a_text_key_is_followed_by_its_times(command, database_url,
     assert "--key" in command(*arguments, status=2).err
 
 
+def test_a_row_that_arrives_with_a_lower_key_is_read_or_else_reported(
+    command, database_url, execute, monkeypatch
+):
+    def alerts_after(rows):
+        values = ", ".join(f"({n + 1}, '{t}', {x})" for n, t, x in rows.itertuples())
+        execute(database_url, f"INSERT INTO meter VALUES {values}")
+        printed = command("watch", database_url, "--once", "--state", "state").out
+        return list(map(json.loads, printed.splitlines()))
+
+    monkeypatch.setattr("databots.watching.late_rows.RECENT", 100)
+    execute(database_url, "CREATE TABLE meter (id INTEGER PRIMARY KEY, at TIMESTAMP, load REAL)")
+    assert not alerts_after(FRAME[:380].drop([50, 375]))
+    [late] = alerts_after(FRAME[375:376].assign(load=9000))
+    assert late["cells"][0]["value"] == 9000
+    execute(database_url, "DELETE FROM meter WHERE id < 20")
+    assert not alerts_after(FRAME[380:381])
+    [older] = alerts_after(FRAME[50:51])
+    assert "too far back to be read: 1" in older["reason"]
+    assert not alerts_after(FRAME[381:382])
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGTERM")
 def test_a_process_alerts_on_a_single_new_row_and_stops_cleanly(command, log, tmp_path):
     log.write_bytes(csv_of(FRAME[:600]))

@@ -184,3 +184,18 @@ def test_options_name_the_time_and_leave_columns_out():
     assert (alert.row, alert.time) == (502, "1250")
     with pytest.raises(InputError, match="no column 'nope'"):
         Watcher(time="nope").feed(frame)
+
+
+@pytest.mark.parametrize("count", [25, 150])
+@pytest.mark.parametrize("is_series", [True, False])
+def test_the_first_rows_are_judged_once_there_is_something_to_judge_by(is_series, count):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"load": random.normal(50, 2, count)})
+    if not is_series:
+        frame["shop"] = random.choice(["north", "south"], count)
+    frame.loc[20, "load"] *= 100
+    watcher = Watcher()
+    alerts = watcher.feed(frame[:50])
+    watcher = Watcher.restored(watcher.snapshot())
+    [alert] = alerts + watcher.feed(frame[50:]) + watcher.finish()
+    assert alert.cells[0].cell == "A22" and alert.cells[0].expected == pytest.approx(50, abs=5)

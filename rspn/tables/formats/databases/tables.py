@@ -32,6 +32,17 @@ class Bookmark(NamedTuple):
     key: Any
     ties: int
 
+    @staticmethod
+    def after(keys: list[Any], earlier: "Bookmark | None") -> "Bookmark":
+        """From the keys of the rows that were read after `earlier`."""
+        ties = earlier.ties if earlier and earlier.key == keys[-1] else 0
+        return Bookmark(keys[-1], ties + keys.count(keys[-1]))
+
+
+def _untyped(value: Any) -> Any:
+    """The server reads it as the type of the column that it is compared with."""
+    return sql.bindparam("value", value, type_=sql.types.NullType())
+
 
 class Database:
     """A URL or an SQLite file. No connection stays open between reads."""
@@ -160,27 +171,36 @@ class DatabaseTable:
         Without `key` that is the primary key, or SQLite's own row number. Rows whose key is
         null are left out.
         """
+        rows, keys = self.keyed_rows(bookmark, key, limit)
+        return rows, Bookmark.after(keys, bookmark) if keys else bookmark
+
+    def keyed_rows(
+        self, bookmark: Bookmark | None, key: str | None = None, limit: int = 10_000
+    ) -> tuple[Table, list[Any]]:
+        """The rows of `rows_after`, and each one's key as a bookmark holds it."""
+        column = self._key_column(key)
+        shown = column.cast(sql.Text) if self._connector.backend == "postgresql" else column
+        query = self._select().add_columns(shown.label(None)).where(column.is_not(None))
+        if bookmark is not None:
+            query = query.where(column >= _untyped(bookmark.key)).offset(bookmark.ties)
+        with self._connector.connect() as connection:
+            rows = connection.execute(query.order_by(column, *self._order).limit(limit)).all()
+        table = to_table([[row[:-1] for row in rows]], self.names, self.spelling)
+        return table, [row[-1] for row in rows]
+
+    def count_below(self, value: Any, key: str | None = None) -> int:
+        """The rows whose `key`, as for `rows_after`, is less than `value`."""
+        query = sql.select(sql.func.count()).select_from(self._table)
+        with self._connector.connect() as connection:
+            return connection.scalar(query.where(self._key_column(key) < _untyped(value))) or 0
+
+    def _key_column(self, key: str | None) -> Any:
         if key is None and len(self._order) != 1:
             raise InputError(
                 f"The table {self.name!r} has no primary key of one column. Name a column that "
                 "rises with each new row."
             )
-        column = self._order[0]
-        if key is not None:
-            column = self._columns[self.heading[key].name]
-        shown = column.cast(sql.Text) if self._connector.backend == "postgresql" else column
-        query = self._select().add_columns(shown.label(None)).where(column.is_not(None))
-        if bookmark is not None:
-            untyped = sql.bindparam("last", type_=sql.types.NullType())
-            query = query.where(column >= untyped).offset(bookmark.ties)
-        with self._connector.connect() as connection:
-            query = query.order_by(column, *self._order).limit(limit)
-            rows = connection.execute(query, {"last": bookmark.key} if bookmark else {}).all()
-        if rows:
-            last = rows[-1][-1]
-            earlier = bookmark.ties if bookmark and bookmark.key == last else 0
-            bookmark = Bookmark(last, earlier + sum(row[-1] == last for row in rows))
-        return to_table([[row[:-1] for row in rows]], self.names, self.spelling), bookmark
+        return self._order[0] if key is None else self._columns[self.heading[key].name]
 
     def _select(self) -> sql.Select[Any]:
         return sql.select(*self._values.values()).select_from(self._table)
