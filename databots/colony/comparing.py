@@ -43,7 +43,7 @@ def _families(tables: list[TableScan]) -> list[Family]:
     roles = sheet_roles({(table.file, table.sheet) for table in tables})
     headers = [(roles[t.file, t.sheet], frozenset(map(fold, t.columns))) for t in tables]
     heads: dict[tuple[str, frozenset[str]], tuple[str, frozenset[str]]] = {}
-    by_name = defaultdict(list)
+    by_name: dict[tuple[str, str], list[frozenset[str]]] = defaultdict(list)
     for (role, own), _ in Counter(headers).most_common():
         known = Counter(head for name in sorted(own) for head in by_name[role, name])
         alike = (x for x, shared in known.most_common() if 2 * shared >= max(len(own), len(x), 3))

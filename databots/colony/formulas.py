@@ -67,7 +67,7 @@ def _by_cell(sheets: list[tuple[str, Outline]]) -> dict[tuple, list[_Entry]]:
     down, across = np.transpose(cells)
     rows = np.union1d(np.arange(down.min() + 1), np.r_[down, down + 1])
     columns = np.union1d(np.arange(_LABEL_COLUMNS), across)
-    down, across = rows.searchsorted(down), columns.searchsorted(across)
+    down, across = rows.searchsorted(list(down)), columns.searchsorted(list(across))
     windows = [outline.page.cells(rows, columns) for _, outline in sheets]
     labels = _recurring([window.written[:, :_LABEL_COLUMNS] for window in windows])
     headings = _recurring([window.written.T for window in windows])

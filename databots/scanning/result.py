@@ -87,7 +87,8 @@ class Scan:
 
     @cached_property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(x.file for x in (*self.tables, *self.loose, *self.cell_findings)))
+        parts: list[TableScan | LooseRange | Placed] = [*self.tables, *self.loose]
+        return list(dict.fromkeys(x.file for x in parts + list(self.cell_findings)))
 
     @cached_property
     def placed(self) -> list[Placed]:
