@@ -133,6 +133,9 @@ class Recorder(TorchDispatchMode):
                 return func.decompose(*args, **kwargs)
         if any(argument.is_out for argument in func._schema.arguments):
             return self._written_out(func, args, kwargs)
+        if name == "zeros_like" and self._is_gradient(args[0]):
+            with self:  # as from floor: to autograd, a gradient of 0 is not the same as none
+                return args[0].where(torch.tensor(False), 0).to(kwargs.get("dtype"))
         if name in FACTORIES or not any(map(self.is_traced, tensors)):
             return self._constant(func, args, kwargs, [] if name in FACTORIES else tensors)
         if name == "_local_scalar_dense":
@@ -182,6 +185,13 @@ class Recorder(TorchDispatchMode):
         if name in MOVES and all(tensor.dtype == result.dtype for tensor in read):
             return found
         return converted(self.writer.term(found), name, result, read, self.dtype)
+
+    def _is_gradient(self, tensor: Tensor) -> bool:
+        program = self.writer.program
+        if program.gradient is None or not self.is_traced(tensor):
+            return False
+        seeds = [value.view for value in program.values if value.op == "seed"]
+        return bool(program.reached_from(seeds)[self._shadows[tensor]].any())
 
     def _read(self, tensor: Tensor) -> Any:
         if tensor.is_complex():

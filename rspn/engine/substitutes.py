@@ -25,9 +25,12 @@ def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     return (tensor[..., None] == torch.arange(num_classes)).long()
 
 
-def _attention(*args: Any, **kwargs: Any) -> Tensor:
-    with sdpa_kernel(SDPBackend.MATH):
-        return functional.scaled_dot_product_attention(*args, **kwargs)
+def _in_plain_operations(attention: Callable[..., Any]) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with sdpa_kernel(SDPBackend.MATH):
+            return attention(*args, **kwargs)
+
+    return run
 
 
 def _bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -109,9 +112,15 @@ def _cond(holds: Tensor, if_so: Callable[..., Any], if_not: Callable[..., Any], 
 
 SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     functional.one_hot: _one_hot,
-    functional.scaled_dot_product_attention: _attention,
-    functional.bilinear: _bilinear,
+    **{
+        attention: _in_plain_operations(attention)
+        for attention in (
+            functional.scaled_dot_product_attention,
+            functional.multi_head_attention_forward,
+        )
+    },
     functional.batch_norm: _batch_norm,
+    functional.bilinear: _bilinear,
     torch.cdist: _distances,
     torch._weight_norm: _weight_norm,
     torch.lstm: _without_mkldnn(torch.lstm),

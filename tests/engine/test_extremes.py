@@ -137,6 +137,12 @@ def test_a_call_that_a_kernel_cannot_hold_runs_eagerly(name, uncompiled):
         assert net.engine_used == ("fused" if x is plain else "eager")
 
 
+def test_an_infinite_row_of_an_embedding_spoils_no_other(uncompiled):
+    table, x = torch.tensor([[1.0], [-math.inf]]), torch.tensor([[0.0], [1.0]])
+    net = applying([lambda x: F.embedding(x.long(), table)], x, "auto")
+    assert torch.equal(net(x[:, None])[0]["y"][:, 0], table)
+
+
 def test_a_large_float_is_an_exact_integer(uncompiled):
     x = torch.tensor([[7000003.0], [-1e12]])
     assert_each_agrees({"remainder": lambda x: thousands(x) % 7}, x, {})
@@ -155,7 +161,7 @@ ERRORS = {
     "remainder": lambda x: x.long() % (5 - x.long()),
     "singular": lambda x: torch.linalg.inv((5 - x)[:, None]),
     "not positive": lambda x: torch.linalg.cholesky((4 - x)[:, None]),
-    "distribution": lambda x: torch.distributions.Normal(x, 4 - x).log_prob(x),
+    "distribution": lambda x: torch.distributions.Normal(x, 4 - x, True).log_prob(x),
 }
 
 
@@ -177,3 +183,10 @@ def test_a_compiled_kernel_finds_one_bad_index_among_many():
         assert net(x)[0]["y"].eq(1).all()
         with pytest.raises(IndexError, match="index 5 is out of bounds"):
             net(x.index_put((torch.tensor(sample), torch.tensor(time)), torch.tensor(5.0)))
+
+
+def test_the_gradient_of_logsumexp_of_large_products():
+    x, functions = (1e6 * torch.randn(16, 2, 8)).requires_grad_(), [lambda x: (x * x).logsumexp(1)]
+    found = applying(functions, x[:, 0])(x)[0]["y"]
+    slopes = [torch.autograd.grad(y.sum(), x) for y in (found, functions[0](x.flatten(0, 1)))]
+    torch.testing.assert_close(*slopes)

@@ -185,3 +185,24 @@ def test_cond_in_a_node_fuses_or_runs_eagerly():
         torch.testing.assert_close(mixing(x)[0]["node"][:, 0], first)
     net = built(Choosing(lambda node, x: node.weight.sum() > 0))
     torch.testing.assert_close(net(x)[0]["node"][:, 0], x[:, 0].sin())
+
+
+def test_a_gradient_of_zero_is_still_a_gradient():
+    weight = torch.randn(2).requires_grad_()
+    y, _ = fused(lambda x, h: ((x * weight).floor(), h), torch.randn(3, 4, 2), torch.zeros(3, 1))
+    y.sum().backward()
+    assert weight.grad.tolist() == [0, 0]
+
+
+def test_a_transformer_layer_and_a_batch_norm_in_training():
+    layer = nn.TransformerEncoderLayer(4, 2, 4, dropout=0, batch_first=True)
+    x, found = torch.randn(5, 3, 4), []
+    for loop in (fused, plain):
+        norm = nn.BatchNorm1d(4)
+
+        def step(x, h, norm=norm):
+            return (norm(layer(torch.stack([x, h], 1))[:, 0]),) * 2
+
+        results = with_gradients(loop(step, x, x[:, 0]), [*layer.parameters(), norm.weight])
+        found.append((results, norm.state_dict()))
+    torch.testing.assert_close(*found, rtol=1e-9, atol=1e-9)

@@ -27,10 +27,12 @@ def _cheap_values(
 ) -> set[Value]:
     forward = [value for value in program.values if value.start < first_seed]
     read = {source for value in program.values[len(forward) :] for source in sources[value]}
-    # A copy may round differently, and then x == max(x) would hold nowhere.
+    # A copy may round differently, and then x == max(x) would hold nowhere, and for a large x,
+    # exp(x − logsumexp(x)) would overflow.
     compared: set[Value] = set()
     for value in reversed(program.values):
-        if value.op in _JUMPS or (value in compared and value.start >= first_seed):
+        cancels = value.op == "exp" and any(source.op == "sub" for source in sources[value])
+        if value.op in _JUMPS or ((cancels or value in compared) and value.start >= first_seed):
             compared |= sources[value]
     shared = {weight for name, weight in program.weights.items() if name not in population}
     at_hand = {*program.state.values(), *program.weights.values()}

@@ -169,7 +169,7 @@ def random_slopes_backward(
 
 def _on_truth_values(logical: str) -> Rule:
     def lower(*operands: Any) -> Term:
-        if operands[0].whole:
+        if any(x.whole if isinstance(x, Term) else type(x) is int for x in operands):
             raise NotFusable("bitwise operations work only on truth values")
         return RULES[logical](*map(operands[0].writer.term, operands))
 

@@ -14,12 +14,21 @@ from rspn.errors import NotFusable
 
 MOST_COMPARISONS = 1 << 21
 OUT_OF_RANGE = Check("An index is out of range.", "error")
+NOT_FINITE = Check("An embedding holds a number that is not finite.", "range")
+
+
+def _is_sure(places: Term, length: int) -> bool:
+    counts = places.writer.counts
+    return all(counts.get(place, length + 1) <= length for place in places.ids.ravel().tolist())
+
+
+def _outside(places: Term, length: int) -> Term:
+    return (places < 0).where(1, places >= length)
 
 
 def _in_range(places: Term, length: int) -> Term:
-    counts = places.writer.counts
-    if any(counts.get(place, length + 1) > length for place in places.ids.ravel().tolist()):
-        places.writer.forbid((places < 0).where(1, places >= length), OUT_OF_RANGE)
+    if not _is_sure(places, length):
+        places.writer.forbid(_outside(places, length), OUT_OF_RANGE)
     return places
 
 
@@ -114,6 +123,7 @@ def _one_hot(index: Term, count: int) -> Term:
 
 
 def _looked_up(table: Term, index: Term) -> Term:
+    table.writer.forbid((table * 0).sum().isnan(), NOT_FINITE)  # the product would spread it
     rows = _one_hot(index, table.shape[0]).matmul(table[None])
     return rows.moved(rows.ids.reshape(*index.shape, -1))
 
@@ -146,16 +156,20 @@ def _flat_places(x: Term, indices: list[Term | None]) -> Term:
             sizes = [order.size if a == axis else size for a, size in enumerate(x.shape)]
             layout = np.indices(sizes, sparse=True)[axis]
             spread = np.broadcast_to(layout, sizes)[(*keys[:axis], order, *keys[axis + 1 :])]
-            wrapped = _from_the_start(index, x.shape[axis])
+            wrapped = _from_the_start(index, x.shape[axis], x.ids.size)
             step = int(np.prod(x.shape[axis + 1 :]))
             places = places + wrapped.moved(wrapped.ids.ravel()[spread]) * step
     return places if places.known is not None else places.as_index(x.ids.size)
 
 
-def _from_the_start(index: Term, length: int) -> Term:
-    if not index.writer.counts.keys() >= set(index.ids.ravel().tolist()):
-        index = (index < 0).where(index + length, index)
-    return _in_range(index, length)
+def _from_the_start(index: Term, length: int, size: int) -> Term:
+    """One out of range is moved out of all `size` places, so that a formula reads no other row."""
+    if _is_sure(index, length):
+        return index
+    index = (index < 0).where(index + length, index)
+    outside = _outside(index, length)
+    index.writer.forbid(outside, OUT_OF_RANGE)
+    return outside.where(-size, index)
 
 
 @rule("index")
