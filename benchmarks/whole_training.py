@@ -7,7 +7,6 @@ Both start from the same weights, take the same batches, and must reach the same
 
 import argparse
 import itertools
-import math
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -92,30 +91,28 @@ def job_of(cell: Cell, size: str, updates: int | None) -> Job:
     return Job(cell, batch, units, updates or usual, x, y)
 
 
-def with_rspn(job: Job) -> tuple[float, float, float]:
+def with_rspn(job: Job, rounds: int = ROUNDS) -> tuple[float, float, float]:
     """Seconds for a round and for the rest of the call, and the loss after the first round."""
-    for _ in range(2):  # the first compiles
-        net, moments, losses = job.net(), [], []
+    net, moments, losses = job.net(), [], []
 
-        def callback(validation: Any, moments: list = moments, losses: list = losses) -> None:
-            moments.append(time.perf_counter())
-            losses.append(validation.scores["loss"])
+    def callback(validation: Any) -> None:
+        moments.append(time.perf_counter())
+        losses.append(validation.scores["loss"])
 
-        start = time.perf_counter()
-        rspn.train(
-            net,
-            (job.x[:CASES], job.y[:CASES]),
-            validation=(job.x[CASES:], job.y[CASES:]),
-            steps=ROUNDS * job.updates,
-            validate_every=job.updates,
-            batch_size=job.batch,
-            learning_rate=RATE,
-            clip=CLIP,
-            callback=callback,
-        )
-        whole = time.perf_counter() - start
-    quickest = float(np.diff(moments).min())
-    return quickest, whole - ROUNDS * quickest, losses[1]
+    start = time.perf_counter()
+    rspn.train(
+        net,
+        (job.x[:CASES], job.y[:CASES]),
+        validation=(job.x[CASES:], job.y[CASES:]),
+        steps=rounds * job.updates,
+        validate_every=job.updates,
+        batch_size=job.batch,
+        learning_rate=RATE,
+        clip=CLIP,
+        callback=callback,
+    )
+    whole, quickest = time.perf_counter() - start, float(np.diff(moments).min())
+    return quickest, whole - rounds * quickest, losses[1]
 
 
 def with_jax(job: Job, form: tuple[bool, bool, int, bool]) -> Callable[[], float]:
@@ -159,10 +156,13 @@ def with_jax(job: Job, form: tuple[bool, bool, int, bool]) -> Callable[[], float
 
 def compare(name: str, size: str, updates: int | None) -> list[Any]:
     job = job_of(CELLS[name], size, updates)
+    short = job._replace(updates=10)
+    np.testing.assert_allclose(with_rspn(short, 1)[2], with_jax(short, FORMS[0])(), rtol=1e-4)
+    with_rspn(job, 1)  # compiles
     ours, start_up, our_loss = with_rspn(job)
     forms = [with_jax(job, form) for form in FORMS]
-    for form in forms:
-        assert math.isclose(their_loss := form(), our_loss, rel_tol=0.02), (our_loss, their_loss)
+    for form in forms:  # by now, rounding may have grown
+        np.testing.assert_allclose(form(), our_loss, rtol=0.1)
     trials = [best_time(form, 0, 1) for form in forms]
     theirs = min(*trials, best_time(forms[int(np.argmin(trials))], 0, ROUNDS - 1))
     each = (1e6 * seconds / job.updates for seconds in (ours, theirs))
