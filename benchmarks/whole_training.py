@@ -25,6 +25,7 @@ from benchmarks.timing import best_time, print_table
 from rspn.training.sources import shuffled_batches
 
 CASES, HELD_OUT, RATE, CLIP, ROUNDS = 2048, 256, 0.003, 1.0, 4
+USUAL_STEPS = 2000
 SIZES = ["1x12x24", "16x16x10", "32x32x30", "64x64x50", "128x256x50"]
 OTHER_CELLS = ["sLSTM", "Liquid time constants", "Selective state space"]
 OTHER_SIZES = ["2x20x60", "8x48x200", "4x192x30", "256x80x12"]
@@ -91,7 +92,7 @@ def job_of(cell: Cell, size: str, updates: int | None) -> Job:
     return Job(cell, batch, units, updates or usual, x, y)
 
 
-def with_rspn(job: Job, rounds: int = ROUNDS) -> tuple[float, float, float]:
+def with_rspn(job: Job, rounds: int) -> tuple[float, float, float]:
     """Seconds for a round and for the rest of the call, and the loss after the first round."""
     net, moments, losses = job.net(), [], []
 
@@ -109,6 +110,7 @@ def with_rspn(job: Job, rounds: int = ROUNDS) -> tuple[float, float, float]:
         batch_size=job.batch,
         learning_rate=RATE,
         clip=CLIP,
+        patience=None,
         callback=callback,
     )
     whole, quickest = time.perf_counter() - start, float(np.diff(moments).min())
@@ -158,13 +160,14 @@ def compare(name: str, size: str, updates: int | None) -> list[Any]:
     job = job_of(CELLS[name], size, updates)
     short = job._replace(updates=10)
     np.testing.assert_allclose(with_rspn(short, 1)[2], with_jax(short, FORMS[0])(), rtol=1e-4)
-    with_rspn(job, 1)  # compiles
-    ours, start_up, our_loss = with_rspn(job)
+    rounds = max(ROUNDS, USUAL_STEPS // updates) if updates else ROUNDS
+    with_rspn(job, rounds if updates else 1)  # compiles
+    ours, start_up, our_loss = with_rspn(job, rounds)
     forms = [with_jax(job, form) for form in FORMS]
     for form in forms:  # by now, rounding may have grown
         np.testing.assert_allclose(form(), our_loss, rtol=0.1)
     trials = [best_time(form, 0, 1) for form in forms]
-    theirs = min(*trials, best_time(forms[int(np.argmin(trials))], 0, ROUNDS - 1))
+    theirs = min(*trials, best_time(forms[int(np.argmin(trials))], 0, rounds - 1))
     each = (1e6 * seconds / job.updates for seconds in (ours, theirs))
     return [name, size.replace("x", " × "), job.updates, *each, theirs / ours, start_up]
 
