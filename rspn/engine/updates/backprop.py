@@ -1,5 +1,6 @@
 """The calls that go from a batch of cases to its loss and the gradient of each weight."""
 
+import warnings
 from collections.abc import Collection
 
 import torch
@@ -102,7 +103,7 @@ class Backprop:
                 circuit.make_room(circuit.initial_state(1, job.dtype, job.device), job.steps)
             start = circuit.make_room(initial_state(circuit, job), job.steps)
         start = {name: start[name] for name in circuit.state_names}
-        with torch.enable_grad():
+        with torch.enable_grad(), warnings.catch_warnings(action="ignore"):  # of a trace's probes
             self._call, _ = fused.prepare(inputs, start, job)
         own = read(self._call.setting.slots)
         self._form, self._tensors = _form(own), own | job.population

@@ -201,7 +201,9 @@ class Survey:
 
     def _visit_function(self, path: Path, function: types.FunctionType) -> None:
         self._require((*path, Link("attribute", "__code__")), guard.IS, function.__code__)
-        parts = ["__closure__"] if function.__closure__ else []
+        # A parametrisation's closure holds the first module only for its id, and a copy shares it.
+        is_read = function.__closure__ and kinds.home_of(function) != "torch.nn.utils.parametrize"
+        parts = ["__closure__"] if is_read else []
         if not kinds.is_library(kinds.home_of(function)):
             self._require((*path, Link("attribute", "__globals__")), guard.IS, function.__globals__)
             parts += ["__defaults__", *["__kwdefaults__"] * bool(function.__kwdefaults__)]

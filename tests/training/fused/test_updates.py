@@ -152,6 +152,20 @@ def test_a_learned_first_state_and_a_frozen_weight(plays):
     assert plays == [1, 29]
 
 
+def test_a_derived_weight_is_traced_once_however_it_changes(plays):
+    net, twin = recurrent(), recurrent()
+    twin.load_state_dict(net.state_dict())
+    twin.engine, data = "eager", sequences()
+    for each in (net, twin):
+        torch.nn.utils.parametrizations.weight_norm(each["n0"].from_h)
+    found, expected = (
+        weights_at_each_validation(each, data, steps=15, validate_every=5)[0]
+        for each in (net, twin)
+    )
+    assert plays == [1, 4, 5, 5]
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
+
+
 def test_a_loader_or_another_optimiser_takes_one_call_for_each_update(plays):
     loader = DataLoader(TensorDataset(*sequences()), 8, shuffle=True)
     assert_as_eager(recurrent(), loader, steps=10)
