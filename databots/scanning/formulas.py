@@ -14,7 +14,7 @@ from rspn.tables import cell_name
 Cell = tuple[int, int]
 _STATEMENT_ROWS, _STATEMENT_SHARE = 2, 0.04
 """With so many rows worked out from the others, a table's rows are unlike, as in accounts."""
-_OF_LIKE_ROWS = (Fault.ODD_VALUE, Fault.REPEAT)
+_OF_LIKE_ROWS = (Fault.ODD_VALUE, Fault.REPEAT, Fault.SPELLING, Fault.BROKEN_RULE)
 _ROUNDING = 0.001
 
 

@@ -1,5 +1,6 @@
 """The detector's view of some rows and the rules' view, joined into one verdict a row."""
 
+import functools
 import itertools
 import json
 from collections.abc import Iterator
@@ -60,9 +61,20 @@ def judge(
 def _odd_values(
     rows: NDArray[np.intp], cells: Cells, examination: Examination
 ) -> Iterator[Finding]:
+    """Where a whole row is out of scale, it suggests nothing sound, and the median stands in."""
+
+    @functools.cache
+    def quantiles(name: str) -> NDArray[np.float64]:
+        ordinary = pd.Series(pd.to_numeric(cells[name][~examination.flagged], errors="coerce"))
+        return ordinary.quantile([0, 0.5, 1]).to_numpy()
+
     for at in np.flatnonzero(examination.flagged).tolist():
         for name, _, expected in examination.odd_cells(at):
             value = cells[name].item(at)
+            if isinstance(value, float) and isinstance(expected, float):
+                low, median, high = quantiles(name).tolist()
+                if min(value, expected) > 2 * high - low or max(value, expected) < 2 * low - high:
+                    expected = median
             yield odd_value(int(rows[at]), name, value, expected, float(examination.score[at]))
 
 

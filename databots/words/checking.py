@@ -143,7 +143,7 @@ def _accusation(rule: Rule, row: int) -> Iterator[Slip]:
     others = _rows(votes, "has", "have", "other ")
     usual, own = dependent.labels[rule.expected[row]], key.labels[key.codes[row]]
     why = f"Where {key.name} is {_quoted(own)}, {others} {_quoted(usual)}."
-    probability = (0.7 if rule.is_contested or is_blank else 0.95) * votes / (votes + 1)
+    probability = rule.strength * (0.75 if is_blank else 1) * votes / (votes + 1)
     like, cause = int(dependent.first_rows[rule.expected[row]]), (dependent.name, is_blank)
     yield Slip(row, dependent.name, why, probability, cause, like, breaks_rule=True)
 

@@ -14,7 +14,7 @@ from rspn.tables.columns import Array, Mask, mentions
 _MOST_COLUMNS, _SAMPLED_PAIRS = 200, 1000
 _LEAST_SUPPORT = 12
 """Rows that agree with another row of their key, and that the commonest value would not explain."""
-_MOST_DISSENT, _LEAST_LAMBDA = 0.15, 0.8
+_MOST_DISSENT, _LEAST_LAMBDA = 0.15, 0.85
 _LEAST_AGREEMENT = 0.4
 """Of the reports on a key, the share that the winning value must have on average."""
 _FEW = 5
@@ -65,6 +65,12 @@ class Rule:
         """Whether sources differ too often for this to be a rule that a table merely breaks."""
         share = (self.dissents | self.lacks).sum() / max(1, (self.votes > 1).sum())
         return self.source is not None and bool(share > _MOST_DISSENT)
+
+    @cached_property
+    def strength(self) -> float:
+        """The chance that dissent is a fault. It falls as dissent grows, typos aside."""
+        share = (self.dissents & ~self.misspelt).sum() / self.confirms.sum()
+        return 0.7 if self.is_contested else max(0.4, 0.95 - 4 * float(share))
 
     @cached_property
     def misspelt(self) -> Mask:

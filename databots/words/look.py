@@ -50,11 +50,11 @@ def misfits(labels: list[str], counts: Indices, seed: int = 0) -> list[int]:
     tally = Counter(shapes)
     rare = {shape for shape, count in tally.items() if count <= max(1, _RARE * len(labels))}
     rare -= {shapes[at] for at in np.flatnonzero(counts > max(2, _RARE * counts.sum()))}
-    odd = unlikely(shapes, sorted(rare), seed) if rare else set()
-    found = [index for index, shape in enumerate(shapes) if shape in odd]
-    if not found or len(found) > _MOST_MISFITS * len(labels):
-        return []
-    return sorted(set(found) - _counted_on(labels, found))
+    found = [index for index, shape in enumerate(shapes) if shape in rare]
+    found = sorted(set(found) - _counted_on(labels, found)) if found else []
+    odd = unlikely(shapes, sorted({shapes[index] for index in found}), seed) if found else set()
+    found = [index for index in found if shapes[index] in odd]
+    return found if len(found) <= _MOST_MISFITS * len(labels) else []
 
 
 def shapes_of(labels: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Levenshtein
 
@@ -18,13 +19,14 @@ _ESTABLISHED = 3
 _SLIP_RATE = 0.1
 """Of a label's rows, the most that share one typing slip, beyond the first."""
 _CHARACTERS_A_SLIP, _SHORTEST, _LONGEST = 12, 3, 300
-_MOST_PAIRS, _LONGEST_INDEXED = 4_000_000, 40
+_MOST_PAIRS, _LONGEST_INDEXED, _TRIED = 4_000_000, 40, 4
 _SEPARATORS = re.compile(
     r"(?<!\d)[\s.,'’_/]|[\s.,'’_/](?!\d)|(?<=[^\W\d])-(?=\w)|(?<=\w)-(?=[^\W\d])"
 )
 """Between two digits a mark has meaning, and so has a sign, as in A- or C++."""
 _COUNTING = re.compile(r"\b([^\W\d]|[ivx]+)\b|\d+")
 """What numbers the members of a series: Room 12, Type B, Phase III."""
+_CUT_SHORT = re.compile(r"[^\W\d]{3,}\.")
 _LETTERS = 15
 """How many initials are about equally likely."""
 
@@ -41,6 +43,8 @@ class Variant(NamedTuple):
 
 def variants(labels: list[str], counts: Indices) -> list[Variant]:
     """Each label that stands for a commoner one. `counts` has how many rows each label is in."""
+    if counts.max(initial=0) < 2:  # no form is usual
+        return []
     order = np.argsort(-counts, kind="stable").tolist()
     forms = [_form(label) for label in labels]
     found = {x.label: x for x in _restyled(labels, forms, counts, order)}
@@ -99,9 +103,10 @@ def _restyled(
         usual = commonest.setdefault(forms[index], index)
         # Among short codes, such as the genotypes AA and Aa, only a rare one is a slip.
         is_rare = counts[index] <= 1 + _SLIP_RATE * counts[usual] and counts[usual] >= _ESTABLISHED
-        if usual != index and forms[index] and (is_rare or len(forms[index]) >= _SHORTEST):
+        is_alike = usual != index and forms[index] and counts[usual] > 1
+        if is_alike and (is_rare or len(forms[index]) >= _SHORTEST):
             same_letters = labels[index].casefold() == labels[usual].casefold()
-            how = "in other letter case" if same_letters else "with other punctuation or accents"
+            how = "in other letter case" if same_letters else "with other spaces, marks or accents"
             yield Variant(index, usual, how, 0.95 if counts[usual] > counts[index] else 0.6)
 
 
@@ -109,8 +114,9 @@ def _abbreviated(
     labels: list[str], forms: list[str], counts: Indices, order: list[int]
 ) -> Iterator[Variant]:
     """Initials, unless chance would match them, and a label cut short with a full stop."""
-    short = {forms[i]: i for i in order if labels[i].isupper() and 1 < len(forms[i]) <= 6}
-    cut = {labels[i][:-1].casefold(): i for i in order if re.fullmatch(r"\w{3,}\.", labels[i])}
+    capitals = (i for i in order if labels[i].isupper() and forms[i].isalpha())
+    short = {forms[i]: i for i in capitals if 1 < len(forms[i]) <= 6}
+    cut = {labels[i][:-1].casefold(): i for i in order if _CUT_SHORT.fullmatch(labels[i])}
     lengths, long_forms, phrases = set(map(len, cut)), defaultdict(list), 0
     for index in order if short or cut else ():
         words = re.findall(r"[^\W\d_]+", labels[index])
@@ -141,6 +147,8 @@ def _mistyped(labels: list[str], counts: Indices, order: list[int]) -> Iterator[
     order = [index for index in order if len(labels[index]) <= _LONGEST]
     common = [index for index in order if counts[index] >= _ESTABLISHED]
     common = [index for index in common if len(labels[index]) >= _SHORTEST]
+    if not common:
+        return
     typos, crowded = {}, set()
     for index, usual in _near_pairs(labels, order, common):
         if index in typos or not is_typo_of(labels[index], labels[usual]):
@@ -177,12 +185,15 @@ def _near_pairs(
         scorer=OSA.normalized_distance,
         score_cutoff=0.5,
     )
-    for index, own in zip(order if common else (), distances, strict=False):
-        near = np.flatnonzero(own <= 0.5)
-        others = [head[at] for at in near[own[near].argsort(kind="stable")[:6]]]
+    # Members of one series are no slips for each other, and would crowd out those that are.
+    series = pd.factorize(np.array([_COUNTING.sub("#", label) for label in labels], object))[0]
+    distances[series[order][:, None] == series[head]] = 1
+    for index, own, nearest in zip(order, distances, distances.min(1, initial=1), strict=True):
+        near = own.argsort(kind="stable")[:_TRIED] if nearest <= 0.5 else []
+        others = [head[at] for at in near if own[at] <= 0.5]
         for left in _deletions(labels[index]) if by_deletion else ():
-            others += by_deletion.get(left, [])[:2]
-        yield from ((index, usual) for usual in dict.fromkeys(others) if usual != index)
+            others += [x for x in by_deletion.get(left, [])[:_TRIED] if series[x] != series[index]]
+        yield from ((index, usual) for usual in dict.fromkeys(others))
 
 
 def _deletions(label: str) -> list[str]:

@@ -79,7 +79,7 @@ def _write_findings(sheet: Worksheet, scan: Scan, sheets: dict[int, Worksheet]) 
     top = _write_headings(sheet, f"Findings in {source}", lines, names, len(groups))
     for rank, group in enumerate(groups, 1):
         _, _, cell, finding, table = group[0]
-        cells = f"{len(group):,}: {ranges_of(group, _LISTED_RANGES)}" if len(group) > 1 else None
+        cells = f"{len(group):,} in {ranges_of(group, _LISTED_RANGES)}" * (len(group) > 1)
         _write_entry(sheet, top + rank, names, scan, group[0], {RANK: rank, "Cells": cells})
         if table and (target := place_in_report(table, finding)):
             sheet.link(top + rank, names.index("Cell"), cell, sheets[id(table)], target)

@@ -33,7 +33,8 @@ _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _NO_LINKS = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>'
 _NO_COMMENTS = f'<comments xmlns="{_MAIN}"><authors/><commentList/></comments>'
-_NO_STYLES = f"""<styleSheet xmlns="{_MAIN}"><fonts><font/></fonts><fills><fill/><fill/></fills>
+_NO_STYLES = f"""<styleSheet xmlns="{_MAIN}"><fonts><font/></fonts>
+<fills><fill><patternFill/></fill></fills>
 <borders><border/></borders><cellXfs><xf/></cellXfs></styleSheet>"""
 _AFTER_DRAWINGS = (
     "legacyDrawingHF drawingHF picture oleObjects controls AlternateContent webPublishItems "
@@ -148,7 +149,7 @@ def _colouring(package: _Package, main: str) -> Callable[[str], str]:
         styles[:] = etree.fromstring(_NO_STYLES)[:]
     fills, formats = styles.find("{*}fills"), styles.find("{*}cellXfs")
     while len(fills) < 2:  # Excel keeps the first two for itself
-        _append(fills, "fill")
+        _append(_append(fills, "fill"), "patternFill")
     pattern = _append(_append(fills, "fill"), "patternFill", patternType="solid")
     _append(pattern, "fgColor", rgb=_COLOUR)
     fills.set("count", str(len(fills)))

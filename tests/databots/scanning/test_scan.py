@@ -140,6 +140,14 @@ def test_a_stray_word_does_not_hide_a_slip_in_its_row():
     assert sorted(findings.cell[findings.key == 7]) == ["B9", "F9"]
 
 
+def test_a_slip_that_a_formula_carries_on_is_not_expected_to_be_larger_still():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"units": random.integers(5, 40, 200), "price": random.normal(12, 1, 200)})
+    frame.loc[7, "price"] *= 100
+    findings = databots.scan(frame.assign(amount=frame.units * frame.price)).findings
+    assert (findings.expected < findings.value / 10)[findings.key == 7].tolist() == [True, True]
+
+
 def test_a_dataframes_total_is_neither_scored_nor_flagged():
     frame = pd.DataFrame(orders(30), columns=NAMES)
     frame.loc["all"] = ["Total", None, None, frame.Units.sum(), None, frame.Amount.sum()]
