@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -22,6 +22,8 @@ SEEDS = range(100, 105)
 CLEAN = """australian automobile car contraceptive crx dermatology fars flare
 kddcup-guess_passwd_vs_satan kr-vs-k-zero_vs_eight led7digit lymphography mammographic nursery
 poker-8-9_vs_6 post-operative splice tae zoo"""
+CLEAN_HELD_OUT = """abalone balance bupa cleveland haberman hayes-roth hepatitis kr-vs-k
+kddcup-rootkit-imap_vs_back monk-2 pima saheart segment vowel wisconsin yeast"""
 
 
 def scores(found: set[Cell], wrong: set[Cell]) -> list[float]:
@@ -100,11 +102,20 @@ def real(data: Path) -> None:
     print_table(["Real", "Wrong cells", "Precision", "Recall", "F1"], lines)
 
 
-def clean_tables(data: Path | None) -> Iterator[tuple[str, Table]]:
-    for path in sorted(data.glob("tables/*.csv")) if data else ():
-        yield path.name, read_table(path)
-    for name in CLEAN.split():
-        yield name, Table.from_frame(keel_table(f"classification/{name}").add_prefix("x"))
+def clean(data: Path | None) -> None:
+    def keel(names: str) -> dict[str, Table]:
+        frames = {name: keel_table(f"classification/{name}") for name in names.split()}
+        return {name: Table.from_frame(frame.add_prefix("x")) for name, frame in frames.items()}
+
+    files = sorted(data.glob("tables/*.csv")) if data else []
+    development = {path.stem: read_table(path) for path in files} | keel(CLEAN)
+    lines = []
+    for title, tables in ("Development", development), ("Held out", keel(CLEAN_HELD_OUT)):
+        counts = {name: len(slips(table)) for name, table in tables.items()}
+        cells = sum(len(table) * len(table.names) for table in tables.values())
+        where = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
+        lines.append([title, len(tables), cells, sum(counts.values()), where])
+    print_table(["Clean tables", "Tables", "Cells", "Listed", "Where"], lines)
 
 
 def main(data: Path | None) -> None:
@@ -112,5 +123,4 @@ def main(data: Path | None) -> None:
     look_ablation(SEEDS)
     if data:
         real(data)
-    sizes = [(name, len(t) * len(t.names), len(slips(t))) for name, t in clean_tables(data)]
-    print_table(["Clean table", "Cells", "Spelling or broken rule"], sizes)
+    clean(data)

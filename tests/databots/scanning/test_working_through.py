@@ -97,7 +97,7 @@ def test_a_marked_copy_keeps_everything_else(command):
         sheet, chart = book.add_worksheet("Data"), book.add_chart({"type": "line"})
         sheet.add_table("A1:C6", {"data": ROWS, "columns": [{"header": x} for x in "knm"]})
         sheet.write("B3", "two", book.add_format({"italic": True, "num_format": "0.0"}))
-        sheet.write_formula("C4", "=NA()", None, "#N/A")
+        sheet.write_formula("C4", "=B4/0", None, "#DIV/0!")
         sheet.write_comment("B3", "Mine")
         sheet.add_sparkline("F1", {"range": "B2:B6"})
         chart.add_series({"values": "=Data!$B$2:$B$6"})
