@@ -19,7 +19,7 @@ import torch
 import rspn
 from benchmarks.cell_nets import UsersNode, jax_outputs, with_read_out
 from benchmarks.cells import CELLS as UNSHIPPED
-from benchmarks.cells import Cell
+from benchmarks.cells import MORE_CELLS, Cell
 from benchmarks.stack_net import INPUTS, OUTPUTS
 from benchmarks.timing import best_time, print_table
 from rspn.training.sources import shuffled_batches
@@ -41,15 +41,6 @@ FORMS = [
 """Of JAX's: the options of `jax_outputs`, and whether Adam runs on all the weights as one array."""
 
 
-def gru(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
-    (h,) = state
-    x_reset, x_keep, x_new = lib.split(projected, 3)
-    h_reset, h_keep, h_new = lib.split(h @ w["recurrent"].T + w["bias"], 3)
-    new = lib.tanh(x_new + lib.sigmoid(x_reset + h_reset) * h_new)
-    h = new + lib.sigmoid(x_keep + h_keep) * (h - new)
-    return h, (h,)
-
-
 def lstm(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
     h, c = state
     write, forget, candidate, show = lib.split(projected + h @ w["recurrent"].T, 4)
@@ -58,15 +49,15 @@ def lstm(lib: Any, w: Any, projected: Any, state: Any) -> tuple[Any, Any]:
     return h, (h, c)
 
 
-CELLS = {
-    "GRU": Cell(
-        lambda n: 3 * n,
-        lambda n: {"recurrent": (3 * n, n), "bias": (3 * n,)},
-        lambda n: [(n,)],
-        gru,
-    ),
-    "LSTM": Cell(lambda n: 4 * n, lambda n: {"recurrent": (4 * n, n)}, lambda n: [(n,)] * 2, lstm),
-} | UNSHIPPED
+CELLS = (
+    {
+        "LSTM": Cell(
+            lambda n: 4 * n, lambda n: {"recurrent": (4 * n, n)}, lambda n: [(n,)] * 2, lstm
+        ),
+    }
+    | UNSHIPPED
+    | MORE_CELLS
+)
 
 
 class Job(NamedTuple):
