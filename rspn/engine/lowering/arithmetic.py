@@ -37,6 +37,7 @@ RULES.update(
     sub=lambda a, b, alpha=1: a - b * alpha,
     mul=lambda a, b: a * b,
     hardtanh=lambda x, low=-1, high=1: clamp(x, low, high),
+    hardtanh_backward=lambda grad, x, low, high: (x > low).where(x < high, 0).where(grad, 0),
     rsub=lambda a, b, alpha=1: b - a * alpha,
     reciprocal=lambda x: 1 / x,
     rsqrt=lambda x: 1 / x.apply("sqrt"),
