@@ -25,7 +25,6 @@ from rspn.tabular.trainer import EnsembleTrainer
 _SAMPLE = 20_000
 _FEWEST_TO_JUDGE = 100
 """Fewer rows do not show whether a column helps."""
-DEMANDS = [0.0, 1.0, 2.0]
 
 
 class Rows(Job):
@@ -78,7 +77,7 @@ class Rows(Job):
         if by_heart := len(table) < job.FEWEST_TO_FOLD:
             trained, tried = training.by_heart(stage)
         else:
-            trained = tried = training.best(stage)
+            trained = tried = training.in_folds(stage)
         unseen = Unseen(training, tried.objective, not by_heart)
         dropped = unseen.useless(_demands(columns, table))
         if dropped:
@@ -101,11 +100,7 @@ class Rows(Job):
 def _demands(columns: list[Input], table: Table) -> dict[int, float]:
     """By how many standard errors each column must help. The more labels it lists, the more."""
     return {
-        index: DEMANDS[0]
-        if not isinstance(column, Category)
-        else DEMANDS[2]
-        if column.codes
-        else DEMANDS[1]
+        index: isinstance(column, Category) * (2 if getattr(column, "codes", None) else 1)
         for index, column in enumerate(columns)
         if len(table) >= _FEWEST_TO_JUDGE and not table.profile(column.name).overruled
     }

@@ -27,9 +27,11 @@ from rspn.training.devices import placed
 from rspn.training.monitoring.monitor import monitoring
 from rspn.training.settings import Settings
 from rspn.training.task import Stream, Task
-from rspn.training.trainer import device_for, training_metrics
+from rspn.training.trainer import TRAINING_SCORE_BATCHES, device_for, training_metrics
 
 _VALIDATIONS = 25
+_LONGEST_ROUND = 2500
+"""Steps. A checkpoint is written only after a round."""
 _EXACT = 1e-4
 """A line whose error is below this leaves a network nothing to learn."""
 _NONE = Regularisation("none")
@@ -41,6 +43,7 @@ class Schedule(NamedTuple):
     steps: int
     batch_size: int
     learning_rate: float
+    weight_decay: float = 0.05
 
 
 @dataclass
@@ -152,14 +155,25 @@ class EnsembleTrainer:
         if not isinstance(given, dict):
             return Settings.of(self.config)
         steps = given["steps"] if isinstance(given.get("steps"), int) else schedule.steps
-        usual = schedule._asdict() | {"validate_every": max(10, steps // validations)}
+        usual = schedule._asdict() | {
+            "validate_every": min(max(10, steps // validations), _LONGEST_ROUND)
+        }
         chosen = {name: value for name, value in usual.items() if given.get(name) == "auto"}
         return Settings.of(self.config | {"trainer": given | chosen})
 
     def train(
-        self, net: Network, task: Task, settings: Settings, stage: str, checksum: str
+        self,
+        net: Network,
+        task: Task,
+        settings: Settings,
+        stage: str,
+        checksum: str,
+        scored: int = TRAINING_SCORE_BATCHES,
     ) -> tuple[float, dict[str, Any]]:
-        """Train `net` in place on the table with this checksum. Returns its loss and metrics."""
+        """Train `net` in place on the table with this checksum.
+
+        Returns its validation loss and its metrics, of which the training loss is on `scored` batches.
+        """
         if folder := self.history and self.history / stage:
             folder.mkdir(parents=True, exist_ok=True)
         # As the rate falls over `steps`, even that may not change.
@@ -175,7 +189,7 @@ class EnsembleTrainer:
         ):
             progress = Bptt(net, task, settings, checkpoint).run(monitor)
             self.engines.add(net.engine_used)
-            metrics = training_metrics(net, task, settings, progress)
+            metrics = training_metrics(net, task, settings, progress, scored)
         assert progress.best is not None
         return progress.best.scores["loss"], metrics
 

@@ -248,11 +248,15 @@ def _setup_of(run: Run) -> dict[str, Any]:
 
 
 def training_metrics(
-    net: Network, task: Task, settings: Settings, progress: Progress
+    net: Network,
+    task: Task,
+    settings: Settings,
+    progress: Progress,
+    scored: int = TRAINING_SCORE_BATCHES,
 ) -> dict[str, Any]:
     with seeded(settings.seed, Stream.TRAINING):
         batches = task.batches(settings.batch_size, settings.seed, 0)
-        metrics = evaluate(net, task, itertools.islice(batches, TRAINING_SCORE_BATCHES))
+        metrics = evaluate(net, task, itertools.islice(batches, scored))
     if task.holds_out and progress.best:
         metrics |= {f"validation_{name}": value for name, value in progress.best.scores.items()}
     if progress.soft and progress.best:

@@ -7,5 +7,5 @@ batch_size: auto
 learning_rate: auto
 validate_every: auto
 final_rate: 0.0
-weight_decay: 0.05
+weight_decay: auto
 patience: 12

@@ -43,6 +43,9 @@ class Objective(Node):
 
     A share of the rows, `masking`, lose each column with a probability of their own. Their errors
     count in proportion to what can still be known, so that they do not drown the whole rows'.
+
+    Dropout and the pull on the first layer follow the noise: the share of the `plain` error that
+    members still make on rows which they do not learn. So no strength has to be searched for.
     """
 
     keys: Tensor
@@ -55,6 +58,8 @@ class Objective(Node):
     dropout: Tensor
     pull: Tensor
     """Of the first layer's weights towards 0, in proportion to the loss."""
+    plain: Tensor
+    """The error of the mean, or of the classes' shares."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(Vector(1))
@@ -67,8 +72,11 @@ class Objective(Node):
             self.line = Line(shape.amounts, shape.members)
             self.line.setup(features, features)
             self.usual = Parameter(torch.zeros(shape.amounts))
+        self.log_noise = Parameter(torch.zeros(1))
         sizes = {"keys": (2, shape.width), "leads": (shape.width,), "barred": (shape.outputs,)}
-        for name, size in (sizes | dict.fromkeys(("masking", "dropout", "pull"), (1,))).items():
+        for name, size in (
+            sizes | dict.fromkeys(("masking", "dropout", "pull", "plain"), (1,))
+        ).items():
             self.register_buffer(name, torch.zeros(size))
 
     def setup(self, x: Vector, wanted: Vector, fold: Vector, learns: Vector) -> None:
@@ -77,15 +85,16 @@ class Objective(Node):
     def step(self, inputs: Any, state: None) -> tuple[Tensor, None]:
         x, wanted, fold, learns = inputs
         shape, draws = self.shape, torch.rand_like(x[:, :3])
-        absent = ((x >= ABSENT / 2) | self._masked(draws, self.masking * learns)).to(x.dtype)
-        x, dropout = torch.where(absent > 0, 0, x), self.dropout * learns
+        masked = self._masked(draws, self.masking * learns)
+        absent, noise = ((x >= ABSENT / 2) | masked).to(x.dtype), self.log_noise.detach().exp()
+        x, dropout = torch.where(absent > 0, 0, x), self.dropout * noise.clamp(max=1) * learns
         keep = torch.rand_like(learns.expand(-1, shape.hidden[0])) >= dropout
         features, _ = self.steps.step((x, absent), None)
         outputs, _ = self.members.step((features, None, keep / (1 - dropout)), None)
         answers = outputs["answers"].unflatten(1, (shape.members, -1))
 
-        errors = self.surprise(answers, wanted[:, None]) if shape.counts else 0
-        weighted, spreads = errors, 0
+        weighted, errors = self.class_errors(answers, wanted[:, None])
+        spreads = 0
         if shape.amounts:
             line = self.line.learned(x, absent * self.leads)
             amounts = wanted[:, None, : shape.amounts]
@@ -105,19 +114,26 @@ class Objective(Node):
         seen = (1 - fold) / shape.members
         loss = (weighted * seen).sum(1, keepdim=True)
         first_layer = self.members.weights[0].abs().sum() / shape.members
-        loss = loss + spreads + self.pull * first_layer * loss.detach()
+        loss = loss + spreads + self.pull * noise.clamp(max=1) * first_layer * loss.detach()
+        fit = errors.detach() / self.plain * (-self.log_noise).exp() + self.log_noise
+        is_whole = draws[:, :1] >= self.masking
+        loss = loss + _SPREADS_SHARE * (fit * fold).sum(1, keepdim=True) * is_whole
         shown = (errors * torch.where(learns > 0, seen, fold)).sum(1, keepdim=True)
         return shown.detach() + (loss - loss.detach()), None  # the curves show the error alone
 
-    def surprise(self, answers: Tensor, wanted: Tensor) -> Tensor:
-        """The cross-entropy, summed over the class targets, whose outputs are on the last axis."""
+    def class_errors(self, answers: Tensor, wanted: Tensor) -> tuple[Any, Any]:
+        """The cross-entropy and the Brier score, each summed over the class targets.
+
+        The second judges, as one member's overconfidence is averaged away in the ensemble.
+        """
         sizes = [self.shape.amounts, *self.shape.counts]
-        logits, classes = (
-            (answers + self.barred).split(sizes, -1)[1:],
-            wanted.split(sizes, -1)[1:],
-        )
-        parts = [(z.log_softmax(-1) * y).sum(-1) for z, y in zip(logits, classes, strict=True)]
-        return -sum(parts[1:], parts[0])
+        logits, classes = (answers + self.barred).split(sizes, -1), wanted.split(sizes, -1)
+        entropy, brier = 0, 0
+        for own, truth in zip(logits[1:], classes[1:], strict=True):
+            logs = own.log_softmax(-1)
+            entropy = entropy - (logs * truth).sum(-1)
+            brier = brier + (logs.detach().exp() - truth).square().sum(-1) * truth.sum(-1)
+        return entropy, brier
 
     def _masked(self, draws: Tensor, share: Tensor) -> Tensor:
         """The keys turn two draws into one for each column, whichever features that has."""

@@ -14,29 +14,27 @@ from rspn.tabular.design import Budget
 from rspn.tabular.linear import RidgeFits, ridge
 from rspn.tabular.masked.features import ABSENT, Features
 from rspn.tabular.masked.objective import Objective, Shape
-from rspn.tabular.task import Cases, Regularisation
+from rspn.tabular.task import Cases
 from rspn.tabular.trainer import EnsembleTrainer, Schedule
 from rspn.training.data import DataTask
 from rspn.training.task import Stream
 
-REGULARISATIONS = (
-    Regularisation("weak", sparsity=0.03),
-    Regularisation("strong", sparsity=0.12, dropout=0.2),
-)
-MASKED_SHARE = 0.3
-_NONE = Regularisation("none")
+MASKED_SHARE = 0.2
+SPARSITY, DROPOUT = 0.8, 0.4
+"""Where all is noise, for up to `_SOME_ROWS`. With more rows, they fall in proportion."""
+_SOME_ROWS = 1000
 _MANY_ROWS = 10_000
-"""From here on weak regularisation wins, and so do fewer and larger members."""
-_MOST_VALIDATED = 2048
-_VALIDATIONS = 8
+"""From here on, fewer and larger members win."""
+_MOST_VALIDATED = 1024
+_NEARLY_LINEAR, _FEW_ROWS = 0.2, 100
 _EXACT = 1e-4
 """A line's error counts as at least this."""
+_BY_HEART = Schedule(500, 128, 0.02)
 _idle: dict[tuple[Shape, str], Network] = {}
 """Networks whose kernels are traced. A fit takes one out for as long as it uses it."""
 
 
 class Trained(NamedTuple):
-    loss: float
     metrics: dict[str, Any]
     objective: Objective
 
@@ -59,26 +57,16 @@ class Training:
             for c, n in zip(cases.classes.T, self.shape.counts, strict=True)
         ]
         self.wanted = torch.from_numpy(np.hstack(parts, dtype=np.float32))
-        self.lines: RidgeFits | None = None
-        if self.shape.amounts:
-            held = cases.x[:, self.features.slots]
-            self.lines = ridge(held, cases.amounts, cases.weights, cases.folds)
+        self.lines = _lines(cases, self.features) if self.shape.amounts else None
 
-    def best(self, stage: str) -> Trained:
-        """With each regularisation, the one that the members' own folds favour."""
-        trainer = self.trainer
-        candidates = REGULARISATIONS[: 1 if len(self.cases) >= _MANY_ROWS else None]
-        if trainer.regularisation in candidates:
-            candidates = (trainer.regularisation,)
-        named = {c: f"{stage}_{c.name}" if len(candidates) > 1 else stage for c in candidates}
-        trials = {each: self._train(each, name, self.cases.folds) for each, name in named.items()}
-        trainer.regularisation = min(trials, key=lambda each: trials[each].loss)
-        return trials[trainer.regularisation]
+    def in_folds(self, stage: str) -> Trained:
+        count = len(self.cases)
+        return self._train(stage, self.cases.folds, min(1, _SOME_ROWS / count), _schedule(count))
 
     def by_heart(self, stage: str) -> tuple[Trained, Trained]:
         """Members that learn every row, and others that each skip a fold, to show their errors."""
-        tried = self._train(_NONE, f"{stage}_folds", self.cases.folds)
-        whole = self._train(_NONE, stage, None)
+        tried = self._train(f"{stage}_folds", self.cases.folds, 0, _BY_HEART)
+        whole = self._train(stage, None, 0, _BY_HEART)
         if self.shape.amounts:  # rows that are known by heart show no real error
             whole.objective.members.doubt.data.zero_()
             learned = dict(tried.objective.line.named_parameters())
@@ -86,7 +74,7 @@ class Training:
         return whole, tried
 
     def _train(
-        self, strength: Regularisation, stage: str, folds: NDArray[np.intp] | None
+        self, stage: str, folds: NDArray[np.intp] | None, strength: float, schedule: Schedule
     ) -> Trained:
         trainer, shape, count = self.trainer, self.shape, len(self.cases)
         with seeded(trainer.seed, Stream.WEIGHTS):
@@ -103,16 +91,17 @@ class Training:
         key = shape, trainer.engine
         net = _idle.pop(key, None) or _network(*key)
         net["loss"].load_state_dict(objective.state_dict())
-        settings = trainer.settings(_schedule(count, strength), _VALIDATIONS)
+        # Stopping where a lone member is best would stop too soon for the ensemble.
+        settings = trainer.settings(schedule, validations=1)
         task = DataTask(net, _data(inputs), _data(validated), None, _mean, "step", settings)
-        task.scoring_size = 4 * _MOST_VALIDATED
-        loss, metrics = trainer.train(net, task, settings, stage, self.cases.checksum())
+        task.scoring_size = 16 * _MOST_VALIDATED
+        _, metrics = trainer.train(net, task, settings, stage, self.cases.checksum(), scored=2)
         objective.load_state_dict(net["loss"].state_dict())
         _idle[key] = net
-        return Trained(loss, metrics, objective)
+        return Trained(metrics, objective)
 
     @torch.no_grad()
-    def _objective(self, strength: Regularisation, has_folds: bool) -> Objective:
+    def _objective(self, strength: float, has_folds: bool) -> Objective:
         features, shape = self.features, self.shape
         objective = Objective(shape)
         steps, leads = objective.steps, features.leads
@@ -120,8 +109,11 @@ class Training:
         objective.keys[:, : len(features)] = keys[:, features.columns]
         objective.leads[leads] = 1
         objective.masking.fill_(MASKED_SHARE)
-        objective.dropout.fill_(strength.dropout)
-        objective.pull.fill_(strength.sparsity / len(self.cases) ** 0.5)
+        objective.dropout.fill_(strength * DROPOUT)
+        objective.pull.fill_(strength * SPARSITY / len(self.cases) ** 0.5)
+        shares = self.wanted[:, shape.amounts :].mean(0)
+        plain = np.mean(self.lines.errors.clip(_EXACT) ** -2) if self.lines else 0
+        objective.plain.fill_(plain + float(shares @ (1 - shares)) or 1)
         objective.barred.fill_(-1e4)[real_outputs(self.cases, shape)] = 0
         for name in ("knot", "steepness", "gain"):
             steps.get_buffer(name).copy_(torch.tensor(features.padded(getattr(features, name))))
@@ -143,6 +135,15 @@ class Training:
                 part = sample[:, owned].where(~absent[:, owned], 0) @ mean[:, owned].T
                 line.lost[:, lead] = part.square().mean(0)
         return objective
+
+
+def _lines(cases: Cases, features: Features) -> RidgeFits:
+    """Members start from a line where it leaves little, or where rows are few. Elsewhere they
+    would spend their weights on undoing it."""
+    lines = ridge(cases.x[:, features.slots], cases.amounts, cases.weights, cases.folds)
+    helps = (lines.errors < _NEARLY_LINEAR) | (len(cases) < _FEW_ROWS)
+    errors = np.where(helps, lines.errors, 1)
+    return RidgeFits(lines.slopes * helps[:, None], lines.intercepts * helps, errors)
 
 
 def shape_for(cases: Cases, width: int, budget: Budget) -> Shape:
@@ -174,11 +175,10 @@ def real_outputs(cases: Cases, shape: Shape) -> list[int]:
     return [start + k for start, size in zip(starts, sizes, strict=False) for k in range(size)]
 
 
-def _schedule(rows: int, strength: Regularisation) -> Schedule:
-    if strength is _NONE:
-        return Schedule(500, 128, 0.02)
-    size, rate = (128, 0.035) if rows < 4000 else (256, 0.025) if rows < 50_000 else (512, 0.015)
-    return Schedule(int(np.clip(800 * (rows / 2000) ** 0.42, 800, 8000)), size, rate)
+def _schedule(rows: int) -> Schedule:
+    size, rate = (128, 0.028) if rows < 8000 else (256, 0.025) if rows < 50_000 else (512, 0.02)
+    shown = 128 * 400 * max(1, rows / 300) ** 0.66
+    return Schedule(min(int(shown / size) // 20 * 20, 10_000), size, rate, 0.02)
 
 
 def _network(shape: Shape, engine: str) -> Network:

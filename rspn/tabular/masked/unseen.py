@@ -58,7 +58,7 @@ class Unseen:
         features = torch.where(masked, objective.steps.fill, self._steps[some])
         outputs = self._members.step((features.flatten(1), None, None), None)[0]
         answers, wanted = outputs["answers"].unflatten(1, (shape.members, -1)), self._wanted[some]
-        losses = objective.surprise(answers, wanted) if shape.counts else 0
+        losses = objective.class_errors(answers, wanted)[1]
         residuals = wanted[..., : shape.amounts]
         if shape.amounts:
             gaps = (self._absent[some] | masked) * objective.leads
