@@ -74,11 +74,11 @@ class Rows(Job):
             )
         cases = Cases(x, amounts, classes, counts, folds, np.ones(len(table)))
         training = Training(cases, features_of(columns, x, trainer.budget.steps), trainer)
-        if by_heart := len(table) < job.FEWEST_TO_FOLD:
+        if len(table) < job.FEWEST_TO_FOLD:
             trained, tried = training.by_heart(stage)
         else:
             trained = tried = training.in_folds(stage)
-        unseen = Unseen(training, tried.objective, not by_heart)
+        unseen = Unseen(training, tried.objective)
         dropped = unseen.useless(_demands(columns, table))
         if dropped:
             names = ", ".join(repr(columns[index].name) for index in sorted(dropped))

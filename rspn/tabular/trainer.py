@@ -172,7 +172,7 @@ class EnsembleTrainer:
     ) -> tuple[float, dict[str, Any]]:
         """Train `net` in place on the table with this checksum.
 
-        Returns its validation loss and its metrics, of which the training loss is on `scored` batches.
+        Returns its validation loss, and metrics whose training loss is on `scored` batches.
         """
         if folder := self.history and self.history / stage:
             folder.mkdir(parents=True, exist_ok=True)

@@ -150,7 +150,9 @@ def test_a_category_of_many_labels_helps_only_if_it_says_something(tmp_path):
     town, effects = random.integers(100, size=1500), 3 * random.normal(size=100)
     frame = pd.DataFrame({"town": town, "noise": random.integers(400, size=1500)}).map("t{}".format)
     frame["y"] = effects[town] + random.normal(size=1500)
-    assert rspn.fit(frame, "y", out=tmp_path / "run", **QUICK).metrics["test/rmse"] < 1.2
+    run = rspn.fit(frame, "y", out=tmp_path / "run", model="tiny")
+    assert run.metrics["test/rmse"] < 1.2
+    assert [column["name"] for column in run.encodings["inputs"]] == ["town"]
 
 
 def test_an_interval_reaches_down_to_exactly_zero(tmp_path):

@@ -1,6 +1,7 @@
 """What the members read: soft steps of the encoded columns, padded to one of a few widths."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,7 @@ class Features:
             rows[np.ix_(unknown, np.flatnonzero(self.owners == index))] = ABSENT
         return rows
 
-    def padded(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+    def padded(self, values: NDArray[Any]) -> NDArray[Any]:
         """With zeros after its last axis, which is for the first features."""
         whole = np.zeros((*values.shape[:-1], self.width), values.dtype)
         whole[..., : values.shape[-1]] = values

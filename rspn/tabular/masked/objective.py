@@ -58,6 +58,8 @@ class Objective(Node):
     dropout: Tensor
     pull: Tensor
     """Of the first layer's weights towards 0, in proportion to the loss."""
+    bends: Tensor
+    """Whether the soft steps learn."""
     plain: Tensor
     """The error of the mean, or of the classes' shares."""
 
@@ -75,7 +77,7 @@ class Objective(Node):
         self.log_noise = Parameter(torch.zeros(1))
         sizes = {"keys": (2, shape.width), "leads": (shape.width,), "barred": (shape.outputs,)}
         for name, size in (
-            sizes | dict.fromkeys(("masking", "dropout", "pull", "plain"), (1,))
+            sizes | dict.fromkeys(("masking", "dropout", "pull", "plain", "bends"), (1,))
         ).items():
             self.register_buffer(name, torch.zeros(size))
 
@@ -90,11 +92,12 @@ class Objective(Node):
         x, dropout = torch.where(absent > 0, 0, x), self.dropout * noise.clamp(max=1) * learns
         keep = torch.rand_like(learns.expand(-1, shape.hidden[0])) >= dropout
         features, _ = self.steps.step((x, absent), None)
+        features = torch.where(self.bends > 0, features, features.detach())
         outputs, _ = self.members.step((features, None, keep / (1 - dropout)), None)
         answers = outputs["answers"].unflatten(1, (shape.members, -1))
 
         weighted, errors = self.class_errors(answers, wanted[:, None])
-        spreads = 0
+        spreads, seen = 0, (1 - fold) / shape.members
         if shape.amounts:
             line = self.line.learned(x, absent * self.leads)
             amounts = wanted[:, None, : shape.amounts]
@@ -107,11 +110,11 @@ class Objective(Node):
             sizes = residuals.detach().abs() / stretch
             spread = spread_of(outputs["doubts"].view_as(sizes)) * self.usual.exp()
             # Laplace likelihoods. The stretch learns from the member that has not seen the row.
+            # That member's own spread must not, as the intervals are calibrated on it.
             by_gaps = (sizes + stretch.log()) * fold[..., None]
-            by_row = (sizes.detach().clamp(max=10) / spread + spread.log()) / shape.members
+            by_row = (sizes.detach().clamp(max=10) / spread + spread.log()) * seen[..., None]
             spreads = _SPREADS_SHARE * ((by_gaps + by_row) * known).sum(-1).sum(-1, keepdim=True)
 
-        seen = (1 - fold) / shape.members
         loss = (weighted * seen).sum(1, keepdim=True)
         first_layer = self.members.weights[0].abs().sum() / shape.members
         loss = loss + spreads + self.pull * noise.clamp(max=1) * first_layer * loss.detach()

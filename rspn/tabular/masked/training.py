@@ -27,6 +27,9 @@ _MANY_ROWS = 10_000
 """From here on, fewer and larger members win."""
 _MOST_VALIDATED = 1024
 _NEARLY_LINEAR, _FEW_ROWS = 0.2, 100
+_FEWEST_FOR_DETAIL = 400
+"""With fewer rows, members' errors on their own rows do not show which rows are hard. And the soft
+steps, which they share, would tell each so much of its own fold that intervals came out narrow."""
 _EXACT = 1e-4
 """A line's error counts as at least this."""
 _BY_HEART = Schedule(500, 128, 0.02)
@@ -68,7 +71,6 @@ class Training:
         tried = self._train(f"{stage}_folds", self.cases.folds, 0, _BY_HEART)
         whole = self._train(stage, None, 0, _BY_HEART)
         if self.shape.amounts:  # rows that are known by heart show no real error
-            whole.objective.members.doubt.data.zero_()
             learned = dict(tried.objective.line.named_parameters())
             whole.objective.line.load_state_dict(learned, strict=False)
         return whole, tried
@@ -98,6 +100,8 @@ class Training:
         _, metrics = trainer.train(net, task, settings, stage, self.cases.checksum(), scored=2)
         objective.load_state_dict(net["loss"].state_dict())
         _idle[key] = net
+        if shape.amounts and count < _FEWEST_FOR_DETAIL:
+            objective.members.doubt.data.zero_()
         return Trained(metrics, objective)
 
     @torch.no_grad()
@@ -109,6 +113,7 @@ class Training:
         objective.keys[:, : len(features)] = keys[:, features.columns]
         objective.leads[leads] = 1
         objective.masking.fill_(MASKED_SHARE)
+        objective.bends.fill_(len(self.cases) >= _FEWEST_FOR_DETAIL)
         objective.dropout.fill_(strength * DROPOUT)
         objective.pull.fill_(strength * SPARSITY / len(self.cases) ** 0.5)
         shares = self.wanted[:, shape.amounts :].mean(0)

@@ -30,9 +30,8 @@ class Errors(NamedTuple):
 
 
 class Unseen:
-    def __init__(self, training: Training, objective: Objective, has_spreads: bool) -> None:
+    def __init__(self, training: Training, objective: Objective) -> None:
         self.objective, self.features = objective, training.features
-        self.has_spreads = has_spreads
         members, columns = training.shape.members, self.features.columns.max() + 1
         most = np.clip(_MOST_NUMBERS // (columns * self.features.width), _FEWEST_ROWS, _MOST_ROWS)
         folds = [np.flatnonzero(training.cases.folds == member) for member in range(members)]
@@ -67,9 +66,8 @@ class Unseen:
             middle = anchor + line["scale"] * answers[..., : shape.amounts]
             residuals = (residuals - middle).where(residuals < ABSENT / 2, torch.nan)
             losses = losses + (residuals.nan_to_num().square() / objective.line.variance).mean(-1)
-            residuals = residuals / (line["scale"] * line["stretch"])
-            if self.has_spreads:
-                residuals = residuals / spread_of(outputs["doubts"].view_as(residuals))
+            spread = spread_of(outputs["doubts"].view_as(residuals))
+            residuals = residuals / (line["scale"] * line["stretch"] * spread)
         assert isinstance(losses, Tensor)
         real = self._is_real[some]
         return Errors(losses[real].double().numpy(), residuals[real].double().numpy())

@@ -115,7 +115,7 @@ def _by_time(probe: Probe, group: list[int], column: Date) -> tuple[list[Any], A
     clocks = [
         (stretch, lambda key: f"{starts[key]:%Y-%m-%d}"),
         (times.hour // 3, lambda key: f"{3 * key:02}:00"),
-        (times.dayofweek, calendar.day_abbr.__getitem__),
+        (times.day_of_week, calendar.day_abbr.__getitem__),
         (times.month, calendar.month_abbr.__getitem__),
     ]
     keys, name = max(
