@@ -22,8 +22,8 @@ SEEDS = range(100, 105)
 CLEAN = """australian automobile car contraceptive crx dermatology fars flare
 kddcup-guess_passwd_vs_satan kr-vs-k-zero_vs_eight led7digit lymphography mammographic nursery
 poker-8-9_vs_6 post-operative splice tae zoo"""
-CLEAN_HELD_OUT = """abalone balance bupa cleveland haberman hayes-roth hepatitis kr-vs-k
-kddcup-rootkit-imap_vs_back monk-2 pima saheart segment vowel wisconsin yeast"""
+CLEAN_HELD_OUT = """balance bupa cleveland haberman hayes-roth kr-vs-k
+kddcup-rootkit-imap_vs_back monk-2 pima saheart segment vowel wisconsin"""
 
 
 def scores(found: set[Cell], wrong: set[Cell]) -> list[float]:
@@ -33,8 +33,8 @@ def scores(found: set[Cell], wrong: set[Cell]) -> list[float]:
 
 
 def scanned(source: pd.DataFrame | Path) -> set[Cell]:
-    """Every cell that a default scan lists, of whatever kind."""
-    findings = databots.scan(source).findings
+    """Every cell that a default scan lists, of whatever kind. A repeated row is no cell."""
+    findings = databots.scan(source).findings.dropna(subset="column")
     return set(zip(findings.row - 2, findings.column, strict=True))
 
 

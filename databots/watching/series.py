@@ -18,6 +18,7 @@ _SETTLED_ROWS = 16 * _CALM_BLOCK
 _LONG_GAP = 4
 _NEIGHBOURS, _SPIKE = 7, 12
 """Among the first rows, a spike lies this many usual steps from the median of so many rows."""
+_DWARFS = 5
 _REASONS = {
     "sudden": ("near", "jumped up", "jumped down"),
     "run": ("far", "rose above its forecast", "fell below its forecast"),
@@ -95,10 +96,9 @@ class Series:
         for column, (values, medians) in enumerate(zip(first.T, usual.T, strict=True)):
             filled = ~np.isnan(values)
             if filled.sum() > _NEIGHBOURS:
-                misses, steps = np.abs(values - medians)[filled], np.abs(np.diff(values[filled]))
-                scale = max(np.quantile(misses, 0.85), np.quantile(steps, 0.75))
-                limit = _SPIKE * scale or np.abs(np.median(values[filled])) or np.inf
-                scores[filled, column] = (misses / limit).clip(max=MOST_SCORE)
+                misses = np.abs(values - medians)[filled]
+                scores[filled, column] = misses / _spike_limit(values[filled], misses)
+        scores = scores.clip(max=MOST_SCORE)
         found = []
         for row in np.flatnonzero(scores.max(1) > 1).tolist():
             odd = [column for column in np.argsort(-scores[row]) if scores[row, column] > 1]
@@ -184,3 +184,12 @@ class Series:
         wording = reasons[0][1 if signs[0] < len(SIGNS) else -1]
         reason = f"{self.names[columns[0]]} {wording}"
         return Oddity(offset + alarm.place, float(alarm.scores.max()), reason, expected)
+
+
+def _spike_limit(values: Array, misses: Array) -> float:
+    """Like spikes are the stream's nature: three always, and two unless they dwarf its level."""
+    step = max(np.quantile(misses, 0.85), np.quantile(np.abs(np.diff(values)), 0.75))
+    level = np.abs(np.median(values))
+    third, second, _ = np.sort(misses)[-3:]
+    usual = max(third, min(second, level) if level > 3 * step else second)
+    return float(max(_SPIKE * step, _DWARFS * usual) or level or np.inf)
