@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from rspn.cells.sheets import Sheet
 
 _BLUE, _ORANGE = "#1F6FB5", "#D9661F"
-_SHARES = {"0%": {"min": 0, "max": 1}}
-_LOOKS = {
+_SHARES: dict[str, Any] = {"0%": {"min": 0, "max": 1}}
+_LOOKS: dict[str, Any] = {
     "line": {"line": {"color": _BLUE, "width": 1.75}, "marker": {"type": "none"}},
     "faint": {"line": {"color": "#B6C2CE", "width": 0.75}, "marker": {"type": "none"}},
     "dashes": {
@@ -60,7 +60,7 @@ def add_chart(
         for name, xs, ys, look in series:
             chart.add_series({"name": name, "categories": xs, "values": ys, **_LOOKS[look]})
         chart.set_title({"name": _as_text(title), "name_font": {"size": 11}})
-        plain = {"label_position": "low", "major_gridlines": {"visible": False}}
+        plain: dict[str, Any] = {"label_position": "low", "major_gridlines": {"visible": False}}
         x_axis, y_axis = (
             {"name": _as_text(name), "num_format": form, **plain, **_SHARES.get(form, {})}
             for name, form in zip(axes, (x_format, y_format), strict=True)

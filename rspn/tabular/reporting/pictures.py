@@ -49,7 +49,7 @@ def _scatter(panel: Panel, trial: Trial) -> None:
     panel.x_scale(_tick)
     panel.y_scale(_tick)
     panel.name_axes("actual (orange: outside its 90% interval)", "predicted")
-    panel.line(*panel.limits, "grey", 0.8)
+    panel.line(panel.limits[0], panel.limits[1], "grey", 0.8)
     inside = (lower <= truth) & (truth <= upper)
     for rows, colour in ((inside, BLUE), (~inside, ORANGE)):
         panel.dots(truth[rows], answer[rows], colour)
