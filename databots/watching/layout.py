@@ -10,7 +10,7 @@ import pandas as pd
 from databots.watching.cells import DAY, Clock, numbers_in
 from rspn.errors import InputError
 from rspn.tables import Profile, Table
-from rspn.tables.columns import Array, Spelling, mentions
+from rspn.tables.columns import FEW_VALUES, Array, Spelling, is_called, mentions
 
 MOST_SERIES = 64
 _UNNAMED = re.compile(r"column [A-Z]+")
@@ -56,17 +56,26 @@ def choose_layout(table: Table, time: str | None, spelling: Spelling) -> Layout:
         for name, kind in kinds.items()
         if kind == "number" and not (clock and name == clock.name)
     }
-    values = {n: v for n, v in values.items() if not profiles[n].identifier} or values
+    # A running count would be past all that was learned, in every row.
+    values = {
+        n: v for n, v in values.items() if not (profiles[n].identifier or _counts_rows(v))
+    } or values
     unsure = [n for n, kind in kinds.items() if kind == "empty" and not _UNNAMED.fullmatch(n)]
     labels = [name for name, kind in kinds.items() if kind in ("text", "boolean")]
     # An ID says nothing of how the rows belong together.
-    groups = (table.labels(name) for name in labels if not profiles[name].identifier)
-    varied = [own for own in groups if 1 < len(set(own) - {""}) < len(own)]
+    groups = {name: table.labels(name) for name in labels if not profiles[name].identifier}
+    varied = {name: own for name, own in groups.items() if 1 < len(set(own) - {""}) < len(own)}
+    codes = [name for name in groups if _is_status(table, name)]
     is_even = clock is not None and (np.abs(np.abs(gaps) - step) < step / 4).mean() > 0.7
-    is_series = (time is not None or (_keeps_order(gaps) and (is_even or not varied))) and not any(
-        _tells_series_apart(label, own) for label in varied for own in values.values()
+    is_ordered = _keeps_order(gaps) and (is_even or varied.keys() <= set(codes))
+    is_series = (time is not None or is_ordered) and not any(
+        _tells_series_apart(label, own) for label in varied.values() for own in values.values()
     )
     numbers = [name for name in kinds if name in values or name in unsure]
+    if is_series and len(numbers) + len(codes) <= MOST_SERIES:
+        # A time series has no other way to see that 200 has turned into 500.
+        numbers = [name for name in kinds if name in numbers or name in codes]
+        labels = [name for name in labels if name not in codes]
     if not numbers and not labels:
         raise InputError(f"No column is left to watch among {table.names}.")
     return Layout(
@@ -100,6 +109,18 @@ def _clock(
             if kind == "date" or rises:
                 found.append(((_keeps_order(gaps), kind == "date", np.count_nonzero(gaps)), clock))
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _counts_rows(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(max((steps == 1).sum(), (steps == -1).sum()) > 0.9 * len(steps))
+
+
+def _is_status(table: Table, name: str) -> bool:
+    """A few codes in digits, as under `status_code`."""
+    if table.profile(name).overruled or table[name].holds != "number" or is_called(name, "id"):
+        return False
+    return len(set(table.labels(name))) <= FEW_VALUES
 
 
 def _keeps_order(gaps: Array) -> bool:

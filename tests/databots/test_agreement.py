@@ -167,3 +167,25 @@ def test_postcodes_are_learned_one_by_one(tmp_path):
     codes, y = rng.integers(10_000, 99_999, 60)[area], effects[area] + rng.normal(0, 5, 900)
     run = rspn.fit(pd.DataFrame({"zip": codes, "y": y}), "y", out=tmp_path / "run", **QUICK)
     assert run.metrics["test/rmse"] < 15
+
+
+def test_a_sweep_is_an_input_and_a_choice(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"order": range(5000, 5060), "Wärme": range(20, 80), "x": rng.random(60)})
+    frame["y"] = frame["Wärme"] + frame.x + rng.normal(size=60)
+    run = rspn.fit(frame, "y", out=tmp_path / "run", **QUICK)
+    inputs = {column.name for column in Schema.from_json(run.encodings).inputs}
+    ideas = databots.invent(frame, maximize="y", count=2).ideas
+    for names in (inputs, set(ideas)):
+        assert "Wärme" in names and "order" not in names
+    assert databots.Detector().fit(frame).left_out_ == {"order": "it is an ID"}
+
+
+def test_watch_sees_a_status_code_change_and_passes_over_a_running_count():
+    times = pd.date_range("2024-01-01", periods=300, freq="min")
+    load = np.random.default_rng(0).normal(size=300)
+    frame = pd.DataFrame({"at": times, "sent": range(37, 337), "status_code": 200, "load": load})
+    frame.loc[250:253, "status_code"] = 500
+    watcher = databots.Watcher()
+    assert [(a.row, a.cells[0].column) for a in watcher.feed(frame)] == [(252, "status_code")]
+    assert watcher.snapshot()["stream"]["layout"]["numbers"] == ["status_code", "load"]

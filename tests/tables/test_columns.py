@@ -62,6 +62,20 @@ def test_a_name_never_counts_against_the_cells_format(tmp_path):
         ("reynolds number", GAPPED, "number", False),
         ("year", range(1950, 2020), "number", False),
         ("paid", GAPPED, "number", False),
+        ("Temperatur", range(20, 80), "number", False),
+        ("offset", range(-10, 30), "number", False),
+        ("hours", range(1, 49), "number", False),
+        ("spindle speed (rpm)", range(1000, 1100), "number", False),
+        ("load number", range(1, 49), "number", True),
+        ("patient", range(18, 81), "number", True),
+        ("trial", range(80, 18, -1), "number", True),
+        ("No. of employees", GAPPED, "number", False),
+        ("NO", [n * 173 % 401 for n in range(40)], "number", False),
+        ("phone", [35, 48, 120, 61] * 10, "number", False),
+        ("phone", [2079460001, 2079460777] * 20, "text", False),
+        ("key rate", [250, 275, 300, 325] * 10, "number", False),
+        ("product key", [250, 275, 300, 325] * 10, "text", False),
+        ("total SKU", [250, 275, 300, 325] * 10, "number", False),
         ("zip_code", [10115, 80331] * 20, "text", False),
         ("PLZ", ["10115", "80331"] * 20, "text", False),
         ("store_id", [1, 2, 3, 4] * 10, "text", False),
@@ -76,6 +90,18 @@ def test_a_name_never_counts_against_the_cells_format(tmp_path):
 def test_identifiers_codes_and_amounts(name, cells, kind, identifier):
     profile = table_of(list(cells), name).profile(name)
     assert (profile.kind, profile.identifier) == (kind, identifier)
+
+
+def test_a_count_from_one_is_a_sweep_only_if_another_column_varies_with_it():
+    count, noise = np.arange(1, 49), np.random.default_rng(0).normal(0, 5, 48)
+
+    def is_id(n=count, **others):
+        return Table.from_frame(pd.DataFrame({"n": n, **others})).profile("n").identifier
+
+    assert not is_id(y=count + noise) and not is_id(y=noise - (count - 24) ** 2 / 10)
+    assert is_id(y=noise) and is_id(n=count + 5000, y=count + noise)
+    assert is_id(y=count + noise, price=np.sort(noise))
+    assert is_id(y=count + noise, species=np.repeat(list("bac"), 16))
 
 
 def test_a_user_overrules_the_profile():

@@ -5,8 +5,15 @@ import re
 
 _WORDS = {
     "id": "id uuid guid key",
-    "code": "code zip zipcode postcode postal postalcode plz postleitzahl cep pincode fips sku ean "
-    "upc isbn phone",
+    "code": "code zip zipcode postcode postalcode plz postleitzahl cep pincode fips sku ean upc "
+    "isbn",
+    "phone": "phone telephone",
+    "postal": "postal",
+    "quantity": "age temperature temp dose dosage pressure speed rpm voltage current power load "
+    "frequency wavelength angle length width height depth thickness diameter distance size weight "
+    "mass volume concentration humidity level rate ratio percent pct price cost amount quantity "
+    "qty count score duration years months weeks days hours minutes seconds degrees",
+    "tally": "count total sum mean avg average",
     "serial": "no nr # serial ref",
     "counter": "index row seq run trial batch lot sample design experiment test case order invoice "
     "ticket",
@@ -40,9 +47,21 @@ def is_called(name: str, meaning: str) -> bool:
     if len(words) > 1 and words[-1] in _NUMBER:
         words = words[:-1]
     link = next((at for at, word in enumerate(words) if at and word in _LINKS), len(words))
-    # These also lead a name, as in `date sold` and `id_cliente`.
-    heads = words[link - 1 : link] + words[: meaning in ("date", "id")]
+    heads = words[link - 1 : link]
+    # These also lead a name, as in `date sold` and `id_cliente`. In `key rate`, `key` is no noun.
+    if meaning in ("date", "id") and words[:1] != ("key",):
+        heads += words[:1]
     return not _MEANINGS[meaning].isdisjoint(heads)
+
+
+def is_quantity(name: str) -> bool:
+    """As `oven temp`, `No. of rooms` and `total SKU` are, and `load number` is not."""
+    words = _words(name)
+    if len(words) > 1 and words[1] == "of" and words[0] in _MEANINGS["serial"] | _NUMBER:
+        return True
+    if len(words) > 1 and words[0] in _MEANINGS["tally"]:
+        return not is_called(name, "id") and not is_called(name, "serial")
+    return is_called(name, "quantity") and words[-1] not in _NUMBER and words[0] != "id"
 
 
 def names_people(name: str) -> bool:

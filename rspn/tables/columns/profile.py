@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.tables.columns.cells import NO_NUMBER, UNCOMPUTED, Array, Kind, kinds_of
-from rspn.tables.columns.names import is_called, is_unnamed, mentions
+from rspn.tables.columns.names import is_called, is_quantity, is_unnamed, mentions, names_people
+from rspn.tables.columns.sweeps import is_sweep
 from rspn.tables.columns.zones import Zone
 
 if TYPE_CHECKING:
@@ -22,6 +24,8 @@ LONGEST_NUMBER = 1e15
 """A spreadsheet keeps 15 digits, so a longer whole number is a code and not a count."""
 _FEWEST_IDS = 8
 _NEARLY_ALL = 0.9
+_LEAST_CODE = {"code": 0, "postal": 1000, "phone": 1_000_000}
+"""By the meaning of a name. Smaller numbers under `phone` are bills."""
 _TRUTHS = NO_NUMBER | {"true", "false"}
 _SECTION = re.compile(r"\d+(\.[1-9]\d*|\.0)?")
 
@@ -52,10 +56,10 @@ FORMAT_1_DATES = Profile("date", first_year=1940, zone=())
 """How every column of dates was read by the runs that were saved in format 1."""
 
 
-def profile_of(column: "Column", rows: NDArray[np.intp]) -> Profile:
-    """The kind is that of the whole column, and the rest is judged from `rows`."""
+def profile_of(column: "Column", rows: NDArray[np.intp], table: Iterable["Column"]) -> Profile:
+    """The kind is that of the whole column, and the rest is judged from `rows` of its `table`."""
     kind, overruled = column.kind, bool(column.known and column.known.overruled)
-    identifier = not overruled and _is_identifier(column, rows)
+    identifier = not overruled and _is_identifier(column, rows, table)
     if kind == "number":
         unit, fractions = column.unit
         precision = precision_of(column.numbers[rows])
@@ -99,7 +103,10 @@ def why_codes(column: "Column") -> str | None:
     if (values % 1).any():
         return "it has both .1 and .10" if column.has_text and _are_sections(column) else None
     name = column.name
-    if is_called(name, "code") and not mentions(name, "time"):
+    if is_quantity(name) and values.max() < LONGEST_NUMBER:
+        return None
+    is_named = any(is_called(name, x) and np.median(values) >= n for x, n in _LEAST_CODE.items())
+    if is_named and not mentions(name, "time"):
         return "its name says that they are codes"
     is_long = values.max() >= LONGEST_NUMBER and _are_all_digits(column)
     if not (is_long or is_called(name, "id")) or mentions(name, "time"):
@@ -176,7 +183,7 @@ def _count_distinct(column: "Column", rows: NDArray[np.intp]) -> int:
     return len(pd.unique(column.written_labels[0][rows] if is_long else values))
 
 
-def _is_identifier(column: "Column", rows: NDArray[np.intp]) -> bool:
+def _is_identifier(column: "Column", rows: NDArray[np.intp], table: Iterable["Column"]) -> bool:
     """Labels that mostly differ. Or whole numbers that hardly repeat, and count or are named so."""
     if column.kind == "text":
         indices, labels = column.distinct_labels
@@ -199,8 +206,11 @@ def _is_identifier(column: "Column", rows: NDArray[np.intp]) -> bool:
     if values.max() >= LONGEST_NUMBER:
         return _are_all_digits(column) and not mentions(name, "time")
     rises = np.mean(np.diff(values) > 0) >= _NEARLY_ALL
-    if is_called(name, "serial") or (rises and (is_called(name, "counter") or is_unnamed(name))):
-        return True
     # Chance seldom packs so many values so closely without repeating them.
     adjacent = np.mean(np.diff(np.unique(values)) == 1)
-    return bool(adjacent >= (_NEARLY_ALL if distinct < 50 else 0.6))
+    runs_on = bool(adjacent >= (_NEARLY_ALL if distinct < 50 else 0.6))
+    if is_called(name, "serial") and not is_quantity(name):
+        return bool(runs_on or rises or values.max() < 10 * values.min())  # or `NO` is a gas
+    if is_called(name, "counter") or is_unnamed(name):
+        return bool(runs_on or rises)
+    return runs_on and (names_people(name) or not is_sweep(column, rows, table))

@@ -59,7 +59,7 @@ class Table:
     def profile(self, name: str) -> Profile:
         """What a column holds, as every command understands it."""
         if name not in self._profiles:
-            self._profiles[name] = profile_of(self[name], self.rows)
+            self._profiles[name] = profile_of(self[name], self.rows, self.columns.values())
         return self._profiles[name]
 
     def read_as(self, profiles: Mapping[str, Profile]) -> "Table":
