@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 _DRIVE = re.compile(r"\A(?:\\\\\?\\)?[A-Za-z]:(?=[\\/](?![^\\/]*:))")
 _URL = re.compile(r"://|^\s*\w[\w+]+:/|:.*@|^[^/]+//.*[:@]|(?i:(^|[\s;?&])(password|pwd)\s*=)")
@@ -26,3 +27,9 @@ def without_urls(message: str, arguments: Sequence[str]) -> str:
     for form in sorted(forms, key=len, reverse=True):
         message = message.replace(form, _STRUCK_OUT)
     return message
+
+
+def sqlite_uri(file: PurePath) -> str:
+    """SQLite takes no host, so a Windows share's server is a part of the path: file:////server."""
+    path = re.sub(r"^//\?/(UNC/)?", lambda long: "//" if long[1] else "", file.as_posix())
+    return f"file://{'' if path.startswith('/') else '/'}{quote(os.fsencode(path), '/:')}"

@@ -10,6 +10,7 @@ from rspn.files import PathLike
 from rspn.graph import Integer, Text, register
 from rspn.graph.signals import signal_from_spec
 from rspn.nodes.appliance import Appliance
+from rspn.urls import sqlite_uri
 
 
 @register("lookup")
@@ -50,7 +51,7 @@ class Lookup(Appliance):
             "`" + n.replace("`", "``") + "`" for n in (self.table, self.key, self.value)
         )
         query = f"SELECT DISTINCT {value} FROM {table} WHERE {key} = ? LIMIT 2"
-        address = f"{Path(self.database).resolve().as_uri()}?mode=ro"
+        address = f"{sqlite_uri(Path(self.database).resolve())}?mode=ro"
         try:
             with closing(sqlite3.connect(address, uri=True)) as database:
                 found = {k: database.execute(query, [k]).fetchall() for k in set(keys.tolist())}

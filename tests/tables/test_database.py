@@ -13,9 +13,9 @@ import sqlalchemy as sql
 from rspn.errors import InputError
 from rspn.tables import read_table
 from rspn.tables.formats.databases.tables import Bookmark, Database
-from rspn.tables.formats.databases.url import Connector, sqlite_uri
+from rspn.tables.formats.databases.url import Connector
 from rspn.tables.sources import is_database, source_files, source_name
-from rspn.urls import is_url
+from rspn.urls import is_url, sqlite_uri
 
 
 def counted(execute, url, rows):

@@ -1,19 +1,18 @@
 """From a URL to read-only connections, with its password kept out of every message."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path, PurePath
-from urllib.parse import quote, unquote, unquote_plus
+from pathlib import Path
+from urllib.parse import unquote, unquote_plus
 
 import sqlalchemy as sql
 
 from rspn.errors import InputError
 from rspn.files import PathLike
-from rspn.urls import is_url
+from rspn.urls import is_url, sqlite_uri
 
 _FORM = "Write it like postgresql://user:password@host/name or sqlite:///file.db"
 _UNREADABLE = f"The database's URL cannot be read. {_FORM}."
@@ -123,12 +122,6 @@ def _engine(url: sql.URL) -> sql.Engine:
             else f"Install the module {error.name!r}"
         )
         raise InputError(f"The driver for {url.drivername} is not installed. {remedy}.") from None
-
-
-def sqlite_uri(file: PurePath) -> str:
-    """SQLite takes no host, so a Windows share's server is a part of the path: file:////server."""
-    path = re.sub(r"^//\?/(UNC/)?", lambda long: "//" if long[1] else "", file.as_posix())
-    return f"file://{'' if path.startswith('/') else '/'}{quote(os.fsencode(path), '/:')}"
 
 
 def _open_sqlite(file: Path) -> sqlite3.Connection:
