@@ -14,7 +14,7 @@ from databots.perception import FoundTable
 from databots.scanning import printable, shown
 from databots.world import Area, Kind
 from rspn.tables import new_workbook
-from rspn.tables.columns import frame_of, unique_names
+from rspn.tables.columns import LONGEST_NUMBER, frame_of, unique_names
 
 PLACE = ["sheet", "range", "similarity"]
 """The columns that come before a match's values."""
@@ -98,10 +98,11 @@ def _block_values(block: Block) -> list[list[Any]]:
     window = block.page.window(top, left, bottom - top, right - left)
     cells = window.written.astype(object)
     cells[~window.filled] = None
-    # Text that reads as a number stays text in a workbook, and so does a code such as 01062.
+    # Text that reads as a number stays text in a workbook, and so does 01062 or a long code.
     numbers = window.value if block.page.separator else window.stored
-    is_code = np.strings.startswith(window.written, "0") & np.strings.isdigit(window.written)
-    is_number = np.isfinite(numbers) & ~(is_code & (numbers != 0))
+    is_padded = np.strings.startswith(window.written, "0") & (numbers != 0)
+    is_code = np.strings.isdigit(window.written) & (is_padded | (numbers >= LONGEST_NUMBER))
+    is_number = np.isfinite(numbers) & ~is_code
     cells[is_number] = numbers[is_number]
     for place in map(tuple, np.argwhere(window.kind == Kind.DATE)):
         reading = datetime.datetime if " " in cells[place] else datetime.date

@@ -46,7 +46,7 @@ from rspn.tables.columns.numerals import (
     parse_numbers,
     read_numerals,
 )
-from rspn.tables.columns.profile import FEW_VALUES, FORMAT_1_DATES, precision_of
+from rspn.tables.columns.profile import FEW_VALUES, FORMAT_1_DATES, LONGEST_NUMBER, precision_of
 from rspn.tables.columns.table import typed_cells, unique_names
 from rspn.tables.columns.values import frame_of, plain, remarks, settle
 from rspn.tables.columns.zones import is_one_zone
@@ -61,6 +61,7 @@ __all__ = [
     "FARTHEST",
     "FEW_VALUES",
     "FORMAT_1_DATES",
+    "LONGEST_NUMBER",
     "NO_NUMBER",
     "TEXT",
     "UNCOMPUTED",

@@ -152,3 +152,11 @@ def test_the_memory_saves_and_exports(tmp_path):
     for copies in recalculated({"book": book}).values():
         [shown] = [v for k, v in columns_of(copies["book"]).items() if "mismatch" in k][-1:]
         assert shown == pytest.approx(distances(net, x, np.ones(2)) ** 2, rel=1e-3, abs=1e-5)
+
+
+def test_a_block_keeps_its_long_codes(command):
+    codes = ["900719925474099301", "900719925474099302"]
+    blocks = (f"Invoice,\nAccount,{code}\nNet,10\n" for code in codes)
+    Path("a.csv").write_text(",\n,\n".join(blocks), "utf-8")
+    command("find", "a.csv", "--like", "A1:B3", "--out", "m.xlsx")
+    assert any(codes[1] in row for row in openpyxl.load_workbook("m.xlsx").active.values)
