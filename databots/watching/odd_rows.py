@@ -51,7 +51,10 @@ class OddRows:
         return {"detector": self._detector.state(), "runs": self._runs.latest}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self._detector = StreamDetector.from_state(saved["detector"])
+        # Format 1 kept no kinds, and its numbers must not become codes by their names.
+        known = [name for name in self._layout.numbers if name not in self._layout.unsure]
+        kinds = dict.fromkeys(known, ("number", False))
+        self._detector = StreamDetector.from_state({"_kinds": kinds} | saved["detector"])
         self._runs.latest = saved["runs"]
 
 

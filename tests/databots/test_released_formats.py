@@ -47,7 +47,23 @@ def test_awkward_columns_are_read_as_they_were_in_training():
     assert [str(found.expected(2, name)) for name in found.names] == saved["expected"]
     weights = ["300 g"] * 9 + ["90000 g"] + ["300 g"] * 2
     rows = rows[["zip_code", "town", "weight", "cost"]].assign(weight=weights)
-    alerts = databots.Watcher.load(FORMAT_1 / "awkward_watcher").feed(rows)
-    # It learns again from its saved rows, so of a town and its code either may get the blame.
-    assert alerts[0].row == saved["alerts"][0][0]
-    assert [alerts[-1].row, alerts[-1].reason] == saved["alerts"][-1]
+    # A state holds rows and no weights. Where a town and its code disagree either may be blamed,
+    # and the next fault in that column is then part of a run. So the first is tried apart.
+    alone = rows.copy()
+    alone.iloc[1:3] = rows.iloc[[0, 0]].to_numpy()
+    first, later = (
+        databots.Watcher.load(FORMAT_1 / "awkward_watcher").feed(x) for x in (rows[:4], alone)
+    )
+    assert [alert.row for alert in first] == [saved["alerts"][0][0]]
+    assert [[alert.row, alert.reason] for alert in later] == saved["alerts"][1:]
+
+
+def test_a_format_1_watcher_keeps_its_numbers_whatever_their_names():
+    values = [100 + n * 173 % 801 for n in range(200)]
+    rows = pd.DataFrame({"tax_code": values, "kind": list("ab") * 100})
+    watcher = databots.Watcher(number="tax_code")
+    watcher.feed(rows)
+    state = watcher.snapshot()
+    del state["stream"]["layout"]["profiles"], state["stream"]["model"]["detector"]["_kinds"]
+    [alert] = databots.Watcher.restored(state | {"options": {}}).feed(rows[:1].assign(tax_code=9e4))
+    assert alert.reason == "tax_code does not fit its row"
