@@ -29,14 +29,17 @@ def frame():
         "order": np.arange(5000, 5000 + ROWS),
         "candidates": rng.integers(20_000, 60_000, ROWS),
         "weight": [f"{x} g" for x in grams],
-        "zip_code": rng.choice(rng.integers(10_000, 99_999, 15), ROWS),
+        "zip_code": rng.permutation(np.resize(rng.integers(10_000, 99_999, 15), ROWS)),
         "account": rng.choice(LONG, ROWS),
         "version": rng.choice(["1.1", "1.2", "1.10"], ROWS),
         "grade": rng.integers(1, 16, ROWS),
         "rank": rng.permutation(ROWS),
-        "cost": (grams / 10 + rng.normal(size=ROWS)).round(2),
     }
-    return pd.DataFrame(columns)
+    # Each column counts, or `fit` would leave it out as no help.
+    effects = sum(pd.factorize(columns[x])[0] % 2 for x in ("zip_code", "account", "version"))
+    cost = grams / 10 + 40 * (effects + columns["grade"] % 2) + rng.normal(size=ROWS)
+    cost += columns["candidates"] / 500 + columns["rank"]
+    return pd.DataFrame(columns | {"cost": cost.round(2)})
 
 
 @pytest.fixture(scope="module")

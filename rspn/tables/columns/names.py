@@ -32,7 +32,7 @@ _WORDS = {
     "future": "due expiry expires expiration maturity deadline",
 }
 _MEANINGS = {meaning: frozenset(words.split()) for meaning, words in _WORDS.items()}
-_LINKS = frozenset(["of", "by", "per", "to", "in"])
+_LINKS = frozenset(["of", "by", "per", "to", "in", "since", "until"])
 _NUMBER = frozenset(["number", "num"])
 
 
@@ -44,7 +44,7 @@ def mentions(name: str, meaning: str) -> bool:
 def is_called(name: str, meaning: str) -> bool:
     """Whether the name's head word has this meaning: `order_date` does, `sales to date` not."""
     words = _words(name)
-    if len(words) > 1 and words[-1] in _NUMBER:
+    if len(words) > 1 and words[-1] in _NUMBER | {"prefix"}:
         words = words[:-1]
     link = next((at for at, word in enumerate(words) if at and word in _LINKS), len(words))
     heads = words[link - 1 : link]

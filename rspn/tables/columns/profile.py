@@ -158,7 +158,8 @@ def _counts_days(column: "Column") -> bool:
     if low >= 1800_01_01 and high <= 2199_12_31:
         return bool((np.isnan(column.days) == np.isnan(column.numbers)).all())
     is_serial = low > 15_000 and high < 75_000
-    return bool(is_serial and is_called(column.name, "date") and not column.is_formatted)
+    is_named = is_called(column.name, "date") and not is_quantity(column.name)
+    return bool(is_serial and is_named and not column.is_formatted)
 
 
 def _are_sections(column: "Column") -> bool:
