@@ -76,7 +76,7 @@ def audit(book: Book, auditor: Auditor | None = None, threshold: float = THRESHO
 
 def _fault(sheet: FormulaSheet, score: Scored) -> FormulaFault:
     rival, value, agrees = score.tried[:3]
-    cell, line = sheet.cell(rival.index), (rival.axis, rival.index[1 - rival.axis])
+    cell, line = sheet.cell(rival.at), (rival.axis, rival.at[1 - rival.axis])
     repair = (
         traits_of(rival.formula).family
         if rival.origin in (Origin.NEIGHBOUR, Origin.VALUES)
@@ -85,8 +85,8 @@ def _fault(sheet: FormulaSheet, score: Scored) -> FormulaFault:
     return FormulaFault(
         sheet=sheet.name,
         cell=cell,
-        is_typed=bool(sheet.is_typed[rival.index]),
-        value=sheet.value(rival.index),
+        is_typed=bool(sheet.is_typed[rival.at]),
+        value=sheet.value(rival.at),
         repair=rival.formula.at(*cell),
         expected=value,
         changes_value=not agrees,

@@ -75,7 +75,8 @@ class FormulaBook:
 
 
 def _uncomputed(sheet: FormulaSheet) -> Iterator[Cell]:
-    for index in np.argwhere(sheet.window.written == UNCOMPUTED).tolist():
+    for row, column in np.argwhere(sheet.window.written == UNCOMPUTED).tolist():
+        index = row, column
         if (formula := sheet.formula(index)) and formula.is_plain:
             yield sheet.cell(index)
 

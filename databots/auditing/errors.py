@@ -19,7 +19,7 @@ _MOST_STEPS = 2_000_000
 
 class ErrorSource(NamedTuple):
     sheet: FormulaSheet
-    index: Index
+    at: Index
     spoils: int
 
 
@@ -32,7 +32,8 @@ def error_sources(book: FormulaBook, sheets: list[FormulaSheet]) -> Iterator[Err
     ]
     dependents: dict[Place, list[Place]] = defaultdict(list)
     in_range: dict[tuple[FormulaSheet, Area], list[Place]] = {}
-    sources, others = [], []
+    sources: list[Place] = []
+    others: list[Place] = []
     for place in errors:
         causes = []
         for home, area in _areas(book, *place):

@@ -1,7 +1,6 @@
 """Each cell's rivals, what they would give, and what speaks for them."""
 
 import math
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,25 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from databots.auditing.book import FormulaBook, Value
-from databots.auditing.digits import MOST_DIGITS, digits_of
-from databots.auditing.reach import Reach, cells_of, counted_twice, reach_of, refers_to
-from databots.auditing.rivals import Origin, Rival, edits, neighbours, relations
+from databots.auditing.digits import MOST_DIGITS
+from databots.auditing.reach import cells_of, counted_twice, reach_of
+from databots.auditing.rivals import Origin, edits, neighbours, relations
 from databots.auditing.sheet import Cell, Content, FormulaSheet, Index, Label
 from databots.auditing.traits import traits_of
+from databots.auditing.trials import Trials, Tried, recurs
 from databots.world import Format
 from rspn.tables.columns import ERRORS
 from rspn.tables.formats import Formula
 
 MOST_RIVALS = 6
-
-
-class Tried(NamedTuple):
-    rival: Rival
-    value: Value
-    agrees: bool
-    """With the cell's value, as far as that was rounded."""
-    reach: Reach
-    cells: set[tuple]
+_LOOKS = (Format.BOLD | Format.ITALIC | Format.SHADED).value
 
 
 class Evidence(NamedTuple):
@@ -108,7 +100,7 @@ class Contest:
 
 
 def contest_of(book: FormulaBook, sheet: FormulaSheet) -> Contest:
-    trials = _Trials(book, sheet)
+    trials = Trials(book, sheet)
     if sheet.formulas:
         neighbours(sheet, trials.trial)
     for rival in (*edits(book, sheet), *relations(sheet)):
@@ -116,176 +108,80 @@ def contest_of(book: FormulaBook, sheet: FormulaSheet) -> Contest:
     rivals = {index: tried[:MOST_RIVALS] for index, tried in trials.kept.items() if tried}
     evidence = np.zeros((len(rivals), MOST_RIVALS, len(EVIDENCE)), np.float32)
     for row, tried in zip(evidence, rivals.values(), strict=True):
-        row[: len(tried)] = [trials.evidence(each) for each in tried]
+        row[: len(tried)] = [_evidence(trials, each) for each in tried]
     return Contest(sheet, list(rivals), list(rivals.values()), evidence, trials.explained)
 
 
-class _Trials:
-    def __init__(self, book: FormulaBook, sheet: FormulaSheet) -> None:
-        self.book, self.sheet = book, sheet
-        self.slack, self.digits = np.zeros((2, *sheet.shape))
-        known = np.isfinite(sheet.numbers)
-        self.slack[known], self.digits[known] = digits_of(sheet.numbers[known])
-        self.kept: dict[Index, list[Tried]] = defaultdict(list)
-        self.line_digits: dict[tuple, float] = defaultdict(float)
-        self.explained: set[Cell] = set()
-        self.line_votes: Counter[tuple] = Counter()
-
-    def trial(self, rival: Rival) -> bool:
-        """Keep a rival unless it plainly cannot belong. True if it gives the cell's value."""
-        sheet, index, formula = self.sheet, rival.index, rival.formula
-        cell, is_typed = sheet.cell(index), sheet.is_typed[index]
-        reach = reach_of(self.book, sheet, cell, formula)
-        if not reach.is_whole or (rival.origin is Origin.NEIGHBOUR and self._misfits(rival, reach)):
-            return False
-        cells = cells_of(sheet, cell, formula)
-        if self._is_circular(rival, cells):
-            return False
-        value, own = self.book.value(sheet, cell, formula), sheet.value(index)
-        agrees = value == own
-        if isinstance(value, float) and isinstance(own, float):
-            agrees = abs(value - own) <= (self.slack[index] if is_typed else 1e-9 * (1 + abs(own)))
-        if rival.headings and not (agrees and self.digits[index] > 1):
-            return False
-        if not is_typed and self._is_respelling(rival, cells, agrees):
-            return True
-        line = self._line(rival)
-        self.line_votes[*line, agrees] += bool(not agrees or own)
-        self.explained.update([cell] * bool(agrees))
-        self.line_digits[line] += agrees * self.digits[index]
-        if not (agrees and self._is_control_total(rival, cells)):
-            self.kept[index].append(Tried(rival, value, bool(agrees), reach, cells))
-        return bool(agrees)
-
-    def _misfits(self, rival: Rival, reach: Reach) -> bool:
-        """A copy that refers to words or to nothing where its source does not, or a lone total."""
-        sheet, source = self.sheet, rival.source
-        assert source
-        if _recurs(rival) and sheet.copies[rival.axis][source] < 2 and not rival.headings:
-            return True
-        if reach.figures and not reach.lone_texts:
-            return False
-        usual = reach_of(self.book, sheet, sheet.cell(source), rival.formula)
-        is_empty = not reach.figures and usual.figures and not rival.on_both_sides
-        return bool(is_empty or reach.lone_texts > usual.lone_texts)
-
-    def _is_circular(self, rival: Rival, cells: set[tuple]) -> bool:
-        """Whether a cell that it refers to is, or seems to be, worked out from this one."""
-        sheet, cell = self.sheet, self.sheet.cell(rival.index)
-        for index in (x for x in cells if len(x) == 2):
-            formulas = [sheet.formulas[sheet.cell(index)]] if sheet.family[index] >= 0 else []
-            if rival.origin is Origin.VALUES and not formulas:
-                others = (x.rival for x in self.kept.get(index, ()) if x.agrees)
-                formulas = [x.formula for x in others if x.source or traits_of(x.formula).only_adds]
-            if formulas and any(refers_to(x, sheet.cell(index), cell) for x in formulas):
-                return True
-        return False
-
-    def _is_control_total(self, rival: Rival, cells: set[tuple]) -> bool:
-        """A total that is typed from elsewhere, for a formula over the same terms to check."""
-        is_used, terms = self.sheet.is_used[1 - rival.axis], (x for x in cells if len(x) == 2)
-        is_sum = rival.origin is Origin.VALUES and traits_of(rival.formula).only_adds
-        return is_sum and not is_used[rival.index] and all(is_used[x] for x in terms)
-
-    def _is_respelling(self, rival: Rival, cells: set[tuple], agrees: bool) -> bool:
-        cell = self.sheet.cell(rival.index)
-        own = self.sheet.formulas[cell]
-        if (
-            not agrees
-            or cells != cells_of(self.sheet, cell, own)
-            or rival.origin is Origin.UNPATCHED
-        ):
-            return False
-        return (
-            bool(self.sheet.value(rival.index))
-            or traits_of(own).literals == traits_of(rival.formula).literals
-        )
-
-    def _line(self, rival: Rival) -> tuple:
-        family = traits_of(rival.formula).family if rival.origin is Origin.NEIGHBOUR else None
-        return rival.origin, rival.axis, rival.index[1 - rival.axis], family
-
-    def evidence(self, tried: Tried) -> list[float]:
-        sheet, (rival, value, agrees, reach, cells) = self.sheet, tried
-        index, axis, source, formula = rival.index, rival.axis, rival.source, rival.formula
-        cell, own_value, is_typed = sheet.cell(index), sheet.value(index), sheet.is_typed[index]
-        own = Formula(("",)) if is_typed else sheet.formulas[cell]
-        traits, own_traits, line = traits_of(formula), traits_of(own), self._line(rival)
-        own_reach, own_cells = reach_of(self.book, sheet, cell, own), cells_of(sheet, cell, own)
-        lacking, extra = (cells - own_cells, own_cells - cells) if own_cells else (set(), set())
-        copied = source if rival.origin is Origin.NEIGHBOUR else None
-        gap = _gap(value, own_value)
-        facts = Evidence(
-            down_a_column=axis == 0,
-            copies=_log(sheet.copies[axis][copied]) if copied else 0,
-            copies_across=_log(sheet.copies[1 - axis][copied]) if copied else 0,
-            on_both_sides=rival.on_both_sides,
-            share=rival.share,
-            distance=_log(abs(source[0] - index[0]) + abs(source[1] - index[1])) if source else 0,
-            past_a_heading=rival.headings > 0,
-            looks_like_source=bool(source)
-            and sheet.window.flags[source] & _LOOKS == sheet.window.flags[index] & _LOOKS,
-            source_is_total=bool(source)
-            and sheet.labels[1 - axis if copied else axis][source] == Label.TOTAL,
-            source_before=bool(source) and source < index,  # type: ignore[operator]
-            line_digits=_log(self.line_digits[line]),
-            line_hits=_log(self.line_votes[*line, True]),
-            line_misses=_log(self.line_votes[*line, False]),
-            agrees=agrees,
-            agrees_exactly=agrees and gap < 1e-9,
-            agreeing_digits=agrees * self.digits[index] / MOST_DIGITS,
-            closeness=min(1, -math.log10(gap + 1e-9) / 3),
-            gives_zero=value == 0,
-            fails=value is None or value in ERRORS,
-            figures=_log(reach.figures),
-            lone_blanks=reach.lone_blanks / len(formula.references),
-            texts=reach.texts + reach.lone_texts > 0,
-            recurs=_recurs(rival),
-            aggregate=traits.is_aggregate,
-            link=traits.skeleton == "=@",
-            literals=bool(traits.literals),
-            counts_twice=bool(counted_twice(sheet, cell, formula)),
-            typed=is_typed,
-            worked_out=is_typed and cell in sheet.formulas,
-            own_zero=own_value == 0,
-            own_error=sheet.content[index] == Content.ERROR,
-            own_copies=_log(sheet.copies[axis][index]),
-            own_copies_across=_log(sheet.copies[1 - axis][index]),
-            own_lone_blanks=own_reach.lone_blanks / max(1, len(own.references)),
-            own_texts=own_reach.texts + own_reach.lone_texts > 0,
-            own_aggregate=own_traits.is_aggregate,
-            own_counts_twice=bool(counted_twice(sheet, cell, own)),
-            year=sheet.is_year[index],
-            called_total=sheet.labels[axis][index] == Label.TOTAL,
-            called_derived=sheet.labels[axis][index] == Label.DERIVED,
-            called_total_across=sheet.labels[1 - axis][index] == Label.TOTAL,
-            called_derived_across=sheet.labels[1 - axis][index] == Label.DERIVED,
-            same_skeleton=traits.skeleton == own_traits.skeleton,
-            same_literals=not is_typed and traits.literals == own_traits.literals,
-            more_literals=len(own_traits.literals) > len(traits.literals),
-            same_cells=cells == own_cells,
-            shared_cells=len(cells & own_cells) / max(1, len(cells | own_cells)),
-            lacks_cells=_log(len(lacking)),
-            lacks_figures=_log(self._figures(lacking)),
-            extra_cells=_log(len(extra)),
-            extra_figures=_log(self._figures(extra)),
-        )
-        return [*(rival.origin is origin for origin in Origin), *facts]
-
-    def _figures(self, cells: set[tuple]) -> int:
-        return sum(len(x) > 2 or self.sheet.content[x] == Content.NUMBER for x in cells)
-
-
-_LOOKS = (Format.BOLD | Format.ITALIC | Format.SHADED).value
-
-
-def _recurs(rival: Rival) -> bool:
-    """Whether it refers to cells before or after its own, in the line that it is copied along."""
-    axis, own = rival.axis, (x for x in rival.formula.references if not x.prefix)
-    return any(
-        x[axis] and not x.fixed[axis] and x[1 - axis] <= 0 <= x[3 - axis] and not x.fixed[1 - axis]
-        for x in own
+def _evidence(trials: Trials, tried: Tried) -> list[float]:
+    sheet, (rival, value, agrees, reach, cells) = trials.sheet, tried
+    index, axis, source, formula = rival.at, rival.axis, rival.source, rival.formula
+    cell, own_value, is_typed = sheet.cell(index), sheet.value(index), sheet.is_typed[index]
+    own = Formula(("",)) if is_typed else sheet.formulas[cell]
+    traits, own_traits, line = traits_of(formula), traits_of(own), trials.line(rival)
+    own_reach, own_cells = reach_of(trials.book, sheet, cell, own), cells_of(sheet, cell, own)
+    lacking, extra = (cells - own_cells, own_cells - cells) if own_cells else (set(), set())
+    copied = source if rival.origin is Origin.NEIGHBOUR else None
+    gap = _gap(value, own_value)
+    facts = Evidence(
+        down_a_column=axis == 0,
+        copies=_log(sheet.copies[axis][copied]) if copied else 0,
+        copies_across=_log(sheet.copies[1 - axis][copied]) if copied else 0,
+        on_both_sides=rival.on_both_sides,
+        share=rival.share,
+        distance=_log(abs(source[0] - index[0]) + abs(source[1] - index[1])) if source else 0,
+        past_a_heading=rival.headings > 0,
+        looks_like_source=bool(source)
+        and sheet.window.flags[source] & _LOOKS == sheet.window.flags[index] & _LOOKS,
+        source_is_total=bool(source)
+        and sheet.labels[1 - axis if copied else axis][source] == Label.TOTAL,
+        source_before=bool(source) and source < index,  # type: ignore[operator]
+        line_digits=_log(trials.line_digits[line]),
+        line_hits=_log(trials.line_votes[*line, True]),
+        line_misses=_log(trials.line_votes[*line, False]),
+        agrees=agrees,
+        agrees_exactly=agrees and gap < 1e-9,
+        agreeing_digits=agrees * trials.digits[index] / MOST_DIGITS,
+        closeness=min(1, -math.log10(gap + 1e-9) / 3),
+        gives_zero=value == 0,
+        fails=value is None or value in ERRORS,
+        figures=_log(reach.figures),
+        lone_blanks=reach.lone_blanks / len(formula.references),
+        texts=reach.texts + reach.lone_texts > 0,
+        recurs=recurs(rival),
+        aggregate=traits.is_aggregate,
+        link=traits.skeleton == "=@",
+        literals=bool(traits.literals),
+        counts_twice=bool(counted_twice(sheet, cell, formula)),
+        typed=is_typed,
+        worked_out=is_typed and cell in sheet.formulas,
+        own_zero=own_value == 0,
+        own_error=sheet.content[index] == Content.ERROR,
+        own_copies=_log(sheet.copies[axis][index]),
+        own_copies_across=_log(sheet.copies[1 - axis][index]),
+        own_lone_blanks=own_reach.lone_blanks / max(1, len(own.references)),
+        own_texts=own_reach.texts + own_reach.lone_texts > 0,
+        own_aggregate=own_traits.is_aggregate,
+        own_counts_twice=bool(counted_twice(sheet, cell, own)),
+        year=sheet.is_year[index],
+        called_total=sheet.labels[axis][index] == Label.TOTAL,
+        called_derived=sheet.labels[axis][index] == Label.DERIVED,
+        called_total_across=sheet.labels[1 - axis][index] == Label.TOTAL,
+        called_derived_across=sheet.labels[1 - axis][index] == Label.DERIVED,
+        same_skeleton=traits.skeleton == own_traits.skeleton,
+        same_literals=not is_typed and traits.literals == own_traits.literals,
+        more_literals=len(own_traits.literals) > len(traits.literals),
+        same_cells=cells == own_cells,
+        shared_cells=len(cells & own_cells) / max(1, len(cells | own_cells)),
+        lacks_cells=_log(len(lacking)),
+        lacks_figures=_log(_figures(sheet, lacking)),
+        extra_cells=_log(len(extra)),
+        extra_figures=_log(_figures(sheet, extra)),
     )
+    return [*(rival.origin is origin for origin in Origin), *facts]
+
+
+def _figures(sheet: FormulaSheet, cells: set[tuple]) -> int:
+    return sum(len(x) > 2 or sheet.content[x] == Content.NUMBER for x in cells)
 
 
 def _log(count: float) -> float:

@@ -69,7 +69,8 @@ def refers_to(formula: Formula, own: Cell, cell: Cell) -> bool:
 
 def counted_twice(sheet: FormulaSheet, cell: Cell, formula: Formula) -> dict[Index, set[Index]]:
     """The subtotals that a sum adds up together with their own terms, and those terms."""
-    if not traits_of(formula).only_adds or any(x.prefix for x in formula.references):
+    is_running_or_far = any(x.prefix or x.fixed[:2] != x.fixed[2:] for x in formula.references)
+    if is_running_or_far or not traits_of(formula).only_adds:
         return {}
     areas = [sheet.slices(reference.area(*cell)) for reference in formula.references]
     subtotals = [

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from databots.auditing.evidence import Contest, Tried
+from databots.auditing.evidence import Contest
 from databots.auditing.nets import Auditor
 from databots.auditing.retina import view_of
+from databots.auditing.trials import Tried
 
 _TILE, _MARGIN = 200, 16
 """A large sheet is read in squares of this many rows and columns, each with its surroundings."""

@@ -22,7 +22,8 @@ from rspn.tables.columns import ERRORS, UNCOMPUTED, Array, Mask, parse_days
 from rspn.tables.formats import Formula, Places
 from rspn.tables.layout import TOTAL_WORD
 
-Cell = Index = tuple[int, int]
+Cell = tuple[int, int]
+Index = tuple[int, int]
 MOST_CELLS = 4_000_000
 _DERIVED_WORD = re.compile(
     r"%|\b(?:net|per|pct|percent\w*|ratio|rate|share|margin|change|growth|diff\w*|varian\w+"

@@ -1,10 +1,10 @@
 """A formula's fault in plain words: what the cell has, its repair, and what that would change."""
 
 from databots.auditing.book import Value
-from databots.auditing.evidence import Tried
 from databots.auditing.rivals import Origin
 from databots.auditing.sheet import FormulaSheet
 from databots.auditing.traits import traits_of
+from databots.auditing.trials import Tried
 from databots.world import Kind
 from rspn.tables import cell_name
 from rspn.tables.columns import to_stamps
@@ -14,7 +14,7 @@ _LONGEST = 70
 
 def why(sheet: FormulaSheet, tried: Tried) -> str:
     """Such as "D21 is typed as 1,200; =B21*C21, as in D20, gives 1,320."."""
-    rival, index = tried.rival, tried.rival.index
+    rival, index = tried.rival, tried.rival.at
     cell, is_date = sheet.cell(index), sheet.window.kind[index] == Kind.DATE
     name, repair = cell_name(*cell), short(rival.formula.at(*cell))
     source = cell_name(*sheet.cell(rival.source)) if rival.source else ""

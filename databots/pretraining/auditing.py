@@ -1,5 +1,6 @@
 """Training the auditor's critic, imaginer and reader on generated workbooks."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +21,8 @@ from databots.pretraining.workbooks.generate import Generated, generate
 from rspn.runs import seeded
 from rspn.training import Optimiser
 
-TRAINING_SEEDS, VALIDATION_SEEDS = range(2600), range(1_000_000, 1_000_200)
-CRITIC_STEPS, READER_STEPS = 2000, 900
+TRAINING_SEEDS, VALIDATION_SEEDS = range(4000), range(1_000_000, 1_000_200)
+CRITIC_STEPS, READER_STEPS = 2500, 1300
 _DROPPED = 0.06
 """The share of the evidence that is hidden in training, so that no net leans on one piece of it."""
 
@@ -54,10 +55,9 @@ def repairs_among(generated: Generated, contest: Contest) -> np.ndarray:
         if true := generated.true.get(sheet.cell(index)):
             value = generated.book.value(sheet, sheet.cell(index), true)
             for slot, tried in enumerate(rivals):
-                are_numbers = isinstance(value, float) and isinstance(tried.value, float)
-                row[slot] = traits_of(tried.rival.formula).family == traits_of(true).family or (
-                    are_numbers and bool(value) and np.isclose(tried.value, value, 1e-9, 0)
-                )
+                row[slot] = traits_of(tried.rival.formula).family == traits_of(true).family
+                if isinstance(value, float) and isinstance(tried.value, float) and value:
+                    row[slot] |= math.isclose(tried.value, value)
     return repairs
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,11 @@ def _flag_repeats(
         for part in verdicts:
             part.flagged[np.isin(part.rows, repeats.rows)] = True
     scores = np.concatenate([part.scores for part in verdicts])[rows.searchsorted(repeats.rows)]
-    weights = {"probability": 0.1 if repeats.note else 0.6, "impact": 0.5, "cause": Fault.REPEAT}
+    weights: dict[str, Any] = {
+        "probability": 0.1 if repeats.note else 0.6,
+        "impact": 0.5,
+        "cause": Fault.REPEAT,
+    }
     return (
         Finding(
             int(row),

@@ -12,9 +12,10 @@ from databots.scanning.sources import Source
 from rspn.tables import cell_name
 
 Cell = tuple[int, int]
-_STATEMENT_ROWS, _STATEMENT_SHARE = 2, 0.04
+_STATEMENT_ROWS, _STATEMENT_SHARE = 2, 0.08
 """With so many rows worked out from the others, a table's rows are unlike, as in accounts."""
-_OF_LIKE_ROWS = (Fault.ODD_VALUE, Fault.REPEAT, Fault.SPELLING, Fault.BROKEN_RULE)
+_OF_LIKE_ROWS = (Fault.REPEAT, Fault.SPELLING, Fault.BROKEN_RULE)
+_LIST_ROWS = 15
 _ROUNDING = 0.001
 
 
@@ -23,7 +24,7 @@ def check_formulas(source: Source, tables: list[TableScan]) -> tuple[list[Placed
     result = audit(source.book) if source.book else Audit()
     found: dict[str, dict[Cell, Finding]] = defaultdict(dict)
     for error in result.errors:
-        found[error.sheet.name][error.sheet.cell(error.index)] = _error(error)
+        found[error.sheet.name][error.sheet.cell(error.at)] = _error(error)
     for fault in result.faults:
         # A repair that leaves an error as it is says less than the error does.
         if fault.changes_value or fault.cell not in found[fault.sheet]:
@@ -65,7 +66,12 @@ def _error(source: ErrorSource) -> Finding:
     finding = error_finding(cell[0] + 1, None, str(sheet.value(index)))
     why = finding.why
     if formula and formula.is_plain:
-        why = f"{why[:-1]}: {short(formula.at(*cell))}."
+        text = formula.at(*cell)
+        if any(reference.sheet.startswith("[") for reference in formula.references):
+            why = "A link to another file is broken."
+        elif "#REF!" in text:
+            why = error_finding(0, None, "#REF!").why
+        why = f"{why[:-1]}: {short(text)}."
     if spoils:
         why += f" It spoils {spoils:,} other cell{'s' * (spoils > 1)}."
     return finding._replace(why=why, impact=min(1, finding.impact + 0.1 * np.log1p(spoils)))
@@ -94,16 +100,26 @@ def _revise(
     """A cell that has a finding from both gets one, which is taken out of `found`."""
     is_statement, kept, had_error = _is_statement(table, sheet), [], set()
     for old in table.findings:
-        cell = old.row - 1, table.columns.get(old.column or "", -1)
-        if cell in found:
+        cell = old.row - 1, table.columns.get(old.column or "", table.area.left)
+        index = sheet.index(cell)
+        if old.column and cell in found:
             new = found.pop(cell)
-            expected = old.expected if new.kind == Fault.ERROR else new.expected
+            is_guessed = new.kind == Fault.ERROR and not is_statement
+            expected = old.expected if is_guessed else new.expected
             kept.append(new._replace(column=old.column, score=old.score, expected=expected))
-        elif old.kind == Fault.ERROR and sheet.content[sheet.index(cell)] == Content.ERROR:
+        elif old.kind == Fault.ERROR and sheet.content[index] == Content.ERROR:
             had_error.add(old.row)  # it is reported at its source
         elif old.kind == Fault.WRONG_TOTAL:
-            is_judged = cell in explained or not sheet.is_typed[sheet.index(cell)]
-            kept += [old] * (not is_judged and not is_statement)
+            kept += [old] * bool(
+                sheet.is_typed[index] and cell not in explained and not is_statement
+            )
+        elif old.kind == Fault.STRAY_TEXT:
+            # In forms and accounts, text is mostly a label. It matters if a formula reads it.
+            is_list = not is_statement and table.row_count >= _LIST_ROWS
+            kept += [old] * (is_list or not sheet.formulas or any(x[index] for x in sheet.is_used))
+        elif old.kind == Fault.ODD_VALUE:
+            is_slip = old.cause is not None and sheet.is_typed[index]
+            kept += [old] * bool(is_slip or not is_statement)
         elif not (is_statement and old.kind in _OF_LIKE_ROWS):
             kept.append(old)
     cleared = list({x.row for x in table.findings} - {x.row for x in kept} - had_error)
@@ -115,7 +131,7 @@ def _revise(
 def _is_statement(table: TableScan, sheet: FormulaSheet) -> bool:
     """Whether rows above its last are worked out from other rows, each by a formula of its own."""
     down, across = sheet.slices(table.area)
-    rows = sheet.is_worked_down[down, across].any(1)
+    rows = np.asarray(sheet.is_worked_down[down, across].any(1))
     return bool(
         rows[:-1].any() and rows.sum() >= max(_STATEMENT_ROWS, _STATEMENT_SHARE * len(rows))
     )

@@ -59,11 +59,9 @@ def cell_faults(found: FoundTable) -> Iterator[Finding]:
         for at in data[strays[name]] if name in strays else ():
             word, why = text[at], f"Text among {column.kind}s."
             is_placeholder = word.strip().lower() in NO_NUMBER
-            weights = {"probability": 0.3 if is_placeholder else 0.7, "impact": 0.6}
+            finding = Finding(int(found.rows[at]), name, Fault.STRAY_TEXT, why, word, impact=0.6)
             cause = name, word.strip() if is_placeholder else None
-            yield Finding(
-                int(found.rows[at]), name, Fault.STRAY_TEXT, why, word, cause=cause, **weights
-            )
+            yield finding._replace(probability=0.3 if is_placeholder else 0.7, cause=cause)
 
 
 def error_finding(row: int, column: str | None, error: str) -> Finding:
@@ -81,7 +79,7 @@ def numbers_as_text(found: FoundTable) -> tuple[list[Finding], list[str]]:
         numbers = column.numbers[table.rows]
         if column.kind == "text" and np.isnan(numbers).mean() > _MOST_STRAYS:
             continue
-        places = np.flatnonzero(marked)
+        places = np.flatnonzero(marked & np.isfinite(numbers))
         texts = column.text[table.rows[places]].tolist()
         stored = np.isfinite(numbers).sum() - len(places)
         if stored <= 0 or len(places) > max(_FEW, stored):
@@ -176,12 +174,13 @@ def _strays(table: Table) -> dict[str, NDArray[np.bool_]]:
     texts = {name: np.strings.strip(table[name].text[table.rows[x]]) for name, x in strays.items()}
     counts = Counter(word for words in texts.values() for word in words.tolist())
     figures = sum(np.isfinite(x[table.rows]).astype(int) for x in amounts.values())
-    # A row with as many words as figures is a heading or a note.
-    is_heading = (sum(strays.values()) > figures) & (len(amounts) > 1)
+    # A row with more words than figures is a heading or a note.
+    is_heading = (np.sum(list(strays.values()), 0) > figures) & (len(amounts) > 1)
     most = max(_HABIT_ROWS, _HABIT * len(table))
     for name, marks in strays.items():
         marks[marks] = [
-            counts[x] <= most and not TOTAL_WORD.search(x) for x in texts[name].tolist()
+            counts[x] <= most and x != name and not TOTAL_WORD.search(x)
+            for x in texts[name].tolist()
         ]
         marks &= ~is_heading
     return strays

@@ -8,7 +8,7 @@ import numpy as np
 from databots.perception import FoundTable
 from databots.scanning.findings import Fault, Finding
 from rspn.tables.columns import Array, Mask
-from rspn.tables.layout import TOTAL_WORD
+from rspn.tables.layout import NOT_A_SUM, TOTAL_WORD
 
 _MOST_TOTALS = 2000
 _MOST_TERMS = 40
@@ -47,7 +47,7 @@ def totals_across(found: FoundTable, is_odd: Mask) -> list[Finding]:
     """
     table, rows = found.table.take(~found.totals), found.rows[~found.totals]
     names = [name for name, column in table.columns.items() if column.kind == "number"]
-    called = [index for index, name in enumerate(names) if TOTAL_WORD.search(name)]
+    called = [index for index, name in enumerate(names) if _is_called_a_sum(name)]
     if not called or len(rows) < _LEAST_ROWS:
         return []
     numbers, findings = np.stack([table[name].numbers[table.rows] for name in names], 1), []
@@ -77,6 +77,10 @@ def totals_across(found: FoundTable, is_odd: Mask) -> list[Finding]:
             for at in np.flatnonzero(is_wrong)
         ]
     return findings
+
+
+def _is_called_a_sum(name: str) -> bool:
+    return bool(TOTAL_WORD.search(name)) and not NOT_A_SUM.search(name)
 
 
 def _wrong_total(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,10 @@ def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) ->
 
 def _page(tab: Tab) -> Page:
     sheet = tab.read()
-    own = {"name": tab.name or TEXT_PAGE, "read_formulas": cache(sheet.read_formulas)}
+    own: dict[str, Any] = {
+        "name": tab.name or TEXT_PAGE,
+        "read_formulas": cache(sheet.read_formulas),
+    }
     return Page(**vars(sheet) | own)
 
 

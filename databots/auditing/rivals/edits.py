@@ -99,26 +99,23 @@ def _omitted(sheet: FormulaSheet, area: Area, axis: int, total: Index | None) ->
         (along.stop, area[axis + 2] - 1, 1),
         (along.start - 1, area[axis], -1),
     ):
+        # Blanks may lie between a range and its total. Any other end must touch what it omits.
         toward_total = total is not None and (total[axis] - position) * step >= 0
         found: list[Index] = []
-        while 0 <= position < len(lines) and (
-            toward_total
-            or (total and lines[position] == edge + step)
-            or (step > 0 and lines[position] == edge + step)
-        ):
+        while 0 <= position < len(lines) and (total or step > 0) and len(found) <= most:
             index = moved(corner, axis, position)
-            is_number = sheet.content[index] == Content.NUMBER and not sheet.is_heading[index]
-            if index == total or not (is_number or (toward_total and not sheet.is_heading[index])):
+            is_number = sheet.content[index] == Content.NUMBER
+            if index == total or sheet.is_heading[index]:
+                break
+            if not toward_total and not (is_number and lines[position] == edge + step):
                 break
             is_total = sheet.labels[1 - axis][index] == Label.TOTAL
             if is_number and (is_used[index] or is_total or _adds_along(sheet, index, axis)):
                 break
             found += [index] * bool(is_number)
-            if len(found) > most:
-                found = []
-                break
             position, edge = position + step, lines[position]
-        omitted += [x for x in found if toward_total or not sheet.is_year[x]]
+        if len(found) <= most:
+            omitted += [x for x in found if toward_total or not sheet.is_year[x]]
     return omitted
 
 
@@ -135,12 +132,8 @@ def _anchored(
     """A rate or a total that the first copy refers to, and the others drift away from."""
     cell, origin = sheet.cell(index), sheet.cell(first)
     for number, reference in enumerate(formula.references):
-        if (
-            reference.prefix
-            or any(reference.fixed)
-            or not reference[axis]
-            or reference[:2] != reference[2:4]
-        ):
+        is_relative = not (reference.prefix or any(reference.fixed))
+        if not (is_relative and reference.span(axis)[0] and reference[:2] == reference[2:4]):
             continue
         here, there = (sheet.content[sheet.slices(reference.area(*x))] for x in (cell, origin))
         if (there == Content.NUMBER).any() and not (here == Content.NUMBER).any():

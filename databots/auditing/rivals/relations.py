@@ -26,6 +26,8 @@ _LABEL_DIGITS = {Label.TOTAL: 2.5, Label.DERIVED: 1.0}
 """What a fitting word before the line is worth."""
 _MISS_DIGITS, _ROUNDED_DIGITS = 1.0, 0.3
 """What it costs to miss a number, and to give it only once rounded."""
+_GUESS_MISS = 0.3
+"""A number further than this from the sum and the mean above it is something else."""
 _RUNS_ABOVE, _RUNS_BELOW, _NEAR = np.arange(32, 1, -1), np.arange(16, 1, -1), range(1, 8)
 _PAIRS = np.array(list(itertools.permutations(_NEAR, 2))).T[..., None]
 _OPERATIONS: dict[str, Callable[[Array, Array], Array]] = {
@@ -84,10 +86,10 @@ class _Search:
             (above, self.rows),
             (self.rows + 1, self.rows + 1 + _RUNS_BELOW[:, None]),
         ):
-            self._weigh(self._sums(*np.broadcast_arrays(starts, stops)))
+            self._weigh(self._sums(starts, stops))
         is_total[self.rows, self.columns] |= np.isin(self.stretch, list(self.chosen))
-        self._weigh(self._sums(*np.broadcast_arrays(above, self.rows), only=is_total))
-        self._weigh(self._sums(*np.broadcast_arrays(above[:2], self.rows), mean=True))
+        self._weigh(self._sums(above, self.rows, only=is_total))
+        self._weigh(self._sums(above[:2], self.rows, mean=True))
         for family in itertools.chain(self._pairs(), self._shares()):
             self._weigh(family)
         found = [
@@ -114,6 +116,7 @@ class _Search:
         self, starts: Places, stops: Places, only: Mask | None = None, mean: bool = False
     ) -> Family:
         """Of the rows from `starts` up to `stops`, or of `only` some cells in them."""
+        starts, stops = np.broadcast_arrays(starts, stops)
         numbers = self.numbers if only is None else np.where(only, self.numbers, np.nan)
         terms = np.nan_to_num(numbers)
         layers = np.zeros((3, len(terms) + 1, terms.shape[1]))
@@ -128,8 +131,8 @@ class _Search:
             if only is not None:
                 cells = [self._index(at, row) for row in rows if only[row, column]]
                 return summed(self.sheet, self._index(at), cells)
-            rows = [row for row in rows if self.sheet.is_data[self._index(at, row)]]  # type: ignore[assignment]
-            area = self.sheet.area(self._index(at, rows[0]), self._index(at, rows[-1]))
+            cells = [x for row in rows if self.sheet.is_data[x := self._index(at, row)]]
+            area = self.sheet.area(cells[0], cells[-1])
             reference = Reference.to(area, *self.sheet.cell(self._index(at)))
             return Formula(("=AVERAGE(" if mean else "=SUM(", ")"), (reference,))
 
@@ -175,9 +178,9 @@ class _Search:
         )
         after_total = latest(ends, 0)[(self.rows - 1).clip(0), self.columns] + 1
         starts = np.maximum(self.tops, after_total)[None]
-        for mean, most in (False, 0.3), (True, 0.3):
+        for mean in (False, True):
             family = self._sums(starts, self.rows[None], mean=mean)
-            is_near = np.abs(family.values - self.typed) <= most * np.abs(self.typed)
+            is_near = np.abs(family.values - self.typed) <= _GUESS_MISS * np.abs(self.typed)
             for at in np.flatnonzero(wanted & is_near[0] & family.is_telling[0]).tolist():
                 yield Rival(self._index(at), family.formula(0, at), Origin.LABEL, self.axis)
 

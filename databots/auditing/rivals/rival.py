@@ -27,7 +27,7 @@ class Origin(enum.Enum):
 class Rival(NamedTuple):
     """`axis` is the way along which it is, or would be, copied."""
 
-    index: Index
+    at: Index
     formula: Formula
     origin: Origin
     axis: int

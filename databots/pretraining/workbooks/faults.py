@@ -19,7 +19,7 @@ def plant(random: Random, draft: Draft, value: Values, count: int) -> dict[Cell,
     changes: dict[Cell, Any] = {}
     lines = [x for x in draft.copied if len(x.cells) > 1 or x.line.role is Role.TOTAL]
     for copied in random.sample(lines, min(count, len(lines))):
-        fault = random.choice([_typed] * 8 + [_wrong] * 4 + [_short, _adrift, _twice] * 2)
+        fault = random.choice([_typed] * 8 + [_wrong] * 4 + [_short] * 3 + [_adrift, _twice] * 2)
         for cell, content in fault(random, draft, copied, value).items():
             if content is not None and content != draft.cells[cell] and "#REF!" not in str(content):
                 true[cell] = Formula.parse(draft.cells[cell], *cell)
@@ -31,7 +31,9 @@ def plant(random: Random, draft: Draft, value: Values, count: int) -> dict[Cell,
 def _typed(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
     """One cell, some, a run, or the whole line. The values may be rounded, stale or made up."""
     cells, extent = copied.cells, random.random()
-    has_past = copied.line.role in (Role.FORECAST, Role.RUNNING)  # which is rightly typed
+    # The past of a forecast is rightly typed, and a row that an assumption drives looks like one.
+    is_driven = copied.axis == 1 and bool(re.search("{[PK]}", copied.line.rule))
+    has_past = is_driven or copied.line.role in (Role.FORECAST, Role.RUNNING)
     if has_past:
         cells, extent = cells[1:], extent * 0.8
     if not cells:
@@ -47,13 +49,8 @@ def _typed(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     for cell in cells:
         if isinstance(number := value(cell), float):
             if random.random() < wrong:
-                factor = random.choice(
-                    [
-                        1 + random.gauss(0, 0.002),
-                        *[random.lognormvariate(0, 0.2)] * 3,
-                        random.choice([0, 0, 10, 2, 0.5]),
-                    ]
-                )
+                factor = random.lognormvariate(0, random.choice([0.002, 0.05, 0.2, 0.2, 1.5]))
+                factor *= random.random() > 0.1
                 number = (number or random.randint(0, 50)) * factor
             typed[cell] = round(number, decimals + 3 * (abs(number) < 3))
     return typed
@@ -114,7 +111,7 @@ def _short(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     for cell in copied.cells if is_copied else [random.choice(copied.cells)]:
         formula = Formula.parse(draft.cells[cell], *cell)
         whole = formula.references[0]
-        if whole[axis + 2] - whole[axis] > cut + 1 and "/" not in draft.cells[cell]:
+        if whole.span(axis)[1] - whole.span(axis)[0] > cut + 1 and "/" not in draft.cells[cell]:
             short = whole.stretched(axis, *((0, -cut) if at_end else (cut, 0)))
             before, after = (set(range(*x.area(*cell)[axis::2])) for x in (whole, short))
             lost = ((x, cell[1]) if axis == 0 else (cell[0], x) for x in before - after)
@@ -133,9 +130,9 @@ def _twice(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     for cell in copied.cells if random.random() < 0.5 else [random.choice(copied.cells)]:
         references = Formula.parse(draft.cells[cell], *cell).references
         first = references[0].area(*cell)[:2]
-        if str(draft.cells.get(first)).startswith("=SUM(") and references[-1][axis] < 0:
-            top = Formula.parse(draft.cells[first], *first).references[0][axis]
-            whole = references[0].stretched(axis, min(0, top), -1 - references[0][axis])
+        if str(draft.cells.get(first)).startswith("=SUM(") and references[-1].span(axis)[0] < 0:
+            top = Formula.parse(draft.cells[first], *first).references[0].span(axis)[0]
+            whole = references[0].stretched(axis, min(0, top), -1 - references[0].span(axis)[0])
             changed[cell] = Formula(("=SUM(", ")"), (whole,)).at(*cell)
     return changed
 

@@ -27,6 +27,7 @@ _KINDS = (
 )
 _SLOT = re.compile(r"\{(\d+|[PKD])([<$^]?)\}")
 _EMPTY = (Role.GAP, Role.HEADING)
+_LACKS: list[list[Any]] = [[None], [0], [0], [0, None], ["-"], ["n/a", None]]
 _BY_PERIOD = (*TYPED, Role.FORECAST)
 
 
@@ -113,7 +114,7 @@ class _Table:
             random.choice([0, 0, 0, 1, 2, 2, -1, -2]),
         )
         self.lacking = random.choice([0, 0, 0, 0, 0.05, 0.15, 0.4, 0.7, 1])
-        self.lack = random.choice([[None], [0], [0], [0, None], ["-"], ["n/a", None]])
+        self.lack = random.choice(_LACKS)
         self.odd = random.choice([0, 0, 0, 0.02, 0.1])
         self.past = random.choice([0, 1, 1, 2, 3])
         self.habits: dict[Any, float] = {}

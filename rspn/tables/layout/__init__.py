@@ -3,6 +3,6 @@
 from rspn.tables.layout.body import body_of
 from rspn.tables.layout.header import is_markup
 from rspn.tables.layout.roles import Layout, Role
-from rspn.tables.layout.totals import TOTAL_WORD
+from rspn.tables.layout.totals import NOT_A_SUM, TOTAL_WORD
 
-__all__ = ["TOTAL_WORD", "Layout", "Role", "body_of", "is_markup"]
+__all__ = ["NOT_A_SUM", "TOTAL_WORD", "Layout", "Role", "body_of", "is_markup"]

@@ -22,7 +22,7 @@ _BARE = re.compile(
     r"(?: ?\(.*\))?\W*",
     re.IGNORECASE,
 )
-_NOT_A_SUM = re.compile(rf"\b(?:{_STATISTIC}|count)\b", re.IGNORECASE)
+NOT_A_SUM = re.compile(rf"\b(?:{_STATISTIC}|count)\b", re.IGNORECASE)
 _ONE_OF_THE_TERMS = re.compile("min|max|median", re.IGNORECASE)
 """An ordinary last row often equals these."""
 _LONGEST_LABEL = 60
@@ -39,7 +39,7 @@ def has_total_word(label: str) -> bool:
 
 def is_only_total(label: str) -> bool:
     """Whether a label says "total" and nothing else, in any of a dozen languages."""
-    return has_total_word(label) and bool(_BARE.fullmatch(label)) and not _NOT_A_SUM.search(label)
+    return has_total_word(label) and bool(_BARE.fullmatch(label)) and not NOT_A_SUM.search(label)
 
 
 def is_total(block: Block, row: int, above: Places) -> bool:
@@ -126,7 +126,7 @@ def _counts(numbers: Array) -> bool:
 
 
 def _statistic(terms: Array, label: str) -> float:
-    named = _NOT_A_SUM.search(label)
+    named = NOT_A_SUM.search(label)
     name = named[0].lower() if named else "sum"
     if name == "count":
         return len(terms)

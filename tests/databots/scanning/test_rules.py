@@ -45,7 +45,7 @@ def test_every_rule_works_in_a_table_too_small_to_learn():
 @pytest.mark.parametrize(
     ("cells", "rows"),
     [
-        ([1, 2, "x"], [4]),
+        ([1, 2, "y"], [4]),
         ([1, 2, 3, "n/a"], [5]),
         ([1, 2, 3, "NA", None], []),  # as programs write a blank
         ([2, 3, 4, "5+"] * 10, []),  # a category

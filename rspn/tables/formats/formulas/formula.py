@@ -60,6 +60,10 @@ class Reference(NamedTuple):
         left, right = left + column * (not fixed[1]), right + column * (not fixed[3])
         return Area(min(top, bottom), min(left, right), max(top, bottom) + 1, max(left, right) + 1)
 
+    def span(self, axis: int) -> tuple[int, int]:
+        """Its first and its last row, or for axis 1 its columns."""
+        return (self.left, self.right) if axis else (self.top, self.bottom)
+
     def stretched(self, axis: int, start: int, end: int) -> "Reference":
         """With its first and its last row moved by so much, or for axis 1 its columns."""
         if axis:

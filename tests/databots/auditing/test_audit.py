@@ -1,0 +1,148 @@
+"""Formula faults as a scan reports them, in a model that the nets were not trained on."""
+
+import shutil
+
+import openpyxl
+import pytest
+
+import databots
+from benchmarks.audit_models import financial_model, ledger, save
+from databots.auditing import audit
+from databots.pretraining.auditing import examples, trained
+from databots.scanning import summary
+from databots.world import open_book
+from tests.cells.programs import libreoffice
+
+
+def changed(sheets, **cells):
+    *_, last = sheets.values()
+    last.update(cells)
+    return sheets
+
+
+def repairs(path):
+    return {fault.why.split()[0]: fault.repair for fault in audit(open_book(path)).faults}
+
+
+def without_values(sheets, path):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, cells in sheets.items():
+        sheet = book.create_sheet(name)
+        for cell, content in cells.items():
+            sheet[cell] = content
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_correct_model_has_no_finding(tmp_path, seed):
+    assert databots.scan(save(financial_model(seed), tmp_path / "a.xlsx")).findings.empty
+
+
+@pytest.mark.parametrize(
+    ("cell", "content"),
+    [
+        ("D6", 1_234_567),
+        ("D6", "=D4*C5"),
+        ("E8", "=E6-E7+500"),
+        ("D15", "=SUM(D11:D13)"),
+        ("E19", "=E16-E17"),
+        ("E7", "=E6*0.5"),
+    ],
+)
+def test_a_planted_fault_is_found_and_repaired(tmp_path, cell, content):
+    true = financial_model()["Plan"][cell]
+    path = save(changed(financial_model(), **{cell: content}), tmp_path / "a.xlsx")
+    assert repairs(path) == {cell: true}
+
+
+def budget(**cells):
+    rows = [
+        ("Item", "Cost"),
+        ("Rent", 1210),
+        ("Gas", 345),
+        ("Food", 782),
+        ("Subtotal", "=SUM(B2:B4)"),
+    ]
+    rows += [("Bus", 96), ("Car", 431), ("Bike", 57), ("Train", 212), ("Subtotal", "=SUM(B6:B9)")]
+    rows += [("Total", "=B5+B10")]
+    own = {f"{x}{n}": y for n, row in enumerate(rows, 1) for x, y in zip("AB", row, strict=True)}
+    return {"Budget": own | cells}
+
+
+@pytest.mark.parametrize(
+    ("cell", "content", "words"),
+    [
+        (
+            "B10",
+            "=SUM(B6:B8)",
+            "B10 stops short of B9: =SUM(B6:B8) gives 584; =SUM(B6:B9) gives 796.",
+        ),
+        (
+            "B11",
+            "=SUM(B2:B10)",
+            "B11 counts B5 and its terms: =SUM(B2:B10) gives 6,266; =B5+B10 gives",
+        ),
+        ("B5", "=SUM(B2:B4)+75", "B5 has a number patched in"),
+        ("B5", 2337, "B5 is typed as 2,337; =SUM(B2:B4) gives the same."),
+    ],
+)
+def test_a_total_without_neighbours(tmp_path, cell, content, words):
+    result = databots.scan(save(budget(**{cell: content}), tmp_path / "a.xlsx"))
+    assert result.findings.cell.tolist() == [cell] and f"Budget!{words}" in summary(result)
+
+
+def test_a_typed_number_that_differs_ranks_first_with_what_it_would_be(tmp_path):
+    sheets = ledger(150)
+    products = [sheets["Orders"][f"B{n}"] * sheets["Orders"][f"C{n}"] for n in (5, 21)]
+    path = save(changed(sheets, D5=products[0], D21=round(products[1]) + 40), tmp_path / "a.xlsx")
+    findings = databots.scan(path).findings.query("kind == 'missing formula'")
+    assert findings.cell.tolist() == ["D21", "D5"]
+    assert findings.expected.tolist() == pytest.approx(products[::-1])
+
+
+def test_an_error_is_reported_once_at_its_source(tmp_path):
+    sheets = budget(D1="People", D2=0, D3="=B11/D2", D4="=D3*12", D5="=SUM(D3:D4)")
+    sheets["Summary"] = {"A1": "=Budget!D5", "A3": "=NA()"}
+    [error] = databots.scan(save(sheets, tmp_path / "a.xlsx")).findings.itertuples()
+    assert (error.cell, error.kind) == ("D3", "error") and "spoils 3 other cells" in error.why
+
+
+def test_formulas_saved_without_values_are_worked_out(tmp_path):
+    sheets = changed(financial_model(), D6=1_234_567)
+    stored, bare = save(sheets, tmp_path / "a.xlsx"), without_values(sheets, tmp_path / "b.xlsx")
+    [one], [other] = (audit(open_book(path)).faults for path in (stored, bare))
+    assert one.why == other.why
+
+
+def test_hidden_cells_are_read_and_left_out(tmp_path):
+    sheets = changed(financial_model(), E7=1000, D6=1_234_567)
+    book = openpyxl.load_workbook(without_values(sheets, tmp_path / "a.xlsx"))
+    book.active, book["Inputs"].sheet_state = 1, "hidden"
+    book["Plan"].column_dimensions["D"].hidden = True
+    book.save(tmp_path / "a.xlsx")
+    findings = databots.scan(tmp_path / "a.xlsx").findings.query("kind == 'missing formula'")
+    assert findings.cell.tolist() == ["E7"] and findings.expected.item() > 1000
+    assert "E7" not in set(databots.scan(tmp_path / "a.xlsx", range="A3:C27").findings.cell)
+
+
+def test_an_export_lacks_no_formula(tmp_path):
+    assert repairs(save(budget(B5=2337, B10=796, B11=3133), tmp_path / "a.xlsx")) == {}
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice to write them")
+def test_ods_is_checked_and_xls_is_said_not_to_be(tmp_path):
+    path = without_values(changed(financial_model(), E7=1000), tmp_path / "a.xlsx")
+    [ods], [xls] = (libreoffice([path], tmp_path, kind) for kind in ("ods", "xls"))
+    [ours], [theirs] = (audit(open_book(x)).faults for x in (path, ods))
+    assert (ours.repair, ours.expected) == (theirs.repair, pytest.approx(theirs.expected))
+    assert "not checked" in audit(open_book(xls)).notes[0]
+
+
+def test_training_moves_every_net():
+    cases = examples(range(6))
+    auditor, untrained = trained(cases, cases, 0, (3, 3)), trained(cases, cases, 0, (0, 0))
+    for name in ("imaginer", "critic", "reader"):
+        ours, others = (next(getattr(x, name).parameters()) for x in (auditor, untrained))
+        assert not ours.equal(others)
