@@ -12,7 +12,7 @@ from rspn.errors import InputError
 MOST_PROCESSES = 8
 """Each holds its own PyTorch, of about 0.3 GB."""
 _SECONDS_A_FILE, _SECONDS_A_BYTE = 0.12, 1e-6
-_SECONDS_TO_START = 2.5
+_SECONDS_TO_START = 4
 
 
 class Scanned(NamedTuple):
