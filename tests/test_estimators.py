@@ -6,7 +6,7 @@ checks = pytest.importorskip("sklearn.utils.estimator_checks")
 
 from rspn.estimators import Classifier, Regressor  # noqa: E402
 
-QUICK = {"model": "tiny", "overrides": ("trainer.steps=20", "trainer.validate_every=20")}
+QUICK = {"model": "tiny", "overrides": ("trainer.steps=150",)}
 
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])

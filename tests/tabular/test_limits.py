@@ -56,6 +56,13 @@ def test_intervals_allow_for_blanks_and_the_row_is_marked(run, blank):
     )
 
 
+def test_a_blank_that_meant_something_in_a_few_rows_still_gets_an_honest_interval():
+    frame, new = orders(800, 0), orders(500, 1)
+    frame.loc[:29, ["cut", "profit"]] = np.nan, 150
+    found = learned(frame, "profit")[0](new.assign(cut=np.nan))
+    assert held(found, new["profit"]) > 0.85
+
+
 def test_a_masked_column_gives_the_mean_over_its_values(run):
     schema, new = Schema.from_json(run.encodings), orders(500, 1)
     absent = np.array([column.name == "cut" for column in schema.inputs])

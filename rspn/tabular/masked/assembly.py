@@ -92,7 +92,6 @@ class Assembly:
     def _line(self, line: Line, allowances: Array) -> dict[str, Any]:
         features = self.training.features
         leads, gone = features.leads[self.gaps], np.intersect1d(features.leads, self.gone)
-        is_absence = np.array([len(features.gaps[gap]) == 1 for gap in self.gaps])
         weights = line.state_dict() | {
             "slopes": line.slopes.unflatten(0, (-1, line.amounts)).mean(0)[:, self.held],
             "intercepts": line.intercepts.view(-1, line.amounts).mean(0),
@@ -100,7 +99,7 @@ class Assembly:
             "lost": line.lost[:, leads],
             "inner": line.inner[:, leads],
             "inner_bias": line.inner_bias + line.inner[:, gone].sum(1),
-            "allowance": allowances[:, features.columns[leads]] * is_absence,
+            "allowance": allowances[:, self.gaps],
         }
         return {f"line.{name}": values for name, values in weights.items()}
 

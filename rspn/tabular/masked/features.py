@@ -40,6 +40,8 @@ class Features:
     gain: Array
     width: int
     """With the padding."""
+    blanks: dict[int, int]
+    """For each column that marks blanks, the feature that reads the mark."""
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -85,9 +87,10 @@ def features_of(columns: list[Input], x: NDArray[np.float32], most_steps: int) -
             shapes.append((index, (low + high) / 2, 2 / (high - low), 1.0))
     sources, knot, steepness, gain = map(np.array, zip(*shapes, strict=True))
     owned = np.array(owners)[sources], np.array(of_column)[sources]
-    return Features(
-        np.array(slots), gaps, sources, *owned, knot, steepness.clip(0, 1e9), gain, width
-    )
+    marks = [slots.index(gap[0]) for gap in gaps if len(gap) > 1]
+    blanks = {of_column[mark]: mark for mark in marks if columns[of_column[mark]].marks_blank}
+    curves = knot, steepness.clip(0, 1e9), gain
+    return Features(np.array(slots), gaps, sources, *owned, *curves, width, blanks)
 
 
 def padded_width(count: int) -> int:

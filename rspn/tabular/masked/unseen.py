@@ -20,6 +20,7 @@ _MOST_NUMBERS = 30_000_000
 """Features, over all rows and all columns' masks."""
 _FEWEST_ROWS, _MOST_ROWS = 2000, 16_000
 _FOR_ALLOWANCES = 2000
+_SELDOM = 0.2
 
 
 class Errors(NamedTuple):
@@ -41,10 +42,7 @@ class Unseen:
             rows[: len(own), member] = own
         self._is_real, self._wanted = torch.from_numpy(rows >= 0), training.wanted[rows]
         x = training.x[rows]
-        self._absent = x >= ABSENT / 2
-        self._x = x.where(~self._absent, 0)
-        with torch.no_grad():
-            self._steps = objective.steps.step((self._x, self._absent), None)[0]
+        self._read(x, x >= ABSENT / 2)
         self._members = copy.deepcopy(objective.members)
         self._members.split = True
 
@@ -89,19 +87,44 @@ class Unseen:
 
     def intervals(self, dropped: list[int]) -> tuple[Array, Array]:
         """[2, amounts]: how many spreads the truth may lie below and above the answer. And
-        [amounts, columns]: the log of how much further it may when each column is unknown."""
+        [amounts, gaps]: the log of how much further it may with each gap.
+
+        Where blanks were seldom, they may have meant something that a later one does not. So their
+        intervals must also hold when the blank is put in any row.
+        """
+        features = self.features
         ends = np.array([interval(_known(r)) for r in self.without(dropped).residuals.T]).T
         ends = ends.clip(1e-3 * ends.max(0) + 1e-9)
-        allowances = np.zeros((ends.shape[1], self.features.columns.max() + 1))
-        for column in np.setdiff1d(self.features.columns, dropped):
-            residuals = self.without([*dropped, column], _FOR_ALLOWANCES).residuals
-            for amount, needed in enumerate(
-                np.maximum(-residuals / ends[0], residuals / ends[1]).T
+        allowances = np.zeros((ends.shape[1], len(features.gaps)))
+        for gap, column in enumerate(features.columns[features.leads]):
+            if column in dropped:
+                continue
+            if len(features.gaps[gap]) == 1:
+                errors = self.without([*dropped, column], _FOR_ALLOWANCES)
+            elif (
+                column in features.blanks and self._x[..., features.blanks[column]].mean() < _SELDOM
             ):
-                if len(needed := _known(needed)):
-                    enough = np.quantile(needed, COVERAGE, method="weibull")
-                    allowances[amount, column] = np.log(max(enough, 1))
+                errors = self._blanked(column, gap).without(dropped, _FOR_ALLOWANCES)
+            else:
+                continue
+            needs = np.maximum(-errors.residuals / ends[0], errors.residuals / ends[1])
+            for amount, needed in enumerate(map(_known, needs.T)):
+                enough = np.quantile(needed, COVERAGE, method="weibull") if len(needed) else 1
+                allowances[amount, gap] = np.log(max(enough, 1))
         return ends, allowances
+
+    def _blanked(self, column: int, gap: int) -> "Unseen":
+        """The same rows with a blank in this column, whose values go with this gap."""
+        features, changed = self.features, copy.copy(self)
+        x = self._x * torch.from_numpy(~features.padded(features.columns == column))
+        x[..., features.blanks[column]] = 1
+        changed._read(x, self._absent | torch.from_numpy(features.padded(features.owners == gap)))
+        return changed
+
+    @torch.no_grad()
+    def _read(self, x: Tensor, absent: Tensor) -> None:
+        self._x, self._absent = x.where(~absent, 0), absent
+        self._steps = self.objective.steps.step((self._x, absent), None)[0]
 
 
 def _shows(rises: Array, standard_errors: float) -> bool:
