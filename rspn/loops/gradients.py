@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rspn.errors import InputError
+from rspn.graph import Node
 from rspn.loops import trees
 from rspn.loops.loop import checked_loop
 from rspn.loops.scanning import scan
@@ -20,7 +21,7 @@ def state_gradients(
     """The gradient of a loss at the state that each step starts from.
 
     Args:
-        model: A step, as for `rspn.scan`, or a Network.
+        model: A step, as for `rspn.scan`, a `Recurrent` layer, or a Network.
         x: [batch, time, ...]. For a Network with several inputs, a dict of them.
         state: The first state. A Network may start from its own.
         loss: Takes the outputs and the last state, and gives one number.
@@ -33,22 +34,31 @@ def state_gradients(
     if isinstance(model, Network):
         options.setdefault("engine", model.engine)
         model, x, state = _as_step(model, x, state)
+    elif isinstance(model, Node):
+        if model.bidirectional:
+            raise InputError("state_gradients follows one direction, and this node has two.")
+        model = model.step
     parts, form = trees.flatten(state)
     if not parts:
         raise InputError("state_gradients needs a first state, such as zeros, to know its shape.")
-    steps = checked_loop(model, x, None, None, None).steps
+    loop = checked_loop(model, x, None, None, None)
+    if any(loop.batch not in part.shape for part in parts):
+        raise InputError(f"state_gradients needs {loop.batch} samples in each part of the state.")
+    axes = tuple(part.shape.index(loop.batch) for part in parts)  # nn.GRU has its layers first
+    rows = [part.movedim(axis, 0) for part, axis in zip(parts, axes, strict=True)]
     # Adding zero to a state changes nothing, and the zero's gradient is the state's.
-    zeros = [part.new_zeros(len(part), steps, *part.shape[1:]) for part in parts]
+    zeros = [part.new_zeros(loop.batch, loop.steps, *part.shape[1:]) for part in rows]
     real = [z.requires_grad_() for z in zeros if z.is_floating_point() or z.is_complex()]
     with torch.enable_grad():
-        results = scan(functools.partial(_nudged, model), (x, zeros), state, **options)
+        results = scan(functools.partial(_nudged, model, axes), (x, zeros), state, **options)
         found = iter(torch.autograd.grad(loss(*results), real, materialize_grads=True))
     return trees.build(form, [next(found) if z.requires_grad else z for z in zeros])
 
 
-def _nudged(step: Any, inputs: tuple[Any, list[Tensor]], state: Any, *context: Any) -> Any:
+def _nudged(step: Any, axes: tuple[int, ...], inputs: Any, state: Any, *context: Any) -> Any:
     (x, zeros), (parts, form) = inputs, trees.flatten(state)
-    return step(x, trees.build(form, map(torch.add, parts, zeros)), *context)
+    nudged = [p + zero.movedim(0, axis) for p, zero, axis in zip(parts, zeros, axes, strict=True)]
+    return step(x, trees.build(form, nudged), *context)
 
 
 def _as_step(net: Network, x: Any, state: Any) -> tuple[Any, Any, Any]:

@@ -70,7 +70,7 @@ class Recurrent(Node):
             return self._run(self.cell, x, state, options)
         forwards, backwards = state or (None, None)
         y, forwards = self._run(self.cell, x, forwards, options)
-        back, backwards = self._run(self.backward_cell, x, backwards, options | {"reverse": True})
+        back, backwards = self._run(self.backward_cell, x, backwards, _other_way(options))
         return trees.joined([y, back], -1), (forwards, backwards)
 
     def _run(self, cell: Any, x: Any, state: Any, options: dict[str, Any]) -> tuple[Any, Any]:
@@ -80,10 +80,12 @@ class Recurrent(Node):
         return scan(functools.partial(_advance, cell), x, state, **options)
 
     def directions(self) -> tuple[Self, Self]:
-        backward_cell, self.backward_cell = self.backward_cell, None
-        twin = copy_of(self)
-        twin.cell = copy_of(self.cell) if backward_cell is None else backward_cell
-        return self, twin
+        """They hold this layer's own cells, and it stays whole."""
+        cells = self.cell, copy_of(self.cell) if self.backward_cell is None else self.backward_cell
+        forwards, backwards = (
+            copy_of(self, {id(self.cell): cell, id(self.backward_cell): None}) for cell in cells
+        )
+        return forwards, backwards
 
     def setup(self, x: Real | Integer) -> None:
         from rspn.loops.rehearsal import Rehearsal
@@ -139,6 +141,14 @@ class Recurrent(Node):
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"cell": module_to_data(self.cell)}
+
+
+def _other_way(options: dict[str, Any]) -> dict[str, Any]:
+    """Read in the other direction, an episode starts at the step before the next one's reset."""
+    reverse, reset = options.get("reverse", False), options.get("reset")
+    if reset is not None:
+        reset = torch.as_tensor(reset).roll(1 if reverse else -1, -1)
+    return options | {"reverse": not reverse, "reset": reset}
 
 
 def _advance(cell: Any, x: Any, state: Any, *context: Any) -> tuple[Any, Any]:

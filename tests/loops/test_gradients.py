@@ -50,3 +50,17 @@ def test_a_networks_are_those_of_single_calls(engine, uncompiled):
     found = rspn.state_gradients(net, x, loss=lambda y, _: y["stack"].sin().sum(), engine=engine)
     torch.testing.assert_close(found, wanted)
     assert all(weight.grad is None for weight in net.parameters())
+
+
+def test_a_layer_and_a_state_with_its_layers_first(uncompiled):
+    layers, cell, x = torch.nn.GRU(3, 2), torch.nn.GRUCell(3, 2), torch.randn(4, 5, 3)
+    cell.load_state_dict(dict(zip(cell.state_dict(), layers.parameters(), strict=True)))
+
+    def step(x, h):
+        y, h = layers(x[None], h)
+        return y[0], h
+
+    def slopes(model, *shape):
+        return rspn.state_gradients(model, x, torch.zeros(shape), loss=lambda y, _: y.sum())
+
+    torch.testing.assert_close(slopes(step, 1, 4, 2)[:, :, 0], slopes(rspn.Recurrent(cell), 4, 2))

@@ -19,6 +19,17 @@ def test_both_ways_it_equals_pytorchs_own_layer(kind):
     expected = nn.utils.rnn.pad_packed_sequence(peer(packed)[0], True)[0]
     assert_same(lambda y: y, [x], [layer(x, lengths=lengths)[0], expected])
     torch.testing.assert_close(alone(layer)(x, lengths=lengths)[0]["node"], expected)
+    torch.testing.assert_close(layer(x, lengths=lengths)[0], expected)  # it is still whole
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_both_directions_keep_episodes_apart(reverse):
+    layer, x = rspn.Recurrent(nn.GRUCell(3, 2), bidirectional=True), torch.randn(2, 7, 3)
+    reset = (torch.arange(7) == 3).expand(2, 7)
+    expected = torch.cat([layer(x[:, :3])[0], layer(x[:, 3:])[0]], 1)
+    if reverse:
+        x, reset, expected = x.flip(1), reset.flip(1), expected.flip(1)
+    torch.testing.assert_close(layer(x, reset=reset, reverse=reverse)[0], expected)
 
 
 @rspn.register("test_leaky_cell")
