@@ -11,7 +11,7 @@ import torch
 from rspn.engine.watch import Survey
 from rspn.engine.watch.hooks import call_step
 from rspn.engine.watch.paths import module_path
-from rspn.engine.weights import is_weight, read, weight_slots, write
+from rspn.engine.weights import is_weight, read, stand_in, weight_slots, write
 from rspn.errors import NotFusable, WiringError
 from rspn.graph.node import Node, flatten, state_parts, unflatten
 from rspn.graph.signals import Integer, Symbol, Text
@@ -128,7 +128,7 @@ class Circuit:
     def private_copy(self) -> Self:
         """A copy to trace, so that an impure step or a tensor hook cannot touch the real one."""
         weights, private = read(weight_slots(self)), copy.copy(self)
-        clones = {name: weight.detach().cpu().clone() for name, weight in weights.items()}
+        clones = {name: stand_in(weight) for name, weight in weights.items()}
         own, private.outside = {name: self.nodes[name] for name in self.order}, dict(self.outside)
         private.nodes = copy.deepcopy(own, {id(weights[n]): clones[n] for n in reversed(weights)})
         write(weight_slots(private), clones)

@@ -57,6 +57,8 @@ def eager_gradients(
     with torch.enable_grad():
         # A view of its own keeps each tensor's gradient apart, even if it was given twice.
         own = [tensor.view_as(tensor) for tensor in given]
+        for view, tensor in zip(own, given, strict=True):  # isinstance goes by this mark
+            view._is_param = isinstance(tensor, torch.nn.Parameter)
         results = eager_results(circuit, setting, job, own)
     ends = [(y, seed) for y, seed in zip(results, seeds, strict=True) if seed is not None]
     found = iter(pull_back(ends, [tensor for tensor in own if tensor.requires_grad], create_graph))

@@ -57,7 +57,8 @@ def call_for(
     lanes = lanes_for(job.batch, dtype, weights)
     key = (
         (dtype, lanes, runs_uncompiled(), True in wanted, *job.population),
-        (*wanted[:first], *wanted[last:], *dtypes[last:]),
+        (*wanted[:first], *dtypes[last:]),
+        *[(type(weight), weight.requires_grad) for weight in given[last:]],
         *[part.shape[1:] for part in given[first:last]],
         *[
             holder[key].shape[name in circuit.per_sample :]

@@ -271,6 +271,8 @@ class EscapeWatch(Substituting):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in ESCAPES and self.recorder.is_traced(args[0]):
             raise refusal(READS_A_VALUE)
+        if func == Tensor.grad.__get__:  # type: ignore[union-attr]
+            raise refusal("it reads a tensor's grad")
         return super().__torch_function__(func, types, args, kwargs)
 
 

@@ -28,6 +28,15 @@ def is_weight(tensor: torch.Tensor | None) -> bool:
     return tensor is not None and tensor.layout == torch.strided
 
 
+def stand_in(weight: torch.Tensor) -> torch.Tensor:
+    """A copy to trace, with all that a step may branch on: class, flag and attributes."""
+    copy = weight.detach().cpu().clone()
+    if isinstance(weight, torch.nn.Parameter):
+        copy = torch.nn.Parameter(copy, requires_grad=False)
+    vars(copy).update(vars(weight))
+    return copy.requires_grad_(weight.requires_grad)
+
+
 def as_real(tensor: torch.Tensor) -> torch.Tensor:
     """A Program holds a complex tensor as pairs of real numbers."""
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor

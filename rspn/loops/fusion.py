@@ -19,7 +19,7 @@ from rspn.loops import trees
 from rspn.loops.layout import Part, StepCircuit
 from rspn.loops.loop import Loop
 from rspn.loops.plans import Plan
-from rspn.loops.rehearsal import Rehearsal
+from rspn.loops.rehearsal import Rehearsal, check_unshared
 
 _PLAIN = frozenset([Tensor, torch.nn.Parameter])
 _CPU = torch.device("cpu")
@@ -40,6 +40,7 @@ class Fusion(Plan):
     def __init__(self, rehearsal: Rehearsal, circuit: StepCircuit) -> None:
         layout = self.layout = circuit.layout
         self.places, self.in_place = layout.places, rehearsal.in_place
+        self.overwrites = rehearsal.overwrites
         self.guard = Guard(rehearsal.survey.tests(), [*self.places, *layout.found, *layout.sizes])
         self.weights = sum(part.shape.numel() for part in layout.parts.found if part.axis is None)
         self.calls = self.breaks = self.generation = 0
@@ -47,6 +48,8 @@ class Fusion(Plan):
         self._circuit: Any = circuit.bound({}, blanks)
         self._dtype = _dtype_of([*layout.parts.memory, *layout.outputs, *layout.parts.inputs])
         results = [*layout.outputs, *layout.parts.memory]
+        if any(part.dtype.to_real() == torch.float64 != self._dtype for part in results):
+            raise NotFusable(f"The step gives both torch.float64 and {self._dtype}.")
         self._gives_them_as_they_are = all(not p.axis and p.dtype == self._dtype for p in results)
         self._in_state = len(trees.flatten(rehearsal.later[0])[0])
         self._made: dict[Any, Any] = {}
@@ -71,6 +74,8 @@ class Fusion(Plan):
 
     def prepare(self, loop: Loop, memory: list[Tensor], weights: list[Tensor]) -> Prepared:
         layout, dtype = self.layout, self._dtype
+        if any(self.overwrites):
+            check_unshared([*memory, *weights], self.overwrites)
         inputs = [
             _as_rows(part, x) for part, x in zip(layout.parts.inputs, loop.inputs, strict=True)
         ]

@@ -12,6 +12,7 @@ from torch import Tensor
 from rspn.engine.circuit import Circuit, Named, running_nodes
 from rspn.engine.watch import Survey, paths
 from rspn.engine.watch.survey import Lesson
+from rspn.engine.weights import stand_in
 from rspn.errors import NotFusable
 from rspn.loops import trees
 from rspn.loops.loop import output_and_state
@@ -124,7 +125,7 @@ class StepCircuit(Circuit):
     def private_copy(self) -> Self:
         """The step's own objects are used, and put back as they were."""
         private = copy.copy(self)
-        private.outside = {name: weight.detach().clone() for name, weight in self.outside.items()}
+        private.outside = {name: stand_in(weight) for name, weight in self.outside.items()}
         return private
 
     def survey(self, strict: bool) -> Survey:

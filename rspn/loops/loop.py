@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import PackedSequence
 from rspn.engine.two_way import flipped
 from rspn.errors import InputError, NotFusable
 from rspn.loops import trees
-from rspn.network.arguments import checked_lengths, repeat_last
+from rspn.network.arguments import UNPACK, checked_lengths, repeat_last
 
 GIVEN, ZEROED, STARTED = range(3)
 """How far a call has come: its own state, zeros for what that lacks, or one eager step."""
@@ -66,11 +66,12 @@ class Request(NamedTuple):
 def checked_loop(step: Any, x: Any, lengths: Any, reset: Any, context: Any) -> Loop:
     if not callable(step):
         raise InputError(f"step should be a function of (x, state), got {type(step).__name__}.")
-    if isinstance(x, PackedSequence):
+    if isinstance(step, torch.nn.RNNCellBase):
         raise InputError(
-            "scan does not take a PackedSequence. Unpack it with "
-            "pad_packed_sequence(x, batch_first=True), and pass the lengths as lengths=."
+            f"{type(step).__name__} does not return (output, state). Use rspn.Recurrent(cell)(x)."
         )
+    if isinstance(x, PackedSequence):
+        raise InputError(f"scan does not take a PackedSequence. {UNPACK}")
     inputs, form = trees.flatten(x)
     if not inputs or (form is not Tensor and trees.foreign_objects(form)):
         kind = type((trees.foreign_objects(form) or [x])[0]).__name__

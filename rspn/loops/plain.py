@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.watch import Guard, Observer, Survey, guard, paths
-from rspn.errors import InputError
+from rspn.errors import InputError, NotFusable
 from rspn.loops import trees
 from rspn.loops.loop import Loop, output_and_state
 
@@ -26,8 +26,13 @@ def run_plain(loop: Loop, state: Any, places: Sequence[paths.Path] | None = None
     outputs, step, context = [], loop.step, loop.context
     for x in inputs:
         output, state = output_and_state(step(x, state, *context))
-        outputs.append(output)
+        outputs.append(_copied(output))
     return _stacked(outputs, loop.batch), state
+
+
+def _copied(output: Any) -> Any:
+    """A later step may write to it in place, as to a state that is also the output."""
+    return output.clone() if isinstance(output, Tensor) else trees.mapped(Tensor.clone, output)
 
 
 def _stacked(outputs: list[Any], batch: int) -> Any:
@@ -45,13 +50,16 @@ class _Masked:
     """With `lengths` or `reset`. Its memory is the state, and what the step keeps in attributes."""
 
     def __init__(self, loop: Loop, places: Sequence[paths.Path] | None) -> None:
-        self._loop, self._places = loop, places
+        self._loop = loop
+        self._places = places and [path for path in places if not _is_shared(loop, path)]
+        self._axes: dict[torch.Size, int] = {}
 
     def run(self, inputs: Sequence[Any], state: Any) -> Any:
         loop = self._loop
         resets = [False] * loop.steps if loop.reset is None else loop.reset.any(0).tolist()
         shortest = loop.steps if loop.lengths is None else int(loop.lengths.min())
         first, (output, following) = self._first_step(inputs[0], state)
+        self._axes = _unclear_axes(loop, following)
         memory, outputs = first, []
         for time, x in enumerate(inputs):
             if loop.reset is not None and time and resets[time]:
@@ -59,8 +67,8 @@ class _Masked:
             elif time:
                 output, following = self._step(x, memory, keep=time >= shortest)
             if loop.lengths is not None and time >= shortest:
-                following = _chosen(loop.lengths > time, following, memory)
-            outputs.append(output)
+                following = self._chosen(loop.lengths > time, following, memory)
+            outputs.append(_copied(output))
             memory = following
         self._put(memory[1:])
         return _stacked(outputs, loop.batch), memory[0]
@@ -80,8 +88,12 @@ class _Masked:
             result = loop.step(x, trees.mapped(Tensor.clone, state), *loop.context)
         output, following = output_and_state(result)
         changes = survey.snapshot.changes()
-        written = dict.fromkeys([*changes.assigned, *changes.overwritten])
-        self._places = [path for path in written if _holds_state(paths.read(loop.roots, path))]
+        written = [*changes.assigned, *_twins(survey, changes.assigned), *changes.overwritten]
+        self._places = [
+            path
+            for path in dict.fromkeys(written)
+            if _holds_state(paths.read(loop.roots, path)) and not _is_shared(loop, path)
+        ]
         test = guard.lasting(survey.tests(), changes.paths(), int | str | None)
         seen.appendleft((test, self._places))
         first = [state, *map(survey.snapshot.value_before, self._places)]
@@ -96,10 +108,27 @@ class _Masked:
 
     def _restarted(self, x: Any, first: list[Any], memory: list[Any], mask: Tensor) -> Any:
         if trees.signature(first) == trees.signature(memory):
-            return self._step(x, _chosen(mask, first, memory, True), keep=True)
+            return self._step(x, self._chosen(mask, first, memory, True), keep=True)
         # The first state is of another kind, such as None, so the step is taken from both.
         afresh, going_on = self._step(x, first, keep=True), self._step(x, memory, keep=True)
-        return _chosen(mask, list(afresh), list(going_on), True)
+        return self._chosen(mask, list(afresh), list(going_on), True)
+
+    def _chosen(self, mask: Tensor, chosen: list, others: list, or_others: bool = False) -> Any:
+        """`where` by sample. A part without samples comes from `chosen`, unless `or_others`."""
+
+        def where(one: Tensor, other: Tensor) -> Tensor:
+            if len(mask) not in one.shape:
+                return other if or_others else one
+            axis = self._axes.get(one.shape, one.shape.index(len(mask)))
+            return torch.where(mask.view(-1, *[1] * (one.ndim - 1 - axis)), one, other)
+
+        merged = []
+        for one, other in zip(chosen, others, strict=True):
+            if trees.signature(one)[1] != trees.signature(other)[1]:  # no state yet, as with None
+                other = trees.mapped(torch.zeros_like, one)
+            (ones, form), (rest, other_form) = trees.flatten(one), trees.flatten(other)
+            merged.append(trees.build(other_form if or_others else form, map(where, ones, rest)))
+        return merged
 
     def _kept(self) -> list[Any]:
         return [paths.read(self._loop.roots, path) for path in self._places or ()]
@@ -119,21 +148,40 @@ def _holds_state(value: Any) -> bool:
     return any(not isinstance(part, torch.nn.Parameter) for part in trees.flatten(value)[0])
 
 
-def _chosen(mask: Tensor, chosen: list[Any], others: list[Any], or_others: bool = False) -> Any:
-    """`where` by sample. A part without samples comes from `chosen`, unless `or_others`."""
-    merged = []
-    for one, other in zip(chosen, others, strict=True):
-        if trees.signature(one)[1] != trees.signature(other)[1]:  # no state yet, as with None
-            other = trees.mapped(torch.zeros_like, one)
-        (ones, form), (rest, other_form) = trees.flatten(one), trees.flatten(other)
-        parts = [
-            torch.where(by_sample(mask, a), a, b) if len(mask) in a.shape else b if or_others else a
-            for a, b in zip(ones, rest, strict=True)
-        ]
-        merged.append(trees.build(other_form if or_others else form, parts))
-    return merged
+def _is_shared(loop: Loop, place: paths.Path) -> bool:
+    """PyTorch's own buffers, such as a batch norm's, have no samples, whatever their size."""
+    is_buffer = len(place) > 3 and place[-2].key == "_buffers"
+    return is_buffer and type(paths.read(loop.roots, place[:-3])).__module__.startswith("torch.")
 
 
-def by_sample(mask: Tensor, like: Tensor) -> Tensor:
-    """`mask` [batch], along the first axis of `like` that is as long."""
-    return mask.view(-1, *[1] * (like.ndim - 1 - like.shape.index(len(mask))))
+def _twins(survey: Survey, assigned: Sequence[paths.Path]) -> list[paths.Path]:
+    """Neighbours that held the same tensor, as in a delay line. Later steps may write to them."""
+    held = {(place[:-1], id(survey.values.get(place))) for place in assigned}
+    return [
+        path
+        for path, value in survey.values.items()
+        if isinstance(value, Tensor) and (path[:-1], id(value)) in held
+        if not (value.is_leaf and value.requires_grad)
+    ]
+
+
+def _unclear_axes(loop: Loop, memory: list[Any]) -> dict[torch.Size, int]:
+    """Where the samples lie in tensors such as nn.GRU's state, if it has as many layers."""
+    shapes = [part.shape for part in trees.flatten(memory)[0] if part.ndim > 2 and part.is_cpu]
+    if loop.batch == 1 or all(shape[:2] != (loop.batch, loop.batch) for shape in shapes):
+        return {}
+    from rspn.loops import samples  # other eager loops need none of the tracer
+
+    if (known := _axes_seen(loop.code, *shapes)) == []:
+        rehearsal = samples.Rehearsal(loop._replace(reset=None), memory[0])
+        try:
+            parts = () if rehearsal.refusal else samples.by_sample(rehearsal).layout.parts.memory
+        except NotFusable:
+            parts = ()
+        known.append({part.shape: part.axis for part in parts})
+    return known[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _axes_seen(code: Any, *shapes: torch.Size) -> list[dict[torch.Size, int]]:
+    return []

@@ -1,7 +1,9 @@
 """Trying a step twice on the caller's own data, and undoing all that it did."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from itertools import compress
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +14,7 @@ from rspn.engine.substitutes import Substituting
 from rspn.engine.watch import Observer, Survey, paths
 from rspn.engine.watch.call_log import CallLog
 from rspn.engine.watch.observer import line_naming, users_line
-from rspn.engine.watch.snapshot import Changes
+from rspn.engine.watch.snapshot import Changes, version
 from rspn.errors import NotFusable
 from rspn.loops import trees
 from rspn.loops.loop import Loop, output_and_state
@@ -23,6 +25,8 @@ class _Trial(NamedTuple):
     changes: Changes
     output: Any
     state: Any
+    overwrote: list[bool]
+    """Whether it wrote in place to each tensor of the state."""
 
 
 @contextmanager
@@ -34,6 +38,28 @@ def without_trace() -> Iterator[None]:
             yield
     finally:
         guard_opener.reset(token)
+
+
+def check_unshared(tensors: Sequence[Tensor], overwrites: Sequence[bool]) -> None:
+    """A kernel keeps tensors apart, so a write in place would not reach a second name."""
+    starts = Counter(tensor.data_ptr() for tensor in tensors)
+    if any(starts[part.data_ptr()] > 1 for part in compress(tensors, overwrites) if part.numel()):
+        raise NotFusable("The step writes in place to a part of its state that has another name.")
+
+
+def _told_apart(trial: _Trial) -> list[tuple[paths.Path, Tensor]]:
+    """A view for each place that shares its tensor, as in a delay line of `[zeros] * 5`.
+
+    Moving a tensor from one such place to another would otherwise not show as a write.
+    """
+    survey, changed = trial.observer.survey, [*trial.changes.assigned, *trial.changes.resized]
+    counts = Counter(map(id, survey.values.values()))
+    return [
+        (path, value.detach())
+        for path, value in survey.values.items()
+        if type(value) is Tensor and counts[id(value)] > 1 and not paths.is_within(path, changed)
+        if not isinstance(paths.read(survey.roots, path[:-1]), tuple)
+    ]
 
 
 class Rehearsal:
@@ -101,10 +127,16 @@ class Rehearsal:
     def _run(self) -> None:
         with without_trace(), ExitStack() as undo:
             first = self._trial(0, self.state, undo)
+            undo.enter_context(paths.replaced(self.loop.roots, _told_apart(first)))
             second = self._trial(min(1, self.loop.steps - 1), first.state, undo)
             snapshot, roots = second.observer.survey.snapshot, self.loop.roots
             between = [first.state, *map(snapshot.value_before, self.places)]
             later = [second.state, *(paths.read(roots, place) for place in self.places)]
+            self.overwrites = second.overwrote + [
+                any(paths.is_within(path, [place]) for path in second.changes.overwritten)
+                for place, value in zip(self.places, later[1:], strict=True)
+                for _ in trees.flatten(value)[0]
+            ]
             self._check_weights(first)
             self._check_steady(second, between, later)
             self.later, self.output = trees.mapped(Tensor.clone, later), second.output
@@ -120,6 +152,8 @@ class Rehearsal:
         undo.callback(survey.snapshot.undo)
         for kind in trees.classes(trees.flatten([x, state, context])[1]):
             survey.learn_class(kind)
+        given = trees.flatten(state)[0]
+        versions = list(map(version, given))
         try:
             with Observer(survey) as observer:
                 result = loop.step(x, state, *context)
@@ -127,7 +161,8 @@ class Rehearsal:
             changes = survey.snapshot.changes()
             written = dict.fromkeys([*self.places, *changes.assigned, *changes.overwritten])
             self.places = [path for path in written if not paths.is_within(path[:-1], written)]
-        return _Trial(observer, changes, *output_and_state(result))
+        overwrote = [version(part) != then for part, then in zip(given, versions, strict=True)]
+        return _Trial(observer, changes, *output_and_state(result), overwrote)
 
     def _check_weights(self, trial: _Trial) -> None:
         survey = trial.observer.survey
@@ -154,6 +189,7 @@ class Rehearsal:
                 raise refusal(place, "changes a Python value in {}; keep it in a tensor")
             if trees.signature(one) != trees.signature(other):
                 raise refusal(place, "changes the shape or type of {}")
+        check_unshared(trees.flatten(after)[0], self.overwrites)
         blocks = [
             tensor.untyped_storage().data_ptr()
             for path in trial.changes.overwritten
@@ -161,5 +197,7 @@ class Rehearsal:
         ]
         if len(set(blocks)) < len(blocks):
             raise refusal(trial.changes.overwritten[0], "writes to {}, which has another name too")
+        if any(part.shape[:1] != (self.loop.batch,) for part in trees.flatten(trial.output)[0]):
+            raise NotFusable("The step's output does not have the batch first.")
         for foreign in trees.foreign_objects(trees.flatten([trial.output, self.loop.context])[1]):
             raise refusal(None, f"has a {type(foreign).__name__} in its output or context")

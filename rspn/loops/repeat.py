@@ -19,7 +19,8 @@ def may_repeat(plan: Fusion, loop: Loop, call: Call, start: Start | None) -> boo
     """Whether the kernel took the call's tensors as they were, or zeros in place of None."""
     parts = [part for group in plan.layout.parts for part in group]
     as_they_are = not any(part.axis or part.dtype.is_complex for part in parts)
-    is_plain = loop.lengths is None and loop.reset is None and not plan.in_place
+    is_pure = not plan.in_place and not any(plan.overwrites)
+    is_plain = loop.lengths is None and loop.reset is None and is_pure
     starts_plainly = start is None or start.is_from_none
     return as_they_are and is_plain and starts_plainly and type(call.circuit) is StepCircuit
 

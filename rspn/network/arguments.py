@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import PackedSequence
 
 from rspn.engine.circuit import Named
 from rspn.engine.ranges import extremes
@@ -17,6 +18,9 @@ def by_name(wiring: Wiring, positional: tuple[Any, ...], named: Named) -> Named:
         got = [*named, *["an unnamed input"] * len(positional)]
         raise InputError(f"The network takes the inputs {list(wiring.inputs)}, got {got}.")
     return given
+
+
+UNPACK = "Unpack it with pad_packed_sequence(x, batch_first=True), and pass its lengths=."
 
 
 def checked_inputs(
@@ -40,6 +44,8 @@ def checked_inputs(
 def _converted(
     name: str, signal: Signal, value: Any, dtype: torch.dtype, device: torch.device
 ) -> Any:
+    if isinstance(value, PackedSequence):
+        raise InputError(f"The input {name!r} is a PackedSequence. {UNPACK}")
     if isinstance(signal, Text):
         value = np.asarray(value, dtype=object)
     elif isinstance(signal, Integer):

@@ -10,7 +10,7 @@ def plain(step, x, state=None, *context):
     outputs = []
     for t in range(tree_leaves(x)[0].shape[1]):
         y, state = step(tree_map(lambda part, t=t: part[:, t], x), state, *context)
-        outputs.append(y)
+        outputs.append(tree_map(torch.clone, y))
     return tree_map(lambda *parts: torch.stack(parts, 1), *outputs), state
 
 

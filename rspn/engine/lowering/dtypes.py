@@ -64,6 +64,10 @@ def converted(
     """`term`, which the operation `name` made from `read`, as the `result`'s dtype holds it."""
     kind, source = result.dtype.to_real(), read[-1].dtype.to_real()
     converts = name in CONVERSIONS or name == "masked_fill"
+    floats = [tensor for tensor in read if tensor.is_floating_point()]
+    deciding = {tensor.dtype for tensor in [x for x in floats if x.ndim] or floats}
+    if not kind.is_floating_point and torch.float64 in deciding - {dtype}:  # as to compare times
+        raise NotFusable(f"it computes in torch.float64, and the network is {dtype}")
     if kind == torch.bool:
         return term.where(1, 0) if converts or name in _ADDING else term
     if kind.is_floating_point:

@@ -45,7 +45,7 @@ class Snapshot:
         """Returns its contents."""
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             before = array.detach().clone() if isinstance(array, torch.Tensor) else array.copy()
-            self._arrays[path] = array, before, (_version(array), contents(array))
+            self._arrays[path] = array, before, (version(array), contents(array))
         return self._arrays[path][2][1]
 
     def value_before(self, path: Path) -> Any:
@@ -93,7 +93,7 @@ class Snapshot:
 
     def _is_overwritten(self, path: Path) -> bool:
         array, _, before = self._arrays[path]
-        return (_version(array), contents(array)) != before
+        return (version(array), contents(array)) != before
 
     def _is_resized(self, path: Path, now: Any, before: Any) -> bool:
         if len(now) != len(before) or (isinstance(now, dict) and list(now) != list(before)):
@@ -106,5 +106,5 @@ def _is_kept(now: Any, before: Any) -> bool:
     return same(now, before) or (type(now) is type(before) is type([].append) and now == before)
 
 
-def _version(array: Any) -> int:
+def version(array: Any) -> int:
     return array._version if isinstance(array, torch.Tensor) and not array.is_inference() else 0

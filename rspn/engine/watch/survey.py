@@ -158,6 +158,11 @@ class Survey:
             self._visit_object(path, item)
 
     def _visit_array(self, path: Path, array: Any) -> None:
+        for name in getattr(array, "__dict__", ()):
+            reason = f"The step reads {self.describe(path)}.{name}, an attribute of a tensor."
+            self._unwatched[name] = reason
+            if name in self.names:
+                self.refuse(reason)
         if id(array) not in self._weights:
             self._require(path, guard.CONTENTS, self.snapshot.keep_array(path, array))
         elif self._weights[id(array)] != path:  # as in a dict of parameters
