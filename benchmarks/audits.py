@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import torch
 import databots
 from benchmarks.audit_models import financial_model, ledger, save
 from benchmarks.timing import print_table
+from databots.auditing import Content, FormulaSheet
 from databots.auditing.auditing import THRESHOLD
 from databots.auditing.book import FormulaBook
 from databots.auditing.evidence import EVIDENCE, Contest, contest_of
@@ -19,10 +20,11 @@ from databots.auditing.nets import is_offered, shipped
 from databots.auditing.scoring import scored
 from databots.pretraining.auditing import repairs_among
 from databots.pretraining.workbooks.generate import generate
-from databots.world import open_book
+from databots.world import Area, open_book
 from rspn.tables import cell_name
 
 TEST_SEEDS = range(2_000_000, 2_000_250)
+_FIGURES = (Content.NUMBER, Content.ERROR)
 Cells = set[tuple[str, str, str]]
 """File, sheet and cell."""
 Method = Callable[[Contest], np.ndarray]
@@ -105,6 +107,21 @@ def real(folder: Path, files: list[str]) -> None:
     found |= {tool: cells(frame) for tool, frame in peers.groupby("tool")}
     rows = [[name, *scores(own, cells(labels))] for name, own in found.items()]
     print_table(["", "Precision", "Recall", "F1", "By workbook"], rows)
+    wrong = cells(labels[labels.kind == "wrong formula"])
+    padded = wrong & {
+        (file, x.sheet.name, cell) for file, x in contests for cell in _padded(x.sheet)
+    }
+    print(f"{len(padded)} of {len(cells(labels))} labels are of a range that ends in no number.\n")
+
+
+def _padded(sheet: FormulaSheet) -> Iterator[str]:
+    """The formulas with a range whose first or last cell is a spacer or a heading."""
+    for cell, formula in sheet.formulas.items():
+        for top, left, bottom, right in (x.area(*cell) for x in formula.references if not x.prefix):
+            ends = Area(top, left, top + 1, left + 1), Area(bottom - 1, right - 1, bottom, right)
+            held = [sheet.content[sheet.slices(end)] for end in ends]
+            if ends[0] != ends[1] and not all(np.isin(x, _FIGURES).any() for x in held):
+                yield cell_name(*cell)
 
 
 def generated(seeds: range = TEST_SEEDS) -> None:
@@ -160,7 +177,8 @@ def main(data: Path | None) -> None:
     if data:
         files = sorted(path.name for path in (data / "audits").glob("*.xlsx"))
         held_out = files[2::3]
-        for title, part in ("Development", sorted({*files} - {*held_out})), ("Held out", held_out):
+        development = sorted({*files} - {*held_out})
+        for title, part in ("Development", development), ("Held out", held_out), ("All", files):
             print(f"{title}: {len(part)} workbooks\n")
             real(data / "audits", part)
         times = [seconds(data / "audits" / file) for file in files]
