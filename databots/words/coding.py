@@ -37,7 +37,8 @@ class Coded:
         stray = np.flatnonzero((codes == BLANK) & ~column.lacking[rows])
         if len(stray):
             texts = column.text[rows[stray]].astype(object)
-            own = pd.factorize(np.where(texts == UNCOMPUTED, None, texts))[0]
+            texts[texts == UNCOMPUTED] = None
+            own = pd.factorize(texts)[0]
             codes[stray] = np.where(own < 0, BLANK, own + codes.max() + 1)
         return cls(column, rows, codes)
 

@@ -80,7 +80,7 @@ class Rule:
         if self.dependent.is_text:
             rows = np.flatnonzero(self.dissents & ~np.isin(codes, self.expected[self.confirms]))
             pairs = list(zip(codes[rows].tolist(), self.expected[rows].tolist(), strict=True))
-            near = {(a, b): is_typo_of(labels[a].lower(), labels[b].lower()) for a, b in set(pairs)}
+            near = {(a, b): _is_slip(labels[a].lower(), labels[b].lower()) for a, b in set(pairs)}
             misspelt[rows] = [near[pair] for pair in pairs]
         return misspelt
 
@@ -138,6 +138,11 @@ def _candidates(columns: list[Coded]) -> Iterator[tuple[Coded, list[Coded]]]:
         agreement = (filled & (first == second)).sum(0) / filled.sum(0).clip(1)
         kappa = (agreement - chance) / (1 - chance)
         yield key, [x for x, own in zip(columns, kappa, strict=True) if own > 0.15 and x is not key]
+
+
+def _is_slip(label: str, usual: str) -> bool:
+    """A typo, or the usual value with a word added, as "Leeds UK" is."""
+    return is_typo_of(label, usual) or label.rpartition(" ")[0].rstrip(",") == usual
 
 
 def _can_be_key(coded: Coded) -> bool:
@@ -241,6 +246,7 @@ def _explained(rule: Rule, departs: Mask, column: Coded) -> Mask:
     codes = column.codes + 1
     departing, agreeing = np.bincount(codes, departs), np.bincount(codes, rule.confirms)
     explains = (departing >= _FEW) & (departing >= 9 * agreeing)
+    explains[0] = False  # a blank beside a fault is likelier part of it, as when two cells merge
     if not explains.any() or _reports_on(column, rule.key):
         return np.zeros(len(codes), bool)
     return departs & explains[codes]

@@ -63,7 +63,7 @@ def shapes_of(labels: list[str]) -> list[str]:
     The column's usual prefix, as in INV-2041, is one symbol, and so is each part of an address.
     """
     sample = labels[:: 1 + len(labels) // 2000]
-    prefix, count = Counter(re.match(r"[^\W\d]*", x)[0] for x in sample).most_common(1)[0]
+    prefix, count = Counter(re.split(r"[\W\d]", x, maxsplit=1)[0] for x in sample).most_common(1)[0]
     prefix = prefix if 10 * count > 8 * len(sample) else ""
     marks = Counter(x for label in sample for x in set(label) if not x.isalnum())
     kept = [x for x, _ in marks.most_common(SYMBOLS - 2 - len(_CLASSES))]

@@ -68,7 +68,7 @@ def is_typo_of(label: str, usual: str) -> bool:
         return False
     if OSA.distance(label, usual, score_cutoff=1) <= 1:
         return True
-    slips = set()
+    slips: set[tuple[str, str]] = set()
     for edit in Levenshtein.opcodes(usual, label):
         old, new = usual[edit.src_start : edit.src_end], label[edit.dest_start : edit.dest_end]
         if edit.tag == "replace" and len(old) <= 2:

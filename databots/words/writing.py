@@ -28,9 +28,8 @@ def other_forms(column: Column, rows: Indices) -> tuple[Indices, Indices, int]:
     read = np.flatnonzero(is_typed)
     if len(read) < _FEWEST:
         return nothing
-    indices, texts = pd.factorize(
-        np.strings.translate(column.text[rows[read]], _ONES).astype(object)
-    )
+    shapes = [text.translate(_ONES) for text in column.text[rows[read]].tolist()]
+    indices, texts = pd.factorize(np.array(shapes, object))
     form = _date_form if column.kind == "date" else _unit_form
     forms = pd.factorize(np.array([form(text.strip()) for text in texts], object))[0][indices]
     counts = np.bincount(forms)

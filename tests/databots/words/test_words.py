@@ -124,6 +124,14 @@ def test_a_row_that_disagrees_or_is_blank_breaks_the_rule_in_one_cell():
     }
 
 
+def test_two_cells_that_ran_together_are_both_listed():
+    frame = places()
+    merged = list(range(3, 400, 40))
+    frame.loc[merged, "town"] += " " + frame.state
+    frame.loc[merged, "state"] = None
+    assert set(slips(frame)) == {(row, name) for row in merged for name in ("town", "state")}
+
+
 def test_dissent_that_another_column_explains_is_no_fault():
     rows = [(f"item {n % 20}", "home", 10.5 + n % 20) for n in range(300)]
     rows += [(f"item {n}", "export", 50.5 + n) for n in range(10)]
