@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 from rspn.errors import InputError
 from rspn.network import Network
+from rspn.runs.sealing import sealed, unsealed
 from rspn.runs.seeding import seeded
 from rspn.runs.snapshot import Tensors
 from rspn.training.history import detached
@@ -61,11 +62,18 @@ class Truncation:
         self.state, self._saved = None, {}
 
     def saved(self) -> Tensors:
-        leaves = pytree.tree_leaves(self.state if self.progress.piece else None)
-        return self._saved or {str(i): v for i, v in enumerate(leaves) if isinstance(v, Tensor)}
+        """Sealed, since a state such as a delay line holds the user's inputs as they are."""
+        leaves = pytree.tree_leaves(self.state)
+        parts = {str(i): v for i, v in enumerate(leaves) if isinstance(v, Tensor)}
+        if self._batch is None or not parts:
+            return self._saved
+        return {"sealed": sealed(parts, self._key(self._batch))}
 
     def load(self, saved: Tensors) -> None:
         self._saved = saved
+
+    def _key(self, batch: Batch) -> Any:
+        return self.progress.step, batch.inputs
 
     def _drawn(self, draw: Callable[[], Batch]) -> Batch:
         """Seeded by its number, so that a resumed run can draw the batch that it was in."""
@@ -82,11 +90,17 @@ class Truncation:
 
     @torch.no_grad()
     def _restored(self, batch: Batch) -> Any:
-        """A checkpoint holds the state's tensors, and one step shows how they are nested."""
+        """A checkpoint holds the state's tensors, and one step shows how they are nested.
+
+        If the data has changed, the rest of the batch runs from the first state.
+        """
+        parts = unsealed(self._saved["sealed"], self._key(batch))
+        if parts is None:
+            return None
         counted = work_counted(self.net)
         leaves, form = pytree.tree_flatten(run_from(self.net.eval(), batch.start(1))[1])
         count_work(self.net.train(), counted)
-        for index, part in self._saved.items():
+        for index, part in parts.items():
             leaves[int(index)] = part.to(device_of(self.net))
         return pytree.tree_unflatten(leaves, form)
 

@@ -1,4 +1,5 @@
 import copy
+from pathlib import Path
 
 import pytest
 import torch
@@ -101,3 +102,21 @@ def test_a_target_that_cannot_be_cut_is_refused():
     task.sample = lambda size: rspn.Batch({"x": torch.ones(size, 5, 3)}, torch.ones(size, 1, 2))
     with pytest.raises(rspn.InputError, match="piece"):
         rspn.train(stack_net(), task, truncate=2)
+
+
+class Remembering(torch.nn.Linear):
+    """Its state is its last input."""
+
+    def forward(self, x, state=None):
+        return super().forward(x + (0 if state is None else state)), x[:, -1:]
+
+
+def test_no_input_can_be_read_from_a_run_that_ended_in_the_middle_of_a_batch():
+    x, net = torch.randn(2, 9, 3), Remembering(3, 3)
+    settings = {"truncate": 3, "validate_every": 1, "validation": 0, "out": "run"}
+    rspn.train(net, (x, x), steps=2, **settings)
+    saved = b"".join(path.read_bytes() for path in Path("run").rglob("*") if path.is_file())
+    assert b"carried/" in saved
+    assert not any(step.numpy().tobytes() in saved for step in x.flatten(0, 1))
+    run = rspn.train(net, (x + 1, x), steps=3, resume=True, **settings)  # not the key
+    assert run.metrics["train/steps"] == 3
