@@ -242,10 +242,25 @@ class Bptt:
             self.optimiser.reset()
 
     def _validate(self, monitor: Monitor) -> dict[str, float]:
+        """Score the weights, show them to the callback, and return the scores."""
+        progress, best = self.progress, self.progress.best
+        progress.stale += 1
+        scores = self._judge(monitor)
+        if callback := self.settings.callback:
+            names = self.net.state_dict().keys()
+            told = Validation(self.net, progress.step, scores, progress.best is not best)
+            self.is_stopped = asks_to_stop(callback, told)
+            self.optimiser.follow(self.net)
+            if self.net.state_dict().keys() != names:  # as by pruning: no kept weights would fit
+                progress.best = progress.attempt_best = None
+                scores = self._judge(monitor)
+        self._harden(1.0)
+        return scores
+
+    def _judge(self, monitor: Monitor) -> dict[str, float]:
         """Score with soft and with exact memories, keep the weights if they are the best, and
         return the better scores."""
-        progress, verdicts, best = self.progress, [], self.progress.best
-        progress.stale += 1
+        progress, verdicts = self.progress, []
         follow_leader(self.team, self.net)
         hardness = self.settings.hardness_at(progress.attempt_step)
         may_be_soft = self.soft and hardness < 1 and not self.settings.settle
@@ -264,9 +279,6 @@ class Bptt:
                 monitor.show_best(verdict.scores)
         better = max(verdicts, key=lambda verdict: verdict.rank(self.settings.monitor))
         self._harden(1.0 if better.exact else hardness)
-        told = Validation(self.net, progress.step, better.scores, progress.best is not best)
-        self.is_stopped = asks_to_stop(self.settings.callback, told)
-        self._harden(1.0)
         return better.scores
 
     def _scores(self) -> dict[str, float]:

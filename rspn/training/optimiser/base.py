@@ -13,11 +13,12 @@ Closure = Callable[[], float]
 
 
 class BaseOptimiser(abc.ABC):
-    """Changes `weights`, which are some or all of those of `net`, by name."""
+    """Changes `weights`, which are some or all of those of the net that it follows, by name."""
 
-    def __init__(self, net: torch.nn.Module, weights: Tensors, clip: float | None) -> None:
-        self.weights, self.clip, self._all = weights, clip, list(net.parameters())
-        self._shrunk = 1.0
+    def __init__(self, clip: float | None) -> None:
+        self.weights: Tensors = {}
+        self._all: list[torch.nn.Parameter] = []
+        self.clip, self._shrunk = clip, 1.0
 
     @abc.abstractmethod
     def reset(self) -> None:
@@ -32,6 +33,17 @@ class BaseOptimiser(abc.ABC):
 
     @abc.abstractmethod
     def _descend(self, gradients: Tensors, rate: float, again: Closure | None) -> None: ...
+
+    def follow(self, net: torch.nn.Module) -> Tensors:
+        """Take up the weights that have been unfrozen or put in since, and return them."""
+        self._all, known = list(net.parameters()), set(self.weights.values())
+        named = ((n, w) for n, w in net.named_parameters() if w.requires_grad and w not in known)
+        new: Tensors = {name: weight for name, weight in named if self._can_change(weight)}
+        self.weights |= new
+        return new
+
+    def _can_change(self, weight: Tensor) -> bool:
+        return True
 
     def drop_gradients(self) -> None:
         self._shrunk = 1.0

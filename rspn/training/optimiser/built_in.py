@@ -26,21 +26,23 @@ class Optimiser(BaseOptimiser):
     def __init__(
         self, net: torch.nn.Module, clip: float | None, weight_decay: float, rule: str = "adamw"
     ) -> None:
-        super().__init__(net, {n: w for n, w in net.named_parameters() if w.requires_grad}, clip)
+        super().__init__(clip)
         self.weight_decay, self.rule = weight_decay, rule
-        kinds = {(weight.dtype, weight.is_cpu) for weight in self.weights.values()}
-        self._may_compile = (
-            rule == "adamw"
-            and kinds in ({(torch.float32, True)}, {(torch.float64, True)})
-            and getattr(net, "engine", None) != "eager"
-        )
+        self._may_compile = rule == "adamw" and getattr(net, "engine", None) != "eager"
         self._compiled: tuple[tuple[object, ...], LoneDescent | None] = (), None
-        self.parts = {name: self._zeros(as_real(w.detach())) for name, w in self.weights.items()}
-        self.state: Tensors = {
-            f"{part}/{name}": value
-            for name, parts in self.parts.items()
-            for part, value in parts.items()
-        }
+        self.parts: dict[str, State] = {}
+        self.state: Tensors = {}
+        self.follow(net)
+
+    def follow(self, net: torch.nn.Module) -> Tensors:
+        new = super().follow(net)
+        for name, weight in new.items():
+            self.parts[name] = self._zeros(as_real(weight.detach()))
+            self.state |= {f"{part}/{name}": value for part, value in self.parts[name].items()}
+            self._compiled = (), None
+        kinds = {(weight.dtype, weight.is_cpu) for weight in self.weights.values()}
+        self._may_compile &= kinds in ({(torch.float32, True)}, {(torch.float64, True)})
+        return new
 
     def update(self, rate: float, again: Closure | None = None) -> bool:
         gradients = self.gradients()

@@ -83,7 +83,7 @@ def _torch_optimiser(net: torch.nn.Module, settings: Settings) -> TorchOptimiser
     given = settings.optimiser
     if isinstance(given, Optimizer):
         return TorchOptimiser(net, given, settings.clip)
-    weights = [weight for weight in net.parameters() if weight.requires_grad]
+    weights = list(net.parameters())  # frozen ones too, since a callback may unfreeze them
     if callable(given) and not isinstance(given, type):
         return TorchOptimiser(net, _made(given, "optimiser", weights), settings.clip)
     kind, arguments = _named(given, "optimiser")

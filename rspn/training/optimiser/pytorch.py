@@ -29,7 +29,6 @@ class TorchOptimiser(BaseOptimiser):
         others: Sequence[Tensor] = (),
     ) -> None:
         self.inner = inner
-        self._held = [weight for group in inner.param_groups for weight in group["params"]]
         if not set(self._held) <= set(net.parameters()):
             raise InputError(
                 "The optimiser holds a weight that is not in the network. "
@@ -38,13 +37,23 @@ class TorchOptimiser(BaseOptimiser):
         closure = inspect.signature(type(inner).step).parameters.get("closure")
         self._searches = closure is not None and closure.default is closure.empty
         """As L-BFGS does. A clipped gradient would mislead its search."""
-        changed = {*self._held, *others}
-        weights: Tensors = {
-            n: w for n, w in net.named_parameters() if w.requires_grad and w in changed
-        }
-        super().__init__(net, weights, None if self._searches else clip)
-        self._others = Optimiser(torch.nn.ParameterList(others), None, 0.0)
+        super().__init__(None if self._searches else clip)
+        self._other_weights = torch.nn.ParameterList(others)
+        self._others = Optimiser(self._other_weights, None, 0.0)
         self._first = copy.deepcopy(inner.state_dict()["state"])
+        self.follow(net)
+
+    @property
+    def _held(self) -> list[Tensor]:
+        return [weight for group in self.inner.param_groups for weight in group["params"]]
+
+    def follow(self, net: torch.nn.Module) -> Tensors:
+        self._others.follow(self._other_weights)
+        self._changed = {*self._held, *self._other_weights}
+        return super().follow(net)
+
+    def _can_change(self, weight: Tensor) -> bool:
+        return weight in self._changed
 
     def reset(self) -> None:
         self._put(copy.deepcopy(self._first))
@@ -61,8 +70,9 @@ class TorchOptimiser(BaseOptimiser):
     def _put(self, state: dict[int, Any]) -> None:
         self.inner.load_state_dict(self.inner.state_dict() | {"state": state})
         # That cast each tensor to its weight's type, and NAdam and ASGD keep scalars in another.
+        held = self._held
         for index, parts in state.items():
-            loaded = self.inner.state[self._held[index]]
+            loaded = self.inner.state[held[index]]
             for name, part in parts.items():
                 if isinstance(part, Tensor):
                     loaded[name] = part.to(loaded[name].device)
