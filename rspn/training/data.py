@@ -17,7 +17,7 @@ from rspn.training.cases import SOLE, Parts, Target, as_batch, last_steps, real_
 from rspn.training.evaluation import evaluate
 from rspn.training.modules import device_of
 from rspn.training.settings import Settings
-from rspn.training.sources import Indexed, source_of
+from rspn.training.sources import Indexed, Streamed, source_of
 from rspn.training.task import IGNORED_LABEL, Batch, Outputs, Task
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ class DataTask(Task):
                 "are chosen on training cases. Pass validation= to hold some out."
             )
         self.holds_out = self.held_out is not None
+        self._has_callback = settings.callback is not None
         self._watched = WATCHED_BATCHES * self.scoring_size
         self._kept: list[Batch] = []
         self._kept_version: list[Any] = []
@@ -102,8 +103,8 @@ class DataTask(Task):
 
     def validation(self) -> Iterable[Batch]:
         """Cases in memory are padded and checked once, for as long as nothing writes to them."""
-        source = self.held_out or self.training
-        if not (isinstance(source, Indexed) and source.is_in_memory()):
+        source = self.steady(self.held_out or self.training)
+        if not source:
             return self._fresh_validation()
         if self._kept_version != self._version(source):
             self._kept, numbers = [], 0
@@ -115,6 +116,12 @@ class DataTask(Task):
                     break
             self._kept_version = self._version(source)
         return self._kept or self._fresh_validation()
+
+    def steady(self, source: Indexed | Streamed) -> Indexed | None:
+        """`source`, if a copy of its cases holds for as long as its `version` does."""
+        if not (isinstance(source, Indexed) and source.is_in_memory()):
+            return None
+        return source if source.is_versioned() or not self._has_callback else None
 
     def _version(self, source: Indexed) -> list[Any]:
         ours = [tensor._version for tensor in _tensors_of(self._kept)]

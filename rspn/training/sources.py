@@ -72,18 +72,22 @@ class Indexed:
 
     def version(self) -> list[int]:
         """This changes when one of its tensors is written to."""
+        return [column._version for column in self._all_columns() if _counts_writes(column)]
+
+    def is_versioned(self) -> bool:
+        """Whether `version` covers all of it. Arrays and lists do not count their writes."""
+        return self.columns is not None and all(map(_counts_writes, self._all_columns()))
+
+    def _all_columns(self) -> list[Any]:
         inputs, targets, lengths = self.columns or Parts({}, {})
-        parts = (*inputs.values(), *targets.values(), lengths)
-        tensors = (part for part in parts if isinstance(part, torch.Tensor))
-        return [tensor._version for tensor in tensors if not tensor.is_inference()]
+        return [*inputs.values(), *targets.values(), *([] if lengths is None else [lengths])]
 
     def _count(self) -> int:
         if self.columns is None:
             return len(self.data)
-        inputs, targets, lengths = self.columns
-        columns = [*inputs.values(), *targets.values(), *([] if lengths is None else [lengths])]
         counts = [
-            len(c) if isinstance(c, Sized) and getattr(c, "ndim", True) else 0 for c in columns
+            len(c) if isinstance(c, Sized) and getattr(c, "ndim", True) else 0
+            for c in self._all_columns()
         ]
         if len(set(counts)) > 1:
             raise InputError(f"Inputs and targets should have as many cases each, got {counts}.")
@@ -164,6 +168,10 @@ def _is_columns(data: Any) -> bool:
     if isinstance(data, list):
         return len(data) in (2, 3) and hasattr(data[1], "shape")
     return isinstance(data, tuple | Mapping | torch.Tensor | np.ndarray)
+
+
+def _counts_writes(column: Any) -> bool:
+    return isinstance(column, torch.Tensor) and not column.is_inference()
 
 
 def _split_rows(count: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray] | None:

@@ -92,7 +92,7 @@ def train(
     objects = take_objects(settings)
     config = plain(config | {"trainer": config["trainer"] | settings})
     config["trainer"] |= objects
-    checked = Settings.of(config)
+    checked = replace(Settings.of(config), callback=callback)
     graph = cast(Network, net)  # what needs a graph's own methods checks that it is one
     if not isinstance(data, Task):
         kind = DataTask if isinstance(net, Network) else ModuleTask

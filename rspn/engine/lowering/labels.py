@@ -1,4 +1,4 @@
-"""The loss on class labels. PyTorch's own form of it imports SymPy, which takes half a second."""
+"""Losses on labels. PyTorch's own forms let stray labels pass, or spend time importing SymPy."""
 
 import torch
 from torch import Tensor
@@ -7,6 +7,8 @@ from rspn.engine.lowering.compositions import composition
 
 NONE, MEAN = 0, 1
 """ATen's numbers for reductions. The third is the sum."""
+LOWEST_LOG = -100
+"""As in PyTorch, a sure and wrong answer costs this much, and not infinity."""
 
 
 @composition("nll_loss_forward")
@@ -35,6 +37,16 @@ def label_loss_backward(
     is_chosen, weights = _chosen(scores, labels, weight, ignored)
     gradient = gradient / total if reduction == MEAN else gradient
     return (-gradient[..., None] * weights).where(is_chosen, 0)
+
+
+@composition("binary_cross_entropy")
+def binary_loss(
+    chances: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: int = MEAN
+) -> Tensor:
+    torch._assert_async(((labels >= 0) & (labels <= 1)).all(), "a label is not from 0 to 1")
+    yes, no = (logs.clamp_min(LOWEST_LOG) for logs in (chances.log(), (-chances).log1p()))
+    losses = ((labels - 1) * no - labels * yes) * (1 if weight is None else weight)
+    return losses if reduction == NONE else losses.mean() if reduction == MEAN else losses.sum()
 
 
 def _chosen(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rspn.engine.backward import pull_back
+from rspn.engine.backward import leaves_of, pull_back
 from rspn.engine.circuit import Named
 from rspn.engine.job import Job
 from rspn.engine.noise import new_keys
@@ -15,7 +15,7 @@ from rspn.engine.updates.calls import KEYS, Calls, Room, each
 from rspn.engine.updates.cases import Cases, Gathered, Store
 from rspn.engine.updates.functions import trace_function
 from rspn.engine.weights import read, swapped, weight_slots
-from rspn.errors import NoGradient, NotFusable
+from rspn.errors import InputError, NoGradient, NotFusable
 from rspn.network import Network
 from rspn.training.data import DataTask
 from rspn.training.fused.choice import whole_kernel
@@ -92,6 +92,8 @@ def train_eagerly(
         losses = torch.stack(
             [task.row_loss(*own) for own in zip(predictions, targets, strict=True)]
         )
+        if not state:
+            _refuse_penalty(net, task, weights, predictions[0], targets[0])
         leaves = {name: weight for name, weight in weights.items() if weight.requires_grad}
         found = pull_back([(losses, torch.ones_like(losses))], list(leaves.values()))
         gradients = {n: g for n, g in zip(leaves, found, strict=True) if g is not None}
@@ -103,6 +105,20 @@ def train_eagerly(
         state = torch.vmap(next_state)(given, settings=settings)
         weights = weights | {n: state[f"weight/{n}"].detach().requires_grad_() for n in gradients}
     return state
+
+
+def _refuse_penalty(
+    net: Network, task: DataTask, weights: Named, predictions: Named, targets: Named
+) -> None:
+    """A loss can only reach the network's weights, so a penalty on them would do nothing."""
+    loss = task.row_loss({name: rows.detach() for name, rows in predictions.items()}, targets)
+    read_by_loss = set(leaves_of(loss)) if loss.requires_grad else set()
+    for name, weight in net.named_parameters():
+        if name in weights and weight in read_by_loss:
+            raise InputError(
+                f"The loss reads the network's {name}, but each member has its own. "
+                "For a penalty, use weight_decay, or make it an output of the graph."
+            )
 
 
 class FusedMembers:

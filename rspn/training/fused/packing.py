@@ -19,7 +19,7 @@ from rspn.network.arguments import check_symbols
 from rspn.runs.seeding import RandomState
 from rspn.training.cases import real_steps
 from rspn.training.data import DataTask
-from rspn.training.task import Batch
+from rspn.training.task import IGNORED_LABEL, Batch
 
 EXAMPLES = 8
 """Rows of targets that a loss is traced on."""
@@ -44,10 +44,22 @@ def packed(batch: Batch, net: Network) -> Cases:
 
 
 class RowLoss:
-    """A task's loss, which may read `weights`, as `passes` over a batch like `example`."""
+    """A task's loss, which may read `weights`, as `passes` over a batch like `example`.
 
-    def __init__(self, task: DataTask, net: Network, example: Batch, weights: Named) -> None:
+    With `needs_labels` it is NaN for a batch whose labels are all ignored, which leaves that batch
+    to Python.
+    """
+
+    def __init__(
+        self,
+        task: DataTask,
+        net: Network,
+        example: Batch,
+        weights: Named,
+        needs_labels: bool = False,
+    ) -> None:
         self._task, self.form = task, form_of(example)
+        self.is_own = task.own_loss is not None
         generator, predictions = torch.Generator().manual_seed(0), {}
         for name in net.wiring.outputs:
             signal = net.wiring.signals[name]
@@ -57,17 +69,24 @@ class RowLoss:
         self._examples = predictions, targets
         self._watch, survey = Watch(net.circuit.nodes), net.circuit.survey(strict=True)
         weights = weights if task.own_loss else {}
+        are_labels = not any(target.is_floating_point() for target in targets.values())
+        loss = self._if_labelled if needs_labels and are_labels and task.own_loss else task.row_loss
         generators = RandomState()
         try:
             survey.learn_global({"loss": task.own_loss}, "loss")
             with observed(survey, self._watch) if task.own_loss else nullcontext():
-                self.passes = trace_loss(task.row_loss, *self._examples, weights, net.dtype)
+                self.passes = trace_loss(loss, *self._examples, weights, net.dtype)
             if not generators.is_current():
                 raise NotFusable("It draws random numbers.")
         except NotFusable as refusal:
             raise NotFusable(f"The loss does not fuse. {refusal}") from None
         finally:
             generators.restore()
+
+    def _if_labelled(self, predictions: Named, targets: Named) -> torch.Tensor:
+        loss = self._task.row_loss(predictions, targets)
+        counts = [(labels != IGNORED_LABEL).to(loss.dtype).sum() for labels in targets.values()]
+        return loss + torch.where(sum(counts[1:], counts[0]) > 0, 0.0, torch.nan)
 
     def is_current(self) -> bool:
         return not self._watch.changed()

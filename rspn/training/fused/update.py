@@ -1,5 +1,6 @@
 """The calls of one update, with room for batches up to one size."""
 
+import math
 from typing import TypeGuard
 
 import numpy as np
@@ -29,8 +30,8 @@ class Update:
     ) -> None:
         fused = whole_kernel(net, job)
         self._loss, self._calls = loss, Calls(job.dtype)
-        self._checked = range(0)
-        """The numbers of rows between those on which the traced loss has met the real one."""
+        self._checked = math.inf, -math.inf
+        """The fewest and the most rows on which the traced loss has met the real one."""
         self._optimiser = optimiser
         self._batch = Gathered(self._calls, like, job.batch, job.steps)
         self.backprop = Backprop(self._calls, fused, loss.passes, self._batch, job)
@@ -56,19 +57,28 @@ class Update:
         Returns the loss of each, up to the first that must be made in Python: one that is not
         finite, or breaks a kernel's check. Each `.grad` is left as the last update found it.
         """
-        first = chosen[: sizes[0]]
-        rows = int(store.cases.lengths[first].sum()) if store.cases.per_step else len(first)
-        if rows in self._checked:
-            return self._play(store.batches(chosen, sizes), rates)
-        losses = self._play(store.batches(first, sizes[:1]), rates[:1], check=True)
-        if losses:
-            ends = (rows, self._checked[0], self._checked[-1]) if self._checked else (rows,)
-            self._checked = range(min(ends), max(ends) + 1)
-        if losses and rates[1:]:
-            losses += self._play(store.batches(chosen[len(first) :], sizes[1:]), rates[1:])
+        ends = np.concatenate([[0], np.cumsum(sizes)])
+        lengths = store.cases.lengths[chosen]
+        rows = np.add.reduceat(lengths, ends[:-1]) if store.cases.per_step else sizes
+        losses: list[float] = []
+        while (start := len(losses)) < len(rates) and self._loss.is_current():
+            fewest, most = self._checked
+            is_new = (rows[start:] < fewest) | (rows[start:] > most)
+            stop = start + (max(int(is_new.argmax()), 1) if is_new.any() else len(is_new))
+            batches = store.batches(chosen[ends[start] : ends[stop]], sizes[start:stop])
+            try:
+                losses += self._play(batches, rates[start:stop], check=is_new[0])
+            except NotFusable:
+                if not losses:  # otherwise those must be counted first
+                    raise
+            if len(losses) < stop:
+                break
+            if is_new[0]:
+                wider = min(fewest, rows[start]), max(most, rows[start])
+                self._checked = wider if self._loss.is_own else (0, math.inf)
         return losses
 
-    def _play(self, batches: Named, rates: list[float], check: bool = False) -> list[float]:
+    def _play(self, batches: Named, rates: list[float], check: bool) -> list[float]:
         calls, backprop, count = self._calls, self.backprop, len(rates)
         pace = self._descent.load(rates) if self._descent else {}
         if pace is None:

@@ -53,15 +53,16 @@ class FusedUpdates:
 
     def begin_round(self) -> int:
         """Forget what has changed since the last. Returns how many updates `many` takes, if any."""
-        made = [self._loss, *(update.backprop for update in self._updates.values())]
-        if not all(each.is_current() for each in made if each):
+        if not self._is_current():
             self._loss, self._updates = None, {}
-        source, settings, self._stops = self._task.training, self._settings, 0
+        settings, self._stops = self._settings, 0
         if self._is_refused:
             return 0
         with self._unless_refused():
             whole_kernel(self._net, self._job(settings.batch_size, 1))
-            if not (self.descends and isinstance(source, Indexed) and source.is_in_memory()):
+            source = self._task.steady(self._task.training)
+            # A user's own scheduler cannot step ahead: it may change what the loss reads.
+            if not (self.descends and source) or callable(settings.scheduler):
                 return 0
             if self._version != source.version():
                 self._version, self._stored = source.version(), self._store(source)
@@ -85,6 +86,8 @@ class FusedUpdates:
 
     def one(self, batch: Batch, rate: float) -> float | None:
         """Set each `.grad`, and descend if it `descends`. Returns the loss, if it could."""
+        if self._stops < MOST_STOPS and not self._is_current():
+            self._stops = MOST_STOPS  # what changes within a round is not worth a trace each time
         with self._unless_refused():
             if not self._is_refused and self._stops < MOST_STOPS:
                 cases = packed(batch, self._net)
@@ -95,6 +98,10 @@ class FusedUpdates:
                 return next(iter(self._counted(losses)), None)
         return None
 
+    def _is_current(self) -> bool:
+        made = [self._loss, *(update.backprop for update in self._updates.values())]
+        return all(each.is_current() for each in made if each)
+
     def _counted(self, losses: list[float]) -> list[float]:
         self._stops = 0 if losses else self._stops + 1
         return losses
@@ -104,7 +111,7 @@ class FusedUpdates:
         if self._loss is None:
             named = read(weight_slots(self._net.circuit)).items()
             weights = dict({id(w): (name, w) for name, w in named}.values())  # tied ones only once
-            self._loss = RowLoss(self._task, self._net, example, weights)
+            self._loss = RowLoss(self._task, self._net, example, weights, needs_labels=True)
         if form_of(example) != self._loss.form:
             raise NotFusable("The batches' targets differ in form.")
         if room not in self._updates:

@@ -64,3 +64,11 @@ def test_some_weights_from_given_starts_and_a_member_that_fails(plays, caplog):
 def test_bad_options_are_named(options, message):
     with pytest.raises(rspn.InputError, match=message):
         rspn.train_population(chain(Smoother()), sequences(5), **options)
+
+
+def test_a_penalty_that_could_not_reach_the_members_is_refused():
+    net = chain(Smoother())
+    with pytest.raises(rspn.InputError, match=r"reads the network's n0\.pace"):
+        rspn.train_population(
+            net, sequences(4), loss=lambda p, t: (p - t).abs().mean() + net["n0"].pace.sum()
+        )

@@ -6,6 +6,7 @@ import logging
 import pytest
 import torch
 from torch.nn import functional
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader, TensorDataset
 
 import rspn
@@ -71,7 +72,7 @@ def test_an_own_loss_on_unequal_lengths(plays, loss):
     lengths = torch.randint(1, 6, (len(x),))
     x[torch.arange(5) >= lengths[:, None]] = torch.nan
     assert_as_eager(recurrent(), (x, y, lengths), loss=loss, steps=20)
-    assert plays == [1, 19]
+    assert sum(plays) == 20 > len(plays)
 
 
 def test_a_loss_that_reads_the_networks_weights(plays):
@@ -91,7 +92,7 @@ def test_a_loss_that_reads_the_networks_weights(plays):
         weights_at_each_validation(each, data, loss=penalised(each), steps=20, validate_every=10)[0]
         for each in (net, twin)
     )
-    assert plays == [1, 9, 10]
+    assert sum(plays) == 20 and plays[-1] == 10
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-9)
 
 
@@ -132,7 +133,7 @@ def test_labels_with_class_weights_and_one_class_ignored(plays, reduction):
 
     data = sequences()[0], torch.randint(3, (70, 5))
     assert_as_eager(chain(Dense(3)), data, loss=loss, steps=10)
-    assert plays == [1, 9]
+    assert sum(plays) == 10 > len(plays)
 
 
 def test_a_graph_without_state_and_an_ensemble(plays):
@@ -227,6 +228,83 @@ def test_what_a_callback_changes_is_obeyed(change):
 
     settings = {"steps": 15, "validate_every": 5, "clip": None}
     assert_as_eager(chain(Smoother(), Dense(2)), (x, y), loss=loss, callback=callback, **settings)
+
+
+def assert_both_train_alike(job):
+    """`job()` gives data and settings afresh, so they may keep state."""
+    net = recurrent()
+    twin = copy.deepcopy(net)
+    twin.engine, seen = "eager", []
+    for each in (net, twin):
+        data, settings = job()
+        seen.append(weights_at_each_validation(each, data, steps=24, validate_every=8, **settings))
+    torch.testing.assert_close(seen[0][0], seen[1][0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", ["arrays", "list"])
+def test_data_that_counts_no_writes_may_be_changed_by_a_callback(form):
+    x, first = sequences()
+
+    def job():
+        y = first.clone()
+        data = (x.numpy(), y.numpy()) if form == "arrays" else list(zip(x, y, strict=True))
+        return data, {"callback": lambda _: y.neg_()}
+
+    assert_both_train_alike(job)
+
+
+@pytest.mark.parametrize("changer", ["scheduler", "dataset"])
+def test_a_value_that_changes_between_validations_is_obeyed(changer):
+    x, y = sequences()
+
+    def job():
+        scale = [0.0]
+
+        def note(number):
+            scale[0] = number / 50
+            return 1.0
+
+        class Noting(TensorDataset):
+            def __getitem__(self, index):
+                note(index)
+                return super().__getitem__(index)
+
+        settings = {"loss": lambda p, t: functional.mse_loss(p, t) + scale[0] * p.mean()}
+        if changer == "dataset":
+            return Noting(x, y), settings
+        return (x, y), settings | {"scheduler": lambda optimiser: LambdaLR(optimiser, note)}
+
+    assert_both_train_alike(job)
+
+
+def test_a_loss_that_only_a_later_batch_is_large_enough_to_show():
+    lengths = torch.ones(70, dtype=torch.long)
+    lengths[5] = 5
+    data, few = (*sequences(), lengths), lambda p, t: (p - t)[:9].square().sum()
+    assert_as_eager(recurrent(), data, loss=few, validation=0, steps=9)
+
+
+def test_a_batch_without_labels_does_not_reach_an_own_loss(plays):
+    x, labels = sequences()[0], torch.full((70,), -100)
+    labels[:5] = 1
+
+    def loss(scores, labels):
+        return functional.cross_entropy(scores, labels, reduction="sum") + scores.square().mean()
+
+    assert_as_eager(recurrent(), (x, labels), loss=loss, validation=0, steps=18)
+    assert 0 < sum(plays) < 18
+
+
+def test_a_binary_label_out_of_range_stops_the_update(plays):
+    x, labels = sequences()[0], torch.randint(2, (70, 5, 2)).double()
+    settings = {"validation": (x[:9], labels[:9].clone()), "steps": 9}
+    settings["loss"] = lambda p, t: functional.binary_cross_entropy(p.sigmoid(), t)
+    assert_as_eager(recurrent(), (x, labels), **settings)
+    assert sum(plays) == 9
+    labels[33] = 2
+    with pytest.raises(RuntimeError, match="between 0 and 1") as caught:
+        rspn.train(recurrent(), (x, labels), batch_size=8, **settings)
+    assert "_train_round" in [frame.name for frame in caught.traceback]
 
 
 def test_a_stray_label_is_named():
