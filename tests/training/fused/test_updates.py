@@ -115,9 +115,9 @@ def test_a_loss_that_does_not_treat_rows_alike_is_still_obeyed(loss):
 def test_labels_for_ragged_sequences_of_symbols_with_tied_weights(plays):
     net = chain(Embedding(3), GRU(3), Dense(4), x=Symbol(4))
     net["n2"].linear.weight = next(net["n0"].parameters())
-    x = [torch.randint(4, (int(length),)) for length in torch.randint(1, 7, (60,))]
-    labels = [-100 if number % 5 == 0 else int(case[0]) for number, case in enumerate(x)]
-    assert_as_eager(net, list(zip(x, labels, strict=True)), steps=30)
+    x, lengths = torch.randint(4, (60, 6)), torch.randint(1, 7, (60,))
+    labels = x[:, 0].where(torch.arange(60) % 5 > 0, -100)
+    assert_as_eager(net, (x, labels, lengths), steps=30)
     assert plays == [1, 29]
 
 
@@ -251,6 +251,12 @@ def test_data_that_counts_no_writes_may_be_changed_by_a_callback(form):
         return data, {"callback": lambda _: y.neg_()}
 
     assert_both_train_alike(job)
+
+
+def test_a_list_of_cases_without_a_callback_runs_whole(plays):
+    cases = [(x[: 1 + n % 5], y[0]) for n, (x, y) in enumerate(zip(*sequences(), strict=True))]
+    rspn.train(recurrent(), cases, steps=10, batch_size=8)
+    assert plays == [1, 9]
 
 
 @pytest.mark.parametrize("changer", ["scheduler", "dataset"])
