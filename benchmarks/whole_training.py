@@ -22,7 +22,7 @@ from benchmarks.cells import CELLS as UNSHIPPED
 from benchmarks.cells import MORE_CELLS, Cell
 from benchmarks.stack_net import INPUTS, OUTPUTS
 from benchmarks.timing import best_time, print_table
-from rspn.training.sources import shuffled_batches
+from rspn.training.data.sources import shuffled_batches
 
 CASES, HELD_OUT, RATE, CLIP, ROUNDS = 2048, 256, 0.003, 1.0, 4
 USUAL_STEPS = 2000

@@ -19,8 +19,8 @@ from rspn.tables.columns.cells import Array
 from rspn.tabular.explanations import explain_source
 from rspn.tabular.linear import RidgeFits
 from rspn.training import Batch, Outputs, Task
-from rspn.training.cases import last_steps
-from rspn.training.sources import shuffled_rows
+from rspn.training.data.cases import last_steps
+from rspn.training.data.sources import shuffled_rows
 
 KEEP = "keep"
 """The input of a network in training that carries its dropout mask."""

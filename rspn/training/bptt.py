@@ -14,9 +14,9 @@ from rspn.network import Network
 from rspn.nodes import Memory
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import Tensors
-from rspn.training.batches import Batches
 from rspn.training.callback import Validation, asks_to_stop
 from rspn.training.checkpoint import Checkpoint
+from rspn.training.data.batches import Batches
 from rspn.training.distributed.shares import Share, follow_leader, plan_shares
 from rspn.training.distributed.team import current_team
 from rspn.training.evaluation import Verdict, checked_loss, validation_scores

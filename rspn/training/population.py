@@ -15,12 +15,12 @@ from rspn.network.arguments import check_population
 from rspn.runs.seeding import seeded
 from rspn.training.config import defaults, plain
 from rspn.training.data import DataTask, Loss
+from rspn.training.data.sources import Indexed
 from rspn.training.fused.members import FusedMembers, train_eagerly
 from rspn.training.fused.packing import RowLoss, packed
 from rspn.training.optimiser.rules import ELEMENTWISE_RULES
 from rspn.training.optimiser.schedule import Rate, Schedule
 from rspn.training.settings import Settings
-from rspn.training.sources import Indexed
 from rspn.training.task import Batch, Stream
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rspn.errors import InputError
-from rspn.training.cases import real_steps
+from rspn.training.data.cases import real_steps
 from rspn.training.task import Batch, Outputs, Task
 
 PREDICTION = "prediction"

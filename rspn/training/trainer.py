@@ -20,7 +20,7 @@ from rspn.training.callback import Callback
 from rspn.training.checkpoint import Checkpoint
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config, build_network, defaults, plain, shareable
-from rspn.training.data import DataTask, Loss
+from rspn.training.data import DataTask, Loss, ModuleTask
 from rspn.training.devices import choose_device, placed
 from rspn.training.distributed.shares import follow_leader
 from rspn.training.distributed.team import current_team, together
@@ -29,7 +29,6 @@ from rspn.training.evolution.fallback import Fallback
 from rspn.training.evolution.search import POPULATION
 from rspn.training.growth import Cascade, Skeleton, gates_of
 from rspn.training.growth.pictures import draw_run
-from rspn.training.module_data import ModuleTask
 from rspn.training.modules import device_of, graphs_in
 from rspn.training.monitoring.memory_picture import draw_memories
 from rspn.training.monitoring.monitor import Monitor, monitoring

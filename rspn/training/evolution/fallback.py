@@ -11,9 +11,9 @@ import torch
 from rspn.errors import InputError, NoGradient
 from rspn.network import Network
 from rspn.runs.seeding import reseed, seeded
-from rspn.training.batches import Batches
 from rspn.training.bptt import Bptt
 from rspn.training.checkpoint import Checkpoint
+from rspn.training.data.batches import Batches
 from rspn.training.evaluation import evaluate
 from rspn.training.evolution.discrete import declared
 from rspn.training.evolution.evolver import Evolver, search_for

@@ -17,8 +17,8 @@ from rspn.graph import Integer, Text
 from rspn.network import Network
 from rspn.network.arguments import check_symbols
 from rspn.runs.seeding import RandomState
-from rspn.training.cases import real_steps
 from rspn.training.data import DataTask
+from rspn.training.data.cases import real_steps
 from rspn.training.task import IGNORED_LABEL, Batch
 
 EXAMPLES = 8

@@ -14,12 +14,12 @@ from rspn.engine.weights import read, weight_slots
 from rspn.errors import NotFusable
 from rspn.network import Network
 from rspn.training.data import DataTask
+from rspn.training.data.sources import Indexed, shuffled_batches
 from rspn.training.fused.choice import whole_kernel
 from rspn.training.fused.packing import RowLoss, form_of, packed
 from rspn.training.fused.update import Update
 from rspn.training.optimiser.base import BaseOptimiser
 from rspn.training.settings import Settings
-from rspn.training.sources import Indexed, shuffled_batches
 from rspn.training.task import Batch
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rspn.errors import InputError
 from rspn.network import Network
-from rspn.training.cases import real_steps
+from rspn.training.data.cases import real_steps
 from rspn.training.evaluation import checked_loss
 from rspn.training.task import Batch, Task
 

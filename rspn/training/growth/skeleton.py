@@ -14,7 +14,7 @@ from rspn.nodes.activations import ACTIVATIONS
 from rspn.runs.seeding import reseed, seeded
 from rspn.runs.snapshot import assign, tensors_of
 from rspn.training.checkpoint import Checkpoint, checksum
-from rspn.training.data import WATCHED_BATCHES
+from rspn.training.data.graph_task import WATCHED_BATCHES
 from rspn.training.evaluation import Verdict, checked_loss, evaluate, merit, validation_scores
 from rspn.training.growth.units import layers_of
 from rspn.training.modules import count_work, work_counted

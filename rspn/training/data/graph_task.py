@@ -13,11 +13,11 @@ from torch.nn import functional
 from rspn.errors import InputError
 from rspn.graph import Probabilities
 from rspn.network import Network
-from rspn.training.cases import SOLE, Parts, Target, as_batch, last_steps, real_steps
+from rspn.training.data.cases import SOLE, Parts, Target, as_batch, last_steps, real_steps
+from rspn.training.data.sources import Indexed, Streamed, source_of
 from rspn.training.evaluation import evaluate
 from rspn.training.modules import device_of
 from rspn.training.settings import Settings
-from rspn.training.sources import Indexed, Streamed, source_of
 from rspn.training.task import IGNORED_LABEL, Batch, Outputs, Task
 
 log = logging.getLogger(__name__)

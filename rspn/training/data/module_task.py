@@ -10,8 +10,8 @@ from torch.utils import _pytree as pytree
 
 from rspn.errors import InputError
 from rspn.network.arguments import checked_lengths
-from rspn.training.cases import SOLE, Parts, check_finite, last_steps, padded, real_steps
-from rspn.training.data import DataTask, check_labels
+from rspn.training.data.cases import SOLE, Parts, check_finite, last_steps, padded, real_steps
+from rspn.training.data.graph_task import DataTask, check_labels
 from rspn.training.modules import OUTPUT, device_of, parameters_of
 from rspn.training.task import IGNORED_LABEL, Batch, Outputs
 

@@ -13,7 +13,7 @@ from torch.utils import data as torch_data
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import seeded
-from rspn.training.cases import Parts, gathered, parts_of
+from rspn.training.data.cases import Parts, gathered, parts_of
 from rspn.training.task import Stream
 
 FEWEST_TO_SPLIT = 50
