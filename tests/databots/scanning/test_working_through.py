@@ -102,7 +102,7 @@ def test_a_marked_copy_keeps_everything_else(command):
         sheet.add_sparkline("F1", {"range": "B2:B6"})
         chart.add_series({"values": "=Data!$B$2:$B$6"})
         sheet.insert_chart("H2", chart)
-        book.add_worksheet("Other").write_formula("A1", "=Data!B2*2", None, 2)
+        book.add_worksheet("Other").write_formula("A1", "=SUM(Data!B2:B6)", None, 13)
         book.add_vba_project("vba.bin")
     assert ".xlsm" in command("scan", "a.xlsm", "--marked", "m.xlsx", status=2).err
     assert "input" in command("scan", "a.xlsm", "--marked", "a.xlsm", "--overwrite", status=2).err
