@@ -98,11 +98,12 @@ def test_a_marked_copy_keeps_everything_else(command):
         sheet.add_table("A1:C6", {"data": ROWS, "columns": [{"header": x} for x in "knm"]})
         sheet.write("B3", "two", book.add_format({"italic": True, "num_format": "0.0"}))
         sheet.write_formula("C4", "=B4/0", None, "#DIV/0!")
+        sheet.write_formula("B7", "=SUM(B2:B6)", None, 13)
         sheet.write_comment("B3", "Mine")
         sheet.add_sparkline("F1", {"range": "B2:B6"})
         chart.add_series({"values": "=Data!$B$2:$B$6"})
         sheet.insert_chart("H2", chart)
-        book.add_worksheet("Other").write_formula("A1", "=SUM(Data!B2:B6)", None, 13)
+        book.add_worksheet("Other").write_formula("A1", "=Data!B2*2", None, 2)
         book.add_vba_project("vba.bin")
     assert ".xlsm" in command("scan", "a.xlsm", "--marked", "m.xlsx", status=2).err
     assert "input" in command("scan", "a.xlsm", "--marked", "a.xlsm", "--overwrite", status=2).err
