@@ -115,7 +115,8 @@ def _revise(
             )
         elif old.kind == Fault.STRAY_TEXT:
             # In forms and accounts, text is mostly a label. It matters if a formula reads it.
-            is_list = not is_statement and table.row_count >= _LIST_ROWS
+            record = sheet.content[index[0], sheet.slices(table.area)[1]] != Content.BLANK
+            is_list = not is_statement and (table.row_count >= _LIST_ROWS or bool(record.all()))
             kept += [old] * (is_list or not sheet.formulas or any(x[index] for x in sheet.is_used))
         elif old.kind == Fault.ODD_VALUE:
             is_slip = old.cause is not None and sheet.is_typed[index]
