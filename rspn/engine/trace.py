@@ -48,11 +48,9 @@ def trace(
             if has_hooks(module):
                 raise NotFusable(f"{name!r} has a hook, which a Program would not call.")
         batch, survey = private.most_samples or PROBE_BATCH, private.survey(watch is not None)
-        probe, generators = private.probe(state_shapes, dtype, batch), _generators()
-        with observed(survey, watch) as observer:
+        probe = private.probe(state_shapes, dtype, batch)
+        with _refusing_seeds(), observed(survey, watch) as observer:
             program, _ = _record(private, *probe, dtype, gradient_of, batch=1)
-        if _generators() != generators:
-            raise NotFusable("A step seeds or draws random numbers itself.")
         if batch > 1:
             pair, indexes_samples = _record(private, *probe, dtype, gradient_of, batch=2)
             program.noise = with_batch_axes(program.noise, pair.noise)
@@ -127,6 +125,16 @@ def apart(circuit: AnyCircuit, grad: bool) -> Iterator[AnyCircuit]:
 
 def _scaled(named: Named) -> Named:
     return {name: 0.9 * t if t.is_floating_point() else t for name, t in named.items()}
+
+
+@contextmanager
+def _refusing_seeds() -> Iterator[None]:
+    with torch.random.fork_rng([]):
+        torch.rand(1)  # or a step that sets the seed already in force would change nothing
+        before = _generators()
+        yield
+        if _generators() != before:
+            raise NotFusable("A step seeds or draws random numbers itself.")
 
 
 def _generators() -> bytes:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import contextvars
 import copy
 import functools
 
@@ -295,3 +296,15 @@ def test_a_change_after_a_call_has_come_to_be_repeated(change):
     }.get(change, {})
     leaves = [*things["cell"].parameters(), *[things["x"]] * things["x"].requires_grad]
     assert_same(model, leaves)
+
+
+def test_a_context_variable_is_followed(uncompiled):
+    gain = contextvars.ContextVar("gain", default=1.0)
+
+    def step(x, total):
+        return total, total + gain.get() * x
+
+    for value in (1.0, 3.0):
+        gain.set(value)
+        _, total = rspn.scan(step, torch.ones(2, 4, 1), torch.zeros(2, 1), engine="fused")
+        assert total.tolist() == [[4 * value]] * 2

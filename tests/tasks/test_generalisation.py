@@ -11,16 +11,14 @@ from rspn.training.config import build_network, build_task
 from rspn.training.settings import Settings
 
 
-class Oracle:
+class Oracle(torch.nn.Module):
     """Stands in for a network: reverses in plain Python, but errs on questions past `limit`."""
 
     def __init__(self, limit):
+        super().__init__()
         self.limit, self.lengths = limit, []
 
-    def eval(self):
-        return self
-
-    def __call__(self, x, **options):
+    def forward(self, x, **options):
         y = torch.zeros(*x.shape[:2], 2)
         for row, symbols in enumerate(x.argmax(2).tolist()):
             question = symbols[: symbols.index(2)]
@@ -28,7 +26,7 @@ class Oracle:
             self.lengths.append(len(question))
             for step, bit in enumerate(reversed(question), len(question)):
                 y[row, step, bit ^ (len(question) > self.limit)] = 1
-        return {"y": y}, {}
+        return {"y": y}
 
 
 def test_every_longer_length_counts_the_same(monkeypatch):

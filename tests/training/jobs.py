@@ -19,7 +19,7 @@ from benchmarks.kills import die, processes
 from rspn.graph import registry
 from rspn.nodes import LSTM, Dense, Noise, Stack, Threshold
 from rspn.runs.seeding import seeded
-from rspn.tabular.design import Design
+from rspn.tabular.masked import training
 from rspn.training import compose, train_task, trainer
 from rspn.training.config import build_network, build_task
 from rspn.training.distributed.shares import Share
@@ -166,11 +166,19 @@ def structure(out):
 
 
 def table(out):
-    """The ensemble trains in float64 here, so that rounding cannot hide a difference."""
+    """The ensemble trains in float64 here, so that rounding cannot hide a difference.
+
+    It runs eagerly, since a kernel draws other masks than another device would.
+    """
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(32, 3)), columns=[*"aby"])
-    usual = Design.for_training
-    with mock.patch.object(Design, "for_training", lambda *given: usual(*given).double()):
-        return rspn.fit(frame, "y", out=out, model="tiny", overrides=["trainer.steps=3"])
+    usual = training._network
+    with (
+        mock.patch.object(training, "_network", lambda *given: usual(*given).double()),
+        mock.patch.dict(training._idle, clear=True),
+    ):
+        return rspn.fit(
+            frame, "y", out=out, model="tiny", engine="eager", overrides=["trainer.steps=3"]
+        )
 
 
 def other_data_to_grow_on(out):

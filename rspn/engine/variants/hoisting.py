@@ -200,6 +200,8 @@ class _Hoisted(Variant):
         """None if the call cannot leave the loop."""
         recorder, name = _get_current_dispatch_mode(), getattr(function, "__name__", "_")
         writes = name.endswith("_") or "out" in kwargs or kwargs.get("inplace")
+        if kwargs.get("generator") is not None:  # each step draws afresh, whatever the call reads
+            return None
         if writes or name in _READS_VALUES or not isinstance(recorder, Recorder):
             return None
         program = recorder.writer.program

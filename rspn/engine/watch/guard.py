@@ -30,6 +30,7 @@ ANY = "any({v}) is {0}"
 _LOOKUPS = {
     "item": "{0}[{1}]",
     "entry": "{0}.get({1}, MISSING)",
+    "context": "{0}.get({1})",
     "class": "{0}.__dict__.get({1}, MISSING)",
     "attribute": "getattr({0}, {1}, MISSING)",
 }

@@ -31,9 +31,12 @@ class Fixed:
 
 
 class Link(NamedTuple):
-    """One lookup. An `entry` is an item that may be missing, and `class` one of a class's own."""
+    """One lookup. An `entry` is an item that may be missing, and `class` one of a class's own.
 
-    kind: Literal["fixed", "item", "entry", "attribute", "class"]
+    A `context` is what a ContextVar holds.
+    """
+
+    kind: Literal["fixed", "item", "entry", "attribute", "class", "context"]
     key: Any
 
     def read(self, holder: Any) -> Any:
@@ -44,6 +47,8 @@ class Link(NamedTuple):
                 return holder[self.key]
             case "entry":
                 return holder.get(self.key, MISSING)
+            case "context":
+                return holder.get(MISSING)
             case "class":
                 return vars(holder).get(self.key, MISSING)
         try:
@@ -54,7 +59,9 @@ class Link(NamedTuple):
     def write(self, holder: Any, value: Any) -> None:
         if value is MISSING and self.read(holder) is MISSING:
             return
-        if self.kind in ("item", "entry"):
+        if self.kind == "context":
+            holder.set(value)
+        elif self.kind in ("item", "entry"):
             holder.pop(self.key) if value is MISSING else holder.__setitem__(self.key, value)
         else:
             plain: Any = type if self.kind == "class" else object  # which passes over `frozen`
@@ -134,4 +141,12 @@ def describe(roots: Roots, path: Path) -> str:
     return text.removeprefix(".")
 
 
-_UNSPOKEN = ("__dict__", "_parameters", "_buffers", "_modules", "cell_contents", "__self__")
+_UNSPOKEN = (
+    MISSING,
+    "__dict__",
+    "_parameters",
+    "_buffers",
+    "_modules",
+    "cell_contents",
+    "__self__",
+)

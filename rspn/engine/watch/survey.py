@@ -1,6 +1,7 @@
 """The Python values that can be reached from some roots by the names that a step has used."""
 
 import collections
+import contextvars
 import functools
 import types
 from collections.abc import Callable, Collection, Iterable
@@ -13,7 +14,7 @@ from rspn.engine.watch import guard, kinds
 from rspn.engine.watch.guard import Test
 from rspn.engine.watch.hooks import GLOBAL_HOOKS, HOOKS, has_hooks
 from rspn.engine.watch.namespace import DICT, Namespace
-from rspn.engine.watch.paths import Fixed, Link, Path, Roots, describe, read
+from rspn.engine.watch.paths import MISSING, Fixed, Link, Path, Roots, describe, read
 from rspn.engine.watch.snapshot import Snapshot
 from rspn.errors import NotFusable
 from rspn.graph import Node
@@ -196,6 +197,9 @@ class Survey:
             self._visit_function(path, item)
         elif isinstance(item, torch.jit.ScriptModule):
             self._visit_script(path, item)
+        elif kind is contextvars.ContextVar:
+            self._require(path, guard.IS, item)
+            self._follow(path, item, Link("context", MISSING))
         elif kind is types.MappingProxyType:
             self._visit_items(path, item)
         elif not kinds.is_transparent(kind):
