@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from databots.auditing.book import FormulaBook
+from databots.auditing.circles import Place, circles
 from databots.auditing.sheet import Content, FormulaSheet, Index
 from databots.world import Area
 
-Place = tuple[FormulaSheet, Index]
 _MOST_IN_A_RANGE = 200
 """A formula counts as spoiled by only so many errors of one range."""
 _MOST_STEPS = 2_000_000
@@ -21,10 +21,14 @@ class ErrorSource(NamedTuple):
     sheet: FormulaSheet
     at: Index
     spoils: int
+    is_circular: bool
 
 
 def error_sources(book: FormulaBook, sheets: list[FormulaSheet]) -> Iterator[ErrorSource]:
-    """The errors of `sheets` that no other of theirs explains. =NA() is meant, and is none."""
+    """The errors of `sheets` that no other of theirs explains, and circular references.
+
+    =NA() is meant, and is none.
+    """
     errors = [
         (sheet, (row, column))
         for sheet in sheets
@@ -46,7 +50,9 @@ def error_sources(book: FormulaBook, sheets: list[FormulaSheet]) -> Iterator[Err
         (others if causes else sources).append(place)
     reached: set[Place] = set()
     steps = 0
-    # What no source reaches lies on a circle of references.
+    circular = dict.fromkeys(circles(book, sheets))
+    sources += circular
+    # What no source reaches lies on a circle too, through a function such as IF.
     for order, place in enumerate(sources + others):
         if order < len(sources) or place not in reached:
             spoiled = _spoiled(place, dependents, reached if steps > _MOST_STEPS else set())
@@ -54,7 +60,7 @@ def error_sources(book: FormulaBook, sheets: list[FormulaSheet]) -> Iterator[Err
             reached |= spoiled
             formula = place[0].formula(place[1])
             if not (formula and "NA()" in "".join(formula.pieces).upper()):
-                yield ErrorSource(*place, len(spoiled - {place}))
+                yield ErrorSource(*place, len(spoiled - {place}), place in circular)
 
 
 def _areas(

@@ -61,9 +61,12 @@ def _finding(fault: FormulaFault) -> Finding:
 
 
 def _error(source: ErrorSource) -> Finding:
-    sheet, index, spoils = source
+    sheet, index, spoils, is_circular = source
     cell, formula = sheet.cell(index), sheet.formula(index)
     finding = error_finding(cell[0] + 1, None, str(sheet.value(index)))
+    if is_circular:
+        why = "A circular reference, whose formula depends on its own result."
+        finding = finding._replace(why=why, value=sheet.value(index), impact=0.9, cause=why)
     why = finding.why
     if formula and formula.is_plain:
         text = formula.at(*cell)

@@ -4,6 +4,7 @@ import shutil
 
 import openpyxl
 import pytest
+import xlsxwriter
 
 import databots
 from benchmarks.audit_models import financial_model, ledger, save
@@ -146,3 +147,29 @@ def test_training_moves_every_net():
     for name in ("imaginer", "critic", "reader"):
         ours, others = (next(getattr(x, name).parameters()) for x in (auditor, untrained))
         assert not ours.equal(others)
+
+
+def stored_as(path, cells, value):
+    """Give each formula one stored value, as Excel gives 0 to those of a circle."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for cell, content in cells.items():
+            is_formula = str(content).startswith("=")
+            sheet.write(cell, content, *(None, value) * is_formula)
+    return path
+
+
+LOAN = {"A1": "Debt", "B1": 1000, "A2": "Interest", "B2": "=B3*0.05", "A3": "Owed", "B3": "=B1+B2"}
+
+
+@pytest.mark.parametrize("value", [0, "#VALUE!"])
+def test_a_circular_reference_is_reported_once(tmp_path, value):
+    cells = LOAN | {"D1": "=B3/12", "D9": "=SUM(D5:D9)"}
+    findings = databots.scan(stored_as(tmp_path / "a.xlsx", cells, value)).findings
+    assert sorted(findings.cell) == ["B2", "D9"] and findings.why.str.contains("circular").all()
+
+
+def test_what_only_looks_circular_is_left_alone(tmp_path):
+    assert not audit(open_book(stored_as(tmp_path / "a.xlsx", LOAN, 52.6))).errors
+    cells = {"A1": "=ROW(A1)-1", "A2": "=A1*2", "A3": "=SUM(A1:A2)"}
+    assert not audit(open_book(stored_as(tmp_path / "b.xlsx", cells, 0))).errors
