@@ -107,5 +107,6 @@ def _difference(entry: _Entry, cell: Cell, usual: Formula, count: int) -> Placed
         impact=0.8,
         repair=repair,
         cause=(entry.formula, usual),
+        formula=entry.formula,
     )
     return Placed(entry.file, entry.sheet, name, finding)

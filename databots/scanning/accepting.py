@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from databots.scanning.findings import Fault, Placed, TableScan
+from databots.scanning.findings import Fault, Finding, Placed, TableScan
 from databots.scanning.result import Scan
 from rspn.errors import InputError
 from rspn.files import PathLike
@@ -38,7 +38,7 @@ def fingerprints(findings: Sequence[Placed]) -> list[str]:
         row = rows.get((id(placed.table), finding.row), [finding.row])
         labels = [value for value in row if isinstance(value, str)]
         column = finding.column or placed.cell.partition(":")[0].rstrip("0123456789")
-        loose = [placed.sheet, finding.kind, column, plain(finding.value)]
+        loose = [placed.sheet, finding.kind, column, _content(finding)]
         loose += [] if finding.kind == Fault.SPELLING else labels
         prints.append(f"{_hash(loose)}-{_hash([placed.file, loose, row])}")
     return prints
@@ -79,6 +79,13 @@ def without_accepted(scan: Scan, accepted: Sequence[str]) -> Scan:
             loose[short] -= 1
             is_fine[index] = True
     return scan.accepting([placed for placed, fine in zip(findings, is_fine, strict=True) if fine])
+
+
+def _content(finding: Finding) -> Any:
+    """A formula's value changes with its inputs, and its references' rows as rows move."""
+    if formula := finding.formula:
+        return formula.pieces, [(x.sheet, x.left, x.right) for x in formula.references]
+    return plain(finding.value)
 
 
 def _loose(fingerprint: str) -> str:

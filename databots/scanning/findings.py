@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from databots.novelty import Detector
 from databots.world import Area
 from rspn.tables import cell_name
+from rspn.tables.formats import Formula
 
 
 class Fault(enum.StrEnum):
@@ -55,6 +56,8 @@ class Finding(NamedTuple):
     """The formula to put in the cell. `expected` is the value that it gives."""
     cause: Hashable = None
     """Findings of one sheet and kind that share a cause other than None are one fault."""
+    formula: Formula | None = None
+    """The cell's own, if it is the wrong one."""
 
     @property
     def correction(self) -> Any:

@@ -28,7 +28,7 @@ def check_formulas(source: Source, tables: list[TableScan]) -> tuple[list[Placed
     for fault in result.faults:
         # A repair that leaves an error as it is says less than the error does.
         if fault.changes_value or fault.cell not in found[fault.sheet]:
-            found[fault.sheet][fault.cell] = _finding(fault)
+            found[fault.sheet][fault.cell] = _finding(fault, result.sheets[fault.sheet])
     placed = []
     for name, sheet in result.sheets.items():
         own = [table for table in tables if table.sheet == name]
@@ -39,7 +39,7 @@ def check_formulas(source: Source, tables: list[TableScan]) -> tuple[list[Placed
     return placed, result.notes
 
 
-def _finding(fault: FormulaFault) -> Finding:
+def _finding(fault: FormulaFault, sheet: FormulaSheet) -> Finding:
     impact = 0.2
     if fault.changes_value:
         impact = 0.9
@@ -57,6 +57,7 @@ def _finding(fault: FormulaFault) -> Finding:
         impact=impact,
         repair=fault.repair,
         cause=fault.cause,
+        formula=None if fault.is_typed else sheet.formulas.get(fault.cell),
     )
 
 

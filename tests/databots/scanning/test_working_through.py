@@ -138,3 +138,20 @@ def test_cells_are_marked_where_a_sheet_has_none_or_does_not_number_them(tmp_pat
         ("F1", None, None),
         ("C4", None, "blank"),
     ]
+
+
+def test_an_accepted_formula_stays_quiet_until_it_is_edited(tmp_path):
+    def scan(first, price, extra, **options):
+        book = openpyxl.Workbook()
+        book.active.append(["Item", "Units", "Price", "Amount"])
+        for row, item in enumerate(range(first, 12), 2):
+            formula = f"=B{row}*C{row}" + f"+{extra}" * (item == 6)
+            book.active.append([f"Part {item}", 3 + item * 7 % 11, price + item, formula])
+        book.save(tmp_path / "a.xlsx")
+        return databots.scan(tmp_path / "a.xlsx", **options).findings.cell.tolist()
+
+    report = tmp_path / "r.xlsx"
+    assert scan(2, 4.5, 50, out=report) == ["D6"]
+    mark(report, "Findings", "D6", "yes")
+    assert scan(0, 7.25, 50, accept=report) == []
+    assert scan(0, 7.25, 500, accept=report) == ["D8"]
