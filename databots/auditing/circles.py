@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from databots.auditing.book import FormulaBook
 from databots.auditing.sheet import Content, FormulaSheet, Index
@@ -18,7 +16,7 @@ _MAY_NOT_READ = re.compile(
     re.IGNORECASE,
 )
 """These can name a cell without taking its value."""
-_MOST_SUSPECTS, _MOST_LINKS = 20_000, 1_000_000
+_MOST_SUSPECTS, _MOST_LINKS = 20_000, 200_000
 
 
 def circles(book: FormulaBook, sheets: list[FormulaSheet]) -> list[Place]:
@@ -33,21 +31,21 @@ def circles(book: FormulaBook, sheets: list[FormulaSheet]) -> list[Place]:
     numbers = {sheet: np.full(sheet.shape, -1, np.int32) for sheet in sheets}
     for number, (sheet, index) in enumerate(suspects):
         numbers[sheet][index] = number
-    starts: list[int] = []
-    ends: list[int] = []
+    links: list[tuple[int, int]] = []
     for number, (sheet, index) in enumerate(suspects):
         cell = sheet.cell(index)
         for reference in sheet.formulas[cell].references:
             home = book.sheet(reference.sheet) if reference.prefix else sheet
-            if home is not None and home in numbers and len(ends) < _MOST_LINKS:
+            if home is not None and home in numbers and len(links) < _MOST_LINKS:
                 read = numbers[home][home.slices(reference.area(*cell))]
-                ends += read[read >= 0].tolist()
-        starts += [number] * (len(ends) - len(starts))
-    links = np.array([starts, ends], np.intp)
-    graph = coo_array((np.ones(len(ends)), tuple(links)), shape=(len(suspects),) * 2)
-    parts = connected_components(graph, connection="strong")[1]
-    circling = links[0][parts[links[0]] == parts[links[1]]]
-    firsts = circling[np.unique(parts[circling], return_index=True)[1]]
+                links += [(number, other) for other in read[read >= 0].tolist()]
+    if all(other < number for number, other in links):
+        return []
+    import networkx  # slow to import, and most workbooks never get here
+
+    graph = networkx.DiGraph(links)
+    parts = networkx.strongly_connected_components(graph)
+    firsts = (min(part) for part in parts if len(part) > 1 or graph.has_edge(*part, *part))
     return [suspects[number] for number in sorted(firsts)]
 
 

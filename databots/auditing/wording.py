@@ -20,7 +20,8 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
     source = cell_name(*sheet.cell(rival.source)) if rival.source else ""
     repair += f", as in {source}," * (rival.origin is Origin.NEIGHBOUR)
     value = _shown(sheet.value(index), is_date)
-    change = f"gives {'the same' if tried.agrees else _shown(tried.value, is_date)}"
+    repaired = _shown(tried.value, is_date)
+    change = f"gives {'the same' if tried.agrees and repaired == value else repaired}"
     if tried.value is None:
         change = "could not be evaluated"
     if sheet.is_typed[index]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from databots.auditing import Audit, Content, ErrorSource, FormulaFault, FormulaSheet, audit, short
 from databots.scanning.findings import Fault, Finding, Placed, TableScan
@@ -103,6 +104,8 @@ def _revise(
 ) -> None:
     """A cell that has a finding from both gets one, which is taken out of `found`."""
     is_statement, kept, had_error = _is_statement(table, sheet), [], set()
+    has_repeats = any(x.kind == Fault.REPEAT for x in table.findings)
+    unlike = _rows_of_new_results(table, sheet) if has_repeats else set()
     for old in table.findings:
         cell = old.row - 1, table.columns.get(old.column or "", table.area.left)
         index = sheet.index(cell)
@@ -125,12 +128,22 @@ def _revise(
         elif old.kind == Fault.ODD_VALUE:
             is_slip = old.cause is not None and sheet.is_typed[index]
             kept += [old] * bool(is_slip or not is_statement)
+        elif old.kind == Fault.REPEAT and index[0] in unlike:
+            continue
         elif not (is_statement and old.kind in _OF_LIKE_ROWS):
             kept.append(old)
     cleared = list({x.row for x in table.findings} - {x.row for x in kept} - had_error)
     for part in table.verdicts:
         part.flagged[np.isin(part.rows, cleared)] = False
     table.findings = kept
+
+
+def _rows_of_new_results(table: TableScan, sheet: FormulaSheet) -> set[int]:
+    """Rows whose results no earlier row has. Formulas saved without values all looked alike."""
+    down = sheet.slices(table.area)[0]
+    columns = np.isin(sheet.lines[1], list(table.columns.values()))
+    results = sheet.numbers[down, columns & (sheet.family[down] >= 0).any(0)]
+    return set((down.start + np.flatnonzero(~pd.DataFrame(results).duplicated())).tolist())
 
 
 def _is_statement(table: TableScan, sheet: FormulaSheet) -> bool:

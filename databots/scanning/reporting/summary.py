@@ -109,8 +109,9 @@ def _line(scan: Scan, group: Group) -> str:
         line += f" ({key})"
     if finding.kind not in _TOLD_IN_FULL:
         is_text = finding.kind == Fault.NUMBER_AS_TEXT
+        is_blank = finding.column and finding.kind != Fault.ERROR
         line += f" {finding.column}" * (finding.column is not None)
-        if finding.kind not in _OF_A_TABLE and (finding.column or finding.value is not None):
+        if finding.kind not in _OF_A_TABLE and (finding.value is not None or is_blank):
             line += f" is {repr(finding.value) if is_text else shown(finding.value)}"
         if finding.correction is not None:
             line += f", expected {shown(finding.correction)}"

@@ -152,6 +152,7 @@ def test_training_moves_every_net():
 def stored_as(path, cells, value):
     """Give each formula one stored value, as Excel gives 0 to those of a circle."""
     with xlsxwriter.Workbook(path) as book:
+        book.calc_on_load = False
         sheet = book.add_worksheet()
         for cell, content in cells.items():
             is_formula = str(content).startswith("=")
@@ -167,9 +168,26 @@ def test_a_circular_reference_is_reported_once(tmp_path, value):
     cells = LOAN | {"D1": "=B3/12", "D9": "=SUM(D5:D9)"}
     findings = databots.scan(stored_as(tmp_path / "a.xlsx", cells, value)).findings
     assert sorted(findings.cell) == ["B2", "D9"] and findings.why.str.contains("circular").all()
+    assert set(findings.value) == {value}
 
 
 def test_what_only_looks_circular_is_left_alone(tmp_path):
     assert not audit(open_book(stored_as(tmp_path / "a.xlsx", LOAN, 52.6))).errors
     cells = {"A1": "=ROW(A1)-1", "A2": "=A1*2", "A3": "=SUM(A1:A2)"}
     assert not audit(open_book(stored_as(tmp_path / "b.xlsx", cells, 0))).errors
+
+
+@pytest.mark.parametrize(("formula", "repeats"), [("=B{0}*2", ["A9:C9"]), ("=SUM(B$2:B{0})", [])])
+def test_rows_repeat_only_if_their_unsaved_results_do(tmp_path, formula, repeats):
+    cells = {"A1": "Item", "B1": "Paid", "C1": "Result"}
+    for row, item in enumerate([1, 2, 3, 4, 5, 6, 7, 3, 8, 9], 2):
+        cells |= {f"A{row}": f"Part {item}", f"B{row}": 10 + item, f"C{row}": formula.format(row)}
+    findings = databots.scan(without_values({"S": cells}, tmp_path / "a.xlsx")).findings
+    assert findings.cell.tolist() == repeats
+
+
+def test_a_rounded_number_is_not_called_the_same(tmp_path):
+    sheets = ledger(40)
+    exact = sheets["Orders"]["B5"] * sheets["Orders"]["C5"]
+    [fault] = audit(open_book(save(changed(sheets, D5=round(exact)), tmp_path / "a.xlsx"))).faults
+    assert not fault.changes_value and f"gives {exact:,.2f}".rstrip("0") in fault.why
