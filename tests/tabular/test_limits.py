@@ -154,3 +154,12 @@ def test_a_small_tables_intervals_hold(rows):
     new = orders(500, 99)
     found = [learned(orders(rows, seed), "profit")[0](new) for seed in range(5)]
     assert np.mean([held(each, new["profit"]) for each in found]) > 0.85
+
+
+def test_a_category_is_learned_with_no_number_beside_it():
+    random = np.random.default_rng(0)
+    shop = random.integers(25, size=500)
+    truth = 0.6 * random.normal(size=25)[shop]
+    frame = pd.DataFrame({"shop": [f"S{k}" for k in shop], "y": truth + random.normal(size=500)})
+    predict, *_ = learned(frame, "y", [])
+    assert (predict(frame).predicted_y - truth).std() < 0.6 * truth.std()

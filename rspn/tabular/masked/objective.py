@@ -57,7 +57,7 @@ class Objective(Node):
     masking: Tensor
     dropout: Tensor
     pull: Tensor
-    """Of the first layer's weights towards 0, in proportion to the loss."""
+    """Of each feature's weights in the first layer towards 0, in proportion to the loss."""
     bends: Tensor
     """Whether the soft steps learn."""
     plain: Tensor
@@ -76,9 +76,9 @@ class Objective(Node):
             self.usual = Parameter(torch.zeros(shape.amounts))
         self.log_noise = Parameter(torch.zeros(1))
         sizes = {"keys": (2, shape.width), "leads": (shape.width,), "barred": (shape.outputs,)}
-        for name, size in (
-            sizes | dict.fromkeys(("masking", "dropout", "pull", "plain", "bends"), (1,))
-        ).items():
+        sizes |= {"pull": (shape.width,)}
+        sizes |= dict.fromkeys(("masking", "dropout", "plain", "bends"), (1,))
+        for name, size in sizes.items():
             self.register_buffer(name, torch.zeros(size))
 
     def setup(self, x: Vector, wanted: Vector, fold: Vector, learns: Vector) -> None:
@@ -116,8 +116,8 @@ class Objective(Node):
             spreads = _SPREADS_SHARE * ((by_gaps + by_row) * known).sum(-1).sum(-1, keepdim=True)
 
         loss = (weighted * seen).sum(1, keepdim=True)
-        first_layer = self.members.weights[0].abs().sum() / shape.members
-        loss = loss + spreads + self.pull * noise.clamp(max=1) * first_layer * loss.detach()
+        first_layer = (self.members.weights[0].abs() * self.pull).sum() / shape.members
+        loss = loss + spreads + noise.clamp(max=1) * first_layer * loss.detach()
         fit = errors.detach() / self.plain * (-self.log_noise).exp() + self.log_noise
         is_whole = draws[:, :1] >= self.masking
         loss = loss + _SPREADS_SHARE * (fit * fold).sum(1, keepdim=True) * is_whole

@@ -126,6 +126,10 @@ class Training:
         absent = sample >= ABSENT / 2
         known = steps.step((sample.where(~absent, 0), absent), None)[0]
         steps.fill.copy_(known.sum(0) / (~absent).sum(0).clamp(min=1))
+        # A rare label's mark varies little, and a number's pull would hold its weights at 0.
+        is_mark = ((sample == 0) | (sample == 1) | absent).all(0) & (objective.keys[0] > 0)
+        deviation = (4 * steps.fill * (1 - steps.fill)).clamp(1e-3, 1).sqrt()
+        objective.pull.mul_(deviation.where(is_mark, 1))
         if self.lines:
             line, own = objective.line, np.arange(shape.members) % len(self.lines.slopes)
             slopes, intercepts = self.lines.slopes[own], self.lines.intercepts[own]
