@@ -21,7 +21,7 @@ from rspn.tables.columns.learning import (
 )
 from rspn.tables.columns.values import remarks
 from rspn.tables.options import listed
-from rspn.tabular.privacy import why_private
+from rspn.tabular.privacy import is_address, why_private
 from rspn.tabular.request import Request
 from rspn.tabular.trainer import EnsembleTrainer
 
@@ -112,6 +112,8 @@ def plain_inputs(table: Table, names: list[str]) -> list[Input]:
     columns = [learn_input(table, name) for name in names]
     for column in columns:
         if isinstance(column, Category):
+            on_purpose = table.profile(column.name).overruled
+            column.labels[:] = [x for x in column.labels if on_purpose or not is_address(x)]
             del column.labels[MAX_ONE_HOT:]
     return [column for column in columns if column.width]
 

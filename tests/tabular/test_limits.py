@@ -43,6 +43,7 @@ def run(tmp_path_factory):
     frame["customer"] = [f"Person {k % 40}" for k in range(800)]
     frame["label"] = [f"Useless {k}" for k in random.integers(60, size=800)]
     frame.loc[:11, "region"] = [f"Hamlet {k // 2}" for k in range(12)]
+    frame.loc[12:31, "region"] = "someone@example.org"
     return rspn.fit(frame, "profit", out=tmp_path_factory.mktemp("limits") / "run", overrides=QUICK)
 
 
@@ -102,8 +103,8 @@ def test_the_workbook_gives_the_same_answers_and_marks(run, tmp_path):
 def test_a_run_lists_no_person_and_no_rare_or_useless_label(run):
     saved = b"".join(file.read_bytes() for file in run.path.rglob("*") if file.is_file())
     assert b"north" in saved
-    assert not any(word in saved for word in (b"Person", b"Useless", b"Hamlet"))
-    for note in (b"'customer': it names people", b"Left out 'label'", b"Pooled 6 of the 8 values"):
+    assert not any(word in saved for word in (b"Person", b"Useless", b"Hamlet", b"someone"))
+    for note in (b"'customer': it names people", b"Left out 'label'", b"Pooled 7 of the 9 values"):
         assert note in saved
 
 
@@ -112,6 +113,8 @@ def test_a_run_lists_no_person_and_no_rare_or_useless_label(run):
     [
         ("Employee ID", "E{}", 1, PEOPLE),
         ("soldBy", "rep {}", 1, PEOPLE),
+        ("CUSTOMERS", "C{}", 1, PEOPLE),
+        ("cust_name", "C{}", 1, PEOPLE),
         ("x", "a{}@example.org", 1, PEOPLE),
         ("x", "E{}", 0, ENTITIES),
         ("customer type", "T{}", 1, None),
@@ -124,6 +127,20 @@ def test_which_columns_are_private(name, label, noise, why):
     table = Table.from_frame(pd.DataFrame({name: map(label.format, who), "pay": pay}))
     assert why_private(table, name, ["pay"]) == why
     assert not why_private(rspn.tables.ReadOptions(category=name).applied(table), name, ["pay"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "why"),
+    [
+        (["Anna Zorn", "Priya Quill", "Oisin Vance", "Thandi Yates"], PEOPLE),
+        (["ZORN, ANNA", "QUILL, PRIYA", "VANCE, OISIN"], PEOPLE),
+        (["anna", "tom", "oisin"], PEOPLE),
+        (["New York", "George Town", "San Jose", "Santa Maria"], None),
+        (["Sofia", "Paris", "Rome"], None),
+    ],
+)
+def test_names_are_known_under_any_heading(labels, why):
+    assert why_private(Table.from_frame(pd.DataFrame({"x": labels * 20})), "x", []) == why
 
 
 def test_thousands_of_categories_are_learned():

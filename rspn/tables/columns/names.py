@@ -26,7 +26,10 @@ _WORDS = {
     "agent rep salesperson seller buyer author player applicant candidate respondent participant "
     "subject donor tenant borrower subscriber contact assignee account surname firstname lastname "
     "fullname forename email mail phone mobile ssn passport iban address kunde mitarbeiter "
-    "cliente manager",
+    "cliente manager cust advisor adviser consultant technician supervisor recruiter salesman "
+    "representative associate cashier clerk surgeon therapist instructor tutor coach lawyer "
+    "attorney inspector reviewer approver recipient sender policyholder cardholder beneficiary "
+    "customername clientname employeename patientname",
     "label": "name names id code no nr # key number num first last full given family nombre nom e",
     "past": "birth born dob birthday birthdate",
     "future": "due expiry expires expiration maturity deadline",

@@ -12,6 +12,7 @@ from rspn.tables.columns.learning import MAX_ONE_HOT, counted_labels, learn_inpu
 from rspn.tables.schema import encode
 from rspn.tabular.job import spans
 from rspn.tabular.linear import ridge
+from rspn.tabular.privacy import is_address
 
 FEWEST_IN_A_LABEL = 5
 """Rarer labels are pooled, so that no one row can be read back from what a label adds."""
@@ -48,17 +49,19 @@ def _category(table: Table, name: str, filled: int, enough: int) -> tuple[Catego
     fewest = 1 if on_purpose else min(FEWEST_IN_A_LABEL, max(2, len(table) // 20))
     counts = counted_labels(table, name)
     common = [label for label, count in counts.items() if count >= fewest]
-    labels = common[:MAX_LABELS]
+    shareable = [label for label in common if on_purpose or not is_address(label)]
+    rare = f"in under {fewest} rows" + " or an e-mail address" * (len(shareable) < len(common))
+    labels = shareable[:MAX_LABELS]
     category = Category(table[name].name, labels, holds=table[name].holds)
     keep = "--category keeps them"
     if not labels:
-        return category, f"Left out {name!r}: each value is in under {fewest} rows. {keep}."
+        return category, f"Left out {name!r}: each value is {rare}. {keep}."
     pooled = filled - int((table.indices(name, labels) >= 0).sum())
     category = replace(category, fewest=counts[labels[-1]], pools=pooled >= enough)
     if not pooled:
         return category, ""
-    why = f"each is in under {fewest} rows. {keep}"
-    if len(common) > len(labels):
+    why = f"each is {rare}. {keep}"
+    if len(shareable) > len(labels):
         why = f"only the commonest {MAX_LABELS:,} are learned"
     values = f"{len(counts) - len(labels):,} of the {len(counts):,} values of {name!r}"
     return category, f"Pooled {values}, in {pooled / len(table):.1%} of the rows: {why}."
