@@ -212,3 +212,14 @@ def test_a_table_learned_by_heart_still_has_honest_intervals(tmp_path):
         new = run.predict(frame[15:])
         covered.append(new["y"].between(new["lower_y"], new["upper_y"]).mean())
     assert 0.8 < np.mean(covered) < 0.98
+
+
+def test_a_further_model_that_cannot_be_learned_does_not_lose_the_fit(tmp_path):
+    x = np.random.default_rng(0).normal(size=(2, 120))
+    frame = pd.DataFrame({"twice": 2 * x[0], "lot": [f"L{k // 3}" for k in range(120)], "y": x[0]})
+    run = rspn.fit(frame, "y", out=tmp_path / "leak", **QUICK)
+    assert "No other column is left" in (run.path / "report.txt").read_text(encoding="utf-8")
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=120), "x": x[1], "y": x[0]})
+    frame["lately"] = frame.y[100:]
+    run = rspn.fit(frame, ["y", "lately"], out=tmp_path / "dated", **QUICK)
+    assert "test/rmse_y" in run.metrics and "test/latest_rmse_y" not in run.metrics

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rspn.errors import InputError
 from rspn.tables.columns.cells import Mask
 from rspn.tabular import scores
 from rspn.tabular.job import Job, Model, Trial
@@ -80,7 +81,9 @@ def _look_closer(job: Rows, model: Model, held: Mask, found: Assessment) -> None
     if found.leaks:
         log.info("Learning without the columns that give the target away.")
         honest.trainer.regularisation = None
-        model = honest.learn(~held, "without_leaks")
+        if not (without := _if_possible(honest, ~held, "without_leaks")):
+            return
+        model = without
         found.without_leaks = _answered(honest.trials(model, held))
     found.drivers = drivers_of(model, job.table.take(~held), job.table.take(held))
     if dates:
@@ -89,7 +92,17 @@ def _look_closer(job: Rows, model: Model, held: Mask, found: Assessment) -> None
         latest = days > np.nanquantile(days, 1 - 1 / HELD_SHARE)
         if latest.sum() * HELD_SHARE >= FEWEST_TO_SCORE:
             log.info("Learning from the earlier rows, to be scored on the latest.")
-            found.latest = _answered(honest.trials(honest.learn(~latest, "latest"), latest))
+            if earlier := _if_possible(honest, ~latest, "latest"):
+                found.latest = _answered(honest.trials(earlier, latest))
+
+
+def _if_possible(job: Rows, rows: Mask, stage: str) -> Model | None:
+    """Some rows or columns may leave nothing to learn from, where the whole table does not."""
+    try:
+        return job.learn(rows, stage)
+    except InputError as error:
+        log.info("That is not possible. %s", error)
+        return None
 
 
 def _answered(trials: list[Trial]) -> list[Trial]:
