@@ -113,6 +113,9 @@ def test_near_leaks_are_named_and_true_causes_are_not(seed):
         return [leak.columns for leak in find_leaks(table, table.without(["y"]).names, "y", False)]
 
     assert leaks(tip, total=fare + tip + toll + random.choice([0.5, 1, 1.5], 500)) == [["total"]]
+    assert leaks(tip, total=fare + tip + toll - random.choice([0, 0.5, 1], 500)) == [["total"]]
+    seats = random.integers(1, 9, 500)
+    assert leaks(random.binomial(seats, 0.7), seats=seats) == []
     assert leaks(tip, band=np.array(["low", "mid", "high"])[np.digitize(tip, [1, 3])]) == [["band"]]
     assert leaks(fare + toll + random.exponential(0.3, 500)) == [["fare", "toll"]]
     assert leaks(fare - toll + noise) == leaks(fare + toll + 2 * noise) == []

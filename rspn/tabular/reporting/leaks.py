@@ -81,7 +81,7 @@ def _are_bands(keys: Array, y: Array) -> bool:
 
 
 def _near_sums(columns: dict[str, Array], target: str, y: Array) -> list[Leak]:
-    """Totals with a small remainder that is never negative, such as a charge that no column has."""
+    """Totals with a small remainder of one sign, such as a charge or a rebate that no column has."""
     frame = pd.DataFrame({name: x for name, x in columns.items() if np.isnan(x).mean() < 0.2})
     frame = frame.assign(**{target: y}).dropna()
     if len(frame) < _FEWEST_FOR_A_SUM:
@@ -91,7 +91,8 @@ def _near_sums(columns: dict[str, Array], target: str, y: Array) -> list[Leak]:
     for total, name in enumerate(frame.columns):
         parts = _parts_of(covariance, total, [] if total == own else [own])
         remainder = data[:, total] - data[:, parts].sum(1)
-        if not parts or np.quantile(remainder, 0.01) < -0.01 * y.std():
+        least, most = np.quantile(remainder, [0.01, 0.99]) / y.std()
+        if not parts or (least < -0.01 and (most > 0.01 or len(parts) == 1 or total == own)):
             continue
         names = list(frame.columns[parts])
         if total == own:
@@ -121,7 +122,9 @@ def _holds_target(total: Array, parts: Array, remainder: Array) -> bool:
     others = np.column_stack([np.ones(len(total)), parts[:, 1:]])
     given = np.column_stack([total, parts[:, 0], remainder])
     total, y, left = (given - others @ np.linalg.lstsq(others, given)[0]).T
-    if not 0 < left.std() < 0.8 * y.std() or remainder.mean() > 4 * parts[:, 0].std():
+    # With no other part, the total may be a mere ceiling, as seats are for tickets sold.
+    most = 0.8 if parts.shape[1] > 1 else 0.3
+    if not 0 < left.std() < most * y.std() or abs(remainder.mean()) > 4 * parts[:, 0].std():
         return False
     slope, error = total @ left / (left @ left), y.std() / left.std() / len(y) ** 0.5
     # Charges come from a short list. Any other remainder must show clearly that it is no noise.
