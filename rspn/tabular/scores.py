@@ -35,12 +35,16 @@ def compared(trial: Trial) -> dict[str, dict[str, float]]:
 
 
 def confusion(trial: Trial) -> tuple[list[str], NDArray[np.intp]]:
-    """The commonest classes, and the counts of rows by [actual, predicted]."""
+    """The commonest classes, and the counts of rows by [actual, predicted].
+
+    Classes that the model never saw come last, as one.
+    """
     assert isinstance(trial.target, Choice)
-    counts, known = np.zeros((trial.target.width,) * 2, np.intp), trial.truth >= 0
-    np.add.at(counts, (trial.truth[known], trial.answers.argmax(1)[known]), 1)
+    labels = [*trial.target.labels, *["(unseen)"] * bool((trial.truth < 0).any())]
+    counts = np.zeros((len(labels),) * 2, np.intp)
+    np.add.at(counts, (trial.truth, trial.answers.argmax(1)), 1)
     kept = np.sort(np.argsort(-counts.sum(1), kind="stable")[:_MOST_CLASSES])
-    return [trial.target.labels[index] for index in kept], counts[np.ix_(kept, kept)]
+    return [labels[index] for index in kept], counts[np.ix_(kept, kept)]
 
 
 def error_of(trial: Trial) -> float:

@@ -17,8 +17,10 @@ from rspn.tables.columns.encodings import Choice
 from rspn.tables.schema import encode
 from rspn.tabular.explanations import coalitions
 from rspn.tabular.job import Trial
+from rspn.tabular.reporting.effects import Effect
 from rspn.tabular.reporting.leaks import find_leaks
-from rspn.tabular.scores import compared
+from rspn.tabular.reporting.wording import of_effect
+from rspn.tabular.scores import compared, confusion
 from tests.cells.programs import close_to, columns_of, edited, recalculated, rows_of
 
 INPUTS = ["size", "age", "age_months", "town"]
@@ -152,3 +154,14 @@ def test_a_large_workbook_is_announced_with_about_its_size(
     book = rspn.export(run, tmp_path / "book.xlsx", data=flats)
     said = int(re.search(r"book.xlsx will take about (\d+) MB", caplog.text)[1])
     assert said == pytest.approx(book.stat().st_size / 1e6, abs=0.7)
+
+
+def test_close_values_are_told_apart():
+    effect = Effect("rent", False, [51.482, 51.5, 51.539], np.array([1.0, 2, 3]), True)
+    assert of_effect(effect) == "From 51.48 to 51.54, rent rises by 2."
+
+
+def test_the_confusion_matrix_counts_a_class_that_was_never_seen():
+    trial = Trial(Choice("y", ["p", "q"]), np.array([0, 1, -1]), np.eye(2)[[0, 0, 1]])
+    labels, counts = confusion(trial)
+    assert labels == ["p", "q", "(unseen)"] and counts.tolist() == [[1, 0, 0], [1, 0, 0], [0, 1, 0]]

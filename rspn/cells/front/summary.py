@@ -17,7 +17,7 @@ _FLATTER = "Unless you know those columns in time, the scores flatter. The drive
 def summary_sheet(schema: Schema, summary: dict[str, Any]) -> Sheet:
     """`summary` is the run's. One that was imported, or is of format 1, has none."""
     sheet = Sheet("Summary")
-    sheet.widths = {0: 30, 1: 13} | dict.fromkeys(range(2, 14), 11)
+    sheet.widths = {0: 30, 1: 18} | dict.fromkeys(range(2, 14), 11)
     sheet.line(f"Predicting {_listed([target.name for target in schema.targets])}", style="title")
     _say(sheet, f"A neural network answers from {_listed(schema.columns)}.", _NEXT)
     if leaks := summary.get("leaks"):
@@ -28,7 +28,7 @@ def summary_sheet(schema: Schema, summary: dict[str, Any]) -> Sheet:
         if found := summary.get("targets", {}).get(target.name):
             _say(sheet, *found["scores"])
             _drivers(sheet, target, found["drivers"])
-            _confusion(sheet, found)
+            _confusion(sheet, target, found)
             _chart(sheet, target, found)
         else:
             _say(sheet, "This run recorded no summary. About has its held-out scores, if any.")
@@ -50,10 +50,12 @@ def _drivers(sheet: Sheet, target: Target, drivers: list[dict[str, Any]]) -> Non
     _say(sheet, note, style="faint")
 
 
-def _confusion(sheet: Sheet, found: dict[str, Any]) -> None:
+def _confusion(sheet: Sheet, target: Target, found: dict[str, Any]) -> None:
     if "confusion" not in found:
         return
     sheet.line("Held-out rows, by actual class (down) and predicted", style="subtitle", gap=1)
+    if (count := len(found["labels"])) < target.width:
+        _say(sheet, f"Only the {count} commonest classes are shown.", style="faint")
     sheet.line("", *found["labels"], style="heading")
     for index, (label, counts) in enumerate(zip(found["labels"], found["confusion"], strict=True)):
         row = sheet.line(label, *counts, style="label")

@@ -13,7 +13,7 @@ from rspn.cells.charts import Series, add_chart
 from rspn.cells.expressions import Expr, apply, at, copied, keep, literal, total, where
 from rspn.cells.fields import Field, Fields
 from rspn.cells.model import Model
-from rspn.cells.predict import Form, drop_down, row_form, shown_answers, style_of
+from rspn.cells.predict import Answer, Form, drop_down, row_form, shown_answers, style_of
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.table_columns import TableColumns, amount_format
 from rspn.tables.columns.encodings import Amount, Category, Input, Target, typed_labels
@@ -82,10 +82,9 @@ def what_if_sheets(
 
     sheet.line("What if", style="title")
     sheet.line("Change the yellow cells, or empty one if you do not know it.")
-    sheet.line("The answer", style="subtitle", gap=1)
-    for answer in form.answers:
-        name = answer.name.replace("_", " ", 1)
-        sheet.put(sheet.line(name, style="label"), 1, _read(answer.value, 1), answer.style)
+    many = [t for t in schema.targets if t.width > _MOST_LINES]
+    below = {name for target in many for name in target.columns[1:]}  # or they bury the form
+    _answers(sheet, "The answer", [a for a in form.answers if a.name not in below])
     sheet.put(sheet.next_row, 0, _read(note, 1), "note")
     sheet.line("The case", style="subtitle", gap=1)
     for name, cell in case.items():
@@ -93,6 +92,8 @@ def what_if_sheets(
         sheet.put(row, 1, cell, style_of("typed", typed))
         if typed.choices is not None:
             sheet.touches.append(drop_down(typed, row, row, 1))
+    if below:
+        _answers(sheet, "Each class", [a for a in form.answers if a.name in below])
     sheet.line("The points of the charts", style="subtitle", gap=1)
     for number, (name, sweep) in enumerate(sweeps.items()):
         _chart(sheet, rows, form, schema.targets[0], fields.by_name[name], sweep, number)
@@ -100,6 +101,13 @@ def what_if_sheets(
     sheet.widths |= {1: 18, 2: 14, 3: 14}
     sheet.touches.append(lambda _, page: (page.set_landscape(), page.fit_to_pages(1, 0)))
     return sheet, rows, form.fields.lists
+
+
+def _answers(sheet: Sheet, heading: str, answers: list[Answer]) -> None:
+    sheet.line(heading, style="subtitle", gap=1)
+    for answer in answers:
+        name = answer.name.replace("_", " ", 1)
+        sheet.put(sheet.line(name, style="label"), 1, _read(answer.value, 1), answer.style)
 
 
 def _chart(

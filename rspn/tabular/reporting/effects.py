@@ -111,9 +111,12 @@ def _by_time(probe: Probe, group: list[int], column: Date) -> tuple[list[Any], A
         pd.DatetimeIndex(to_stamps(days)),
     )
     stretch = pd.qcut(days, 8, labels=False, duplicates="drop")
+    if len(np.unique(days)) <= 8:
+        stretch = days
     starts = pd.Series(times).groupby(stretch).min()
+    form = "%Y-%m-%d" if starts.dt.date.is_unique else "%Y-%m-%d %H:%M"
     clocks = [
-        (stretch, lambda key: f"{starts[key]:%Y-%m-%d}"),
+        (stretch, lambda key: starts[key].strftime(form)),
         (times.hour // 3, lambda key: f"{3 * key:02}:00"),
         (times.day_of_week, calendar.day_abbr.__getitem__),
         (times.month, calendar.month_abbr.__getitem__),

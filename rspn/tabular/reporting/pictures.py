@@ -104,7 +104,7 @@ def _effect(panel: Panel, driver: Driver) -> None:
     panel.set_limits([-0.5, len(xs) - 0.5] if isinstance(xs[0], str) else places, ys, 0.08)
     panel.y_scale((lambda share: f"{rounded(100 * share)}%") if is_probability else _tick)
     if isinstance(xs[0], str):
-        every = math.ceil(len(xs) * min(10, max(map(len, xs))) / 36) if ordered else 1
+        every = math.ceil(len(xs) * min(10, max(map(len, xs))) / 30) if ordered else 1
         panel.x_ticks(places[::every].tolist(), xs[::every])
     else:
         panel.x_scale(_tick)

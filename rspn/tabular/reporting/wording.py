@@ -28,10 +28,11 @@ def of_leak(leak: Leak) -> str:
 def of_effect(effect: Effect) -> str:
     """Its direction and size. A number goes from its 5th to its 95th percentile."""
     subject, is_probability, xs, ys, ordered = effect
-    at = [x if isinstance(x, str) else rounded(x) for x in xs]
+    at = xs if isinstance(xs[0], str) else _told_apart(xs)
 
     def size(change: float) -> str:
-        return f"{rounded(100 * change, 2)} points" if is_probability else rounded(change)
+        points = rounded(100 * change, 2)
+        return f"{points} point{'s' * (points != '1')}" if is_probability else rounded(change)
 
     change, spread = ys[-1] - ys[0], np.ptp(ys)
     if ordered and abs(change) >= _MONOTONE * spread:
@@ -39,6 +40,12 @@ def of_effect(effect: Effect) -> str:
         return f"From {at[0]} to {at[-1]}, {subject} {way} by {size(abs(change))}."
     word, high, low = "at" if ordered else "for", at[ys.argmax()], at[ys.argmin()]
     return f"{word.capitalize()} {high}, {subject} is {size(spread)} higher than {word} {low}."
+
+
+def _told_apart(xs: list[float]) -> list[str]:
+    """With more digits where the values lie close together, as a city's latitudes do."""
+    digits = max(3, 2 + int(np.log10(np.abs(xs).max() / np.ptp(xs))))
+    return [rounded(x, digits) for x in xs]
 
 
 def of_score(trial: Trial) -> list[str]:
