@@ -13,8 +13,8 @@ PEOPLE = "it names people"
 ENTITIES = "each of its values has one target, which the run would give away"
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _FULL_NAME = re.compile(r"[^\W\d_][\w'’.-]*,?( [^\W\d_][\w'’.-]*){1,2}")
-_GIVEN_NAMES = frozenset(
-    """aaron abdul adam ahmed aisha alan alberto alejandro alex alexander ali alice amanda amir amit
+_NAMES = """
+    aaron abdul adam ahmed aisha alan alberto alejandro alex alexander ali alice amanda amir amit
     amy ana andrea andreas andrew angela anil ann anna anne anthony antonio arjun ashley barbara ben
     benjamin betty bob brandon brenda brian carla carlos carmen carol catherine charles chloe chris
     christian christine christopher claire claudia cynthia dan daniel dave david deborah dennis
@@ -28,8 +28,9 @@ _GIVEN_NAMES = frozenset(
     natalia nicholas nicole nina noah olga oliver olivia omar pablo patricia patrick paul pedro
     peter pierre priya rachel rahul raj ravi rebecca richard robert ronald rosa ruth ryan sam
     samantha samuel sandra sara sarah scott sean sergei sharon simon sofia sophia sophie stefan
-    stephanie stephen steve steven susan thomas tim timothy tom wei william yuki yusuf""".split()
-)
+    stephanie stephen steve steven susan thomas tim timothy tom wei william yuki yusuf
+"""
+_GIVEN_NAMES = frozenset(_NAMES.split())
 _KINDS = 8
 """Up to this many values under a heading such as `customer` may be kinds, as `new` is."""
 _FEWEST_ENTITIES = 20

@@ -11,9 +11,9 @@ import numpy as np
 
 from rspn.cells.charts import Series, add_chart
 from rspn.cells.expressions import Expr, apply, at, copied, keep, literal, total, where
-from rspn.cells.fields import Field, Fields
+from rspn.cells.fields import Answer, Field, Fields
 from rspn.cells.model import Model
-from rspn.cells.predict import Answer, Form, drop_down, row_form, shown_answers, style_of
+from rspn.cells.predict import Form, drop_down, row_form, shown_answers, style_of
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.table_columns import TableColumns, amount_format
 from rspn.tables.columns.encodings import Amount, Category, Input, Target, typed_labels

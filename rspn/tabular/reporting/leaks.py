@@ -81,7 +81,7 @@ def _are_bands(keys: Array, y: Array) -> bool:
 
 
 def _near_sums(columns: dict[str, Array], target: str, y: Array) -> list[Leak]:
-    """Totals with a small remainder of one sign, such as a charge or a rebate that no column has."""
+    """Totals with a small remainder of one sign, such as a charge or rebate that no column has."""
     frame = pd.DataFrame({name: x for name, x in columns.items() if np.isnan(x).mean() < 0.2})
     frame = frame.assign(**{target: y}).dropna()
     if len(frame) < _FEWEST_FOR_A_SUM:
