@@ -127,7 +127,9 @@ def _revise(
             kept += [old] * (is_list or not sheet.formulas or any(x[index] for x in sheet.is_used))
         elif old.kind == Fault.ODD_VALUE:
             is_slip = old.cause is not None and sheet.is_typed[index]
-            kept += [old] * bool(is_slip or not is_statement)
+            # Formulas saved without values were read as blanks, among which a typed start is odd.
+            is_start = old.expected is None and _is_computed(table, sheet, index[1])
+            kept += [old] * bool((is_slip or not is_statement) and not is_start)
         elif old.kind == Fault.REPEAT and index[0] in unlike:
             continue
         elif not (is_statement and old.kind in _OF_LIKE_ROWS):
@@ -144,6 +146,10 @@ def _rows_of_new_results(table: TableScan, sheet: FormulaSheet) -> set[int]:
     columns = np.isin(sheet.lines[1], list(table.columns.values()))
     results = sheet.numbers[down, columns & (sheet.family[down] >= 0).any(0)]
     return set((down.start + np.flatnonzero(~pd.DataFrame(results).duplicated())).tolist())
+
+
+def _is_computed(table: TableScan, sheet: FormulaSheet, column: int) -> bool:
+    return bool((sheet.family[sheet.slices(table.area)[0], column] >= 0).mean() > 0.5)
 
 
 def _is_statement(table: TableScan, sheet: FormulaSheet) -> bool:

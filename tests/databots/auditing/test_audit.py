@@ -191,3 +191,12 @@ def test_a_rounded_number_is_not_called_the_same(tmp_path):
     exact = sheets["Orders"]["B5"] * sheets["Orders"]["C5"]
     [fault] = audit(open_book(save(changed(sheets, D5=round(exact)), tmp_path / "a.xlsx"))).faults
     assert not fault.changes_value and f"gives {exact:,.2f}".rstrip("0") in fault.why
+
+
+def test_a_typed_start_is_not_odd_among_formulas_saved_without_values(tmp_path):
+    cells = {"A1": "Month", "B1": "Extra", "C1": "Owed"}
+    for row in range(2, 38):
+        cells |= {f"A{row}": f"=A{row - 1}+1", f"C{row}": f"=C{row - 1}-B{row}"}
+        cells[f"B{row}"] = 500 * (row % 9 == 0)
+    path = without_values({"S": cells | {"A2": 1, "C2": "=9000-B2"}}, tmp_path / "a.xlsx")
+    assert databots.scan(path).findings.empty
