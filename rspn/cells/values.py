@@ -58,7 +58,8 @@ def _meaning(expr: Expr, operands: list[Any]) -> Any:
         case "at":
             column, place = operands
             padded = np.append(column, 0)
-            return _boxed(padded[np.nan_to_num(place).clip(0, len(padded)).astype(int) - 1])
+            found = padded[np.nan_to_num(place).clip(0, len(padded)).astype(int) - 1]
+            return np.array(found, object) if isinstance(found, bool) else _boxed(found)
         case "largest":
             return operands[0].max()
         case "earlier":

@@ -165,3 +165,10 @@ def test_the_confusion_matrix_counts_a_class_that_was_never_seen():
     trial = Trial(Choice("y", ["p", "q"]), np.array([0, 1, -1]), np.eye(2)[[0, 0, 1]])
     labels, counts = confusion(trial)
     assert labels == ["p", "q", "(unseen)"] and counts.tolist() == [[1, 0, 0], [1, 0, 0], [0, 1, 0]]
+
+
+def test_the_form_shows_a_boolean_answer_as_one(flats, tmp_path):
+    frame = flats[["size"]].assign(dear=flats.price > flats.price.median())
+    run = rspn.fit(frame, "dear", out=tmp_path / "run", model="tiny")
+    book = rspn.export(run, tmp_path / "book.xlsx", data=frame.nlargest(1, "size"), rows=1)
+    assert openpyxl.load_workbook(book, data_only=True)["What if"]["B5"].value is True
