@@ -223,3 +223,12 @@ def test_a_further_model_that_cannot_be_learned_does_not_lose_the_fit(tmp_path):
     frame["lately"] = frame.y[100:]
     run = rspn.fit(frame, ["y", "lately"], out=tmp_path / "dated", **QUICK)
     assert "test/rmse_y" in run.metrics and "test/latest_rmse_y" not in run.metrics
+
+
+def test_a_target_that_is_mostly_blank_is_learned_beside_another(tmp_path):
+    a, b, *noise = np.random.default_rng(0).normal(size=(4, 200))
+    frame = pd.DataFrame({"a": a, "b": b, "y": a - b + noise[0] / 10, "z": a + noise[1] / 3})
+    frame["day"] = pd.date_range("2024-01-01", periods=200)
+    frame.loc[20:, "z"] = np.nan
+    run = rspn.fit(frame, ["y", "z"], out=tmp_path / "run")
+    assert (run.predict(frame).predicted_z - a).std() < 0.5

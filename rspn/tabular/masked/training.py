@@ -150,7 +150,8 @@ def _lines(cases: Cases, features: Features) -> RidgeFits:
     """Members start from a line where it leaves little, or where rows are few. Elsewhere they
     would spend their weights on undoing it."""
     lines = ridge(cases.x[:, features.slots], cases.amounts, cases.weights, cases.folds)
-    helps = (lines.errors < _NEARLY_LINEAR) | (len(cases) < _FEW_ROWS)
+    filled = np.count_nonzero(~np.isnan(cases.amounts), 0)
+    helps = (lines.errors < _NEARLY_LINEAR) | (filled < _FEW_ROWS)
     errors = np.where(helps, lines.errors, 1)
     return RidgeFits(lines.slopes * helps[:, None], lines.intercepts * helps, errors)
 
