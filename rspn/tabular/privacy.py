@@ -43,7 +43,7 @@ def why_private(table: Table, name: str, amounts: list[str]) -> str | None:
     labels = list(counted_labels(table, name))
     sample = labels[:: 1 + len(labels) // 1000]
     are_names = np.mean([bool(_FULL_NAME.fullmatch(x)) and not x.islower() for x in sample]) > 0.8
-    if np.mean(list(map(is_address, sample))) > 0.5 or _have_given_names(sample, are_names):
+    if np.mean(list(map(is_address, sample))) > 0.5 or _have_given_names(sample, bool(are_names)):
         return PEOPLE
     is_headed = names_people(name) or names_people(re.sub("s$", "", name, flags=re.IGNORECASE))
     if is_headed and (len(labels) > _KINDS or are_names):
