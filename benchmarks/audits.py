@@ -12,7 +12,7 @@ import torch
 import databots
 from benchmarks.audit_models import financial_model, ledger, save
 from benchmarks.timing import print_table
-from databots.auditing import Content, FormulaSheet
+from databots.auditing import Content, FormulaSheet, audit
 from databots.auditing.auditing import THRESHOLD
 from databots.auditing.book import FormulaBook
 from databots.auditing.evidence import EVIDENCE, Contest, contest_of
@@ -97,20 +97,22 @@ def real(folder: Path, files: list[str]) -> None:
     def cells(frame: pd.DataFrame) -> Cells:
         return set(frame[frame.file.isin(files)][["file", "sheet", "cell"]].itertuples(False, None))
 
-    contests = []
+    contests, whole = [], set()
     for file in files:
         book = open_book(folder / file, hidden=True)
+        whole |= {(file, x.sheet, cell_name(*x.cell)) for x in audit(book).faults}
         formulas = FormulaBook(book.whole)
         sheets = [x for page in book.pages if (x := formulas.sheet(page.name)) and all(x.shape)]
         contests += [(file, contest_of(formulas, sheet)) for sheet in sheets]
     found = {name: flagged(contests, method) for name, method in METHODS.items()}
+    found["Those and odd paddings, as shipped"] = whole
+    padded = {(file, x.sheet.name, cell) for file, x in contests for cell in _padded(x.sheet)}
+    found["Those and every padded range"] = whole | padded
     found |= {tool: cells(frame) for tool, frame in peers.groupby("tool")}
     rows = [[name, *scores(own, cells(labels))] for name, own in found.items()]
     print_table(["", "Precision", "Recall", "F1", "By workbook"], rows)
     wrong = cells(labels[labels.kind == "wrong formula"])
-    padded = wrong & {
-        (file, x.sheet.name, cell) for file, x in contests for cell in _padded(x.sheet)
-    }
+    padded &= wrong
     print(f"{len(padded)} of {len(cells(labels))} labels are of a range that ends in no number.\n")
 
 

@@ -10,9 +10,10 @@ from databots.auditing.evidence import contest_of
 from databots.auditing.nets import Auditor, shipped
 from databots.auditing.rivals import Origin
 from databots.auditing.scoring import Scored, scored
-from databots.auditing.sheet import MOST_CELLS, Cell, FormulaSheet
+from databots.auditing.sheet import MOST_CELLS, Cell, FormulaSheet, Index
+from databots.auditing.spacers import Total, odd_paddings
 from databots.auditing.traits import traits_of
-from databots.auditing.wording import why
+from databots.auditing.wording import why, why_padded
 from databots.world import Book
 
 THRESHOLD = 0.5
@@ -70,6 +71,7 @@ def audit(book: Book, auditor: Auditor | None = None, threshold: float = THRESHO
     contests = [contest for contest in contests if contest.indices]
     for contest, cells in zip(contests, scored(auditor or shipped(), contests), strict=True):
         result.faults += [_fault(contest.sheet, x) for x in cells if x.probability >= threshold]
+    result.faults += _paddings(sheets, result.faults)
     result.errors = list(error_sources(formulas, sheets))
     return result
 
@@ -93,4 +95,27 @@ def _fault(sheet: FormulaSheet, score: Scored) -> FormulaFault:
         probability=score.probability,
         why=why(sheet, score.tried),
         cause=(line, repair, agrees),
+    )
+
+
+def _paddings(sheets: list[FormulaSheet], faults: list[FormulaFault]) -> list[FormulaFault]:
+    found = {(fault.sheet, fault.cell) for fault in faults}
+    paddings = (_padding(sheet, *odd) for sheet in sheets for odd in odd_paddings(sheet))
+    return [fault for fault in paddings if (fault.sheet, fault.cell) not in found]
+
+
+def _padding(sheet: FormulaSheet, total: Total, other: Index) -> FormulaFault:
+    """No net scores it. It changes no value, so it ranks below all that they report."""
+    cell, value = sheet.cell(total.at), sheet.value(total.at)
+    return FormulaFault(
+        sheet=sheet.name,
+        cell=cell,
+        is_typed=False,
+        value=value,
+        repair=total.tight.at(*cell),
+        expected=value,
+        changes_value=False,
+        probability=THRESHOLD,
+        why=why_padded(sheet, total, other),
+        cause=total.group,
     )

@@ -58,7 +58,11 @@ class Trials:
             agrees = abs(value - own) <= (self.slack[index] if is_typed else 1e-9 * (1 + abs(own)))
         if rival.headings and not (agrees and self.digits[index] > 1):
             return False
-        if not agrees and not rival.on_both_sides and self._is_no_better(rival, value, cells):
+        if (
+            not agrees
+            and not self._is_vouched_for(rival)
+            and self._is_no_better(rival, value, cells)
+        ):
             return False
         if is_typed and not agrees and _may_be_the_mean(formula, value, own, reach):
             mean = formula._replace(pieces=("=AVERAGE(", ")"))
@@ -87,6 +91,13 @@ class Trials:
             and not rival.headings
             and recurs(rival)
         )
+
+    def _is_vouched_for(self, rival: Rival) -> bool:
+        """It stands on both sides, and has something to work on where it stands."""
+        if not (rival.on_both_sides and rival.source):
+            return False
+        cell = self.sheet.cell(rival.source)
+        return bool(reach_of(self.book, self.sheet, cell, rival.formula).figures)
 
     def _is_no_better(self, rival: Rival, value: Value, cells: set[tuple]) -> bool:
         """A forecast, a neighbour that cannot be evaluated, or a sum that leaves out amounts."""

@@ -2,7 +2,8 @@
 
 from databots.auditing.book import Value
 from databots.auditing.rivals import Origin
-from databots.auditing.sheet import FormulaSheet
+from databots.auditing.sheet import FormulaSheet, Index
+from databots.auditing.spacers import Total
 from databots.auditing.traits import traits_of
 from databots.auditing.trials import Tried
 from databots.world import Kind
@@ -34,6 +35,14 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
         Origin.ANCHORED: "has a reference that drifted as it was copied",
     }.get(rival.origin, "has a number patched in" if has_patch else "breaks the pattern")
     return f"{name} {fault}: {short(own.at(*cell))} gives {value}; {repair} {change}."
+
+
+def why_padded(sheet: FormulaSheet, total: Total, other: Index) -> str:
+    cell, extra = sheet.cell(total.at), "a heading" if total.ends_in_heading else "a spacer"
+    return (
+        f"{cell_name(*cell)} takes in {extra}, unlike {cell_name(*sheet.cell(other))}: "
+        f"{total.tight.at(*cell)} gives the same as {sheet.formulas[cell].at(*cell)}."
+    )
 
 
 def short(formula: str) -> str:

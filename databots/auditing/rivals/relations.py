@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from databots.auditing.digits import digits_of
@@ -28,6 +29,8 @@ _MISS_DIGITS, _ROUNDED_DIGITS = 1.0, 0.3
 """What it costs to miss a number, and to give it only once rounded."""
 _GUESS_MISS = 0.3
 """A number further than this from the sum and the mean above it is something else."""
+_UNROUNDED, _LEAST_MULTIPLES = 1e-7, 4
+"""So many fractions, each given so closely, are no multiples of another line by chance."""
 _RUNS_ABOVE, _RUNS_BELOW, _NEAR = np.arange(32, 1, -1), np.arange(16, 1, -1), range(1, 8)
 _PAIRS = np.array(list(itertools.permutations(_NEAR, 2))).T[..., None]
 _OPERATIONS: dict[str, Callable[[Array, Array], Array]] = {
@@ -90,7 +93,7 @@ class _Search:
         is_total[self.rows, self.columns] |= np.isin(self.stretch, list(self.chosen))
         self._weigh(self._sums(above, self.rows, only=is_total))
         self._weigh(self._sums(above[:2], self.rows, mean=True))
-        for family in itertools.chain(self._pairs(), self._shares()):
+        for family in itertools.chain(self._pairs(), self._shares(), self._multiples()):
             self._weigh(family)
         found = [
             Rival(self._index(at), formula(number, at), Origin.VALUES, self.axis)
@@ -167,6 +170,29 @@ class _Search:
 
         for text, scale in ("=a/b", 1), ("=a/b*100", 100):
             yield Family(scale * shares, shares != 1, Label.DERIVED, partial(formula, text))
+
+    def _multiples(self) -> Iterator[Family]:
+        """Of a nearby line, by a number that the sheet lacks, such as a rate or a grand total."""
+        is_pasted = (self.slack < _UNROUNDED * np.abs(self.typed)) & (self.typed % 1 != 0)
+        if not is_pasted.any():
+            return
+        rows = self.rows - np.array(_NEAR)[:, None]
+        bases = np.where(rows >= self.tops, self.numbers[rows.clip(0), self.columns], np.nan)
+        ratios = pd.DataFrame((self.typed / bases).T).groupby(self.stretch)
+        factors = ratios.transform("median").to_numpy().T
+        # Two lines that do not vary are multiples of each other, whatever they mean.
+        is_telling = is_pasted & (self.typed != np.roll(self.typed, 1)) & (np.abs(factors) != 1)
+        is_telling &= np.abs(bases * factors - self.typed) <= self.slack
+        hits = np.add.reduceat(is_telling, self.starts, 1, dtype=np.intp)
+        is_telling &= hits[:, self.stretch] >= _LEAST_MULTIPLES
+        is_telling[:, self.starts] = False  # one cell is spent on finding the number
+
+        def formula(number: int, at: int) -> Formula:
+            factor = factors[number, at]
+            text = min(f"=a*{factor:.12G}", f"=a/{1 / factor:.12G}", key=len)
+            return self._written(text, at, (int(rows[number, at]), None))
+
+        yield Family(bases * factors, is_telling, Label.DERIVED, formula)
 
     def _guesses(self, is_total: Mask) -> Iterator[Rival]:
         """For a line that is called a total, though no relation gives its numbers."""

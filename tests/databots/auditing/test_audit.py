@@ -200,3 +200,41 @@ def test_a_typed_start_is_not_odd_among_formulas_saved_without_values(tmp_path):
         cells[f"B{row}"] = 500 * (row % 9 == 0)
     path = without_values({"S": cells | {"A2": 1, "C2": "=9000-B2"}}, tmp_path / "a.xlsx")
     assert databots.scan(path).findings.empty
+
+
+def quarters(*totals, **cells):
+    own = {"A1": "Item", "B1": "Spring", "C1": "Summer", "D1": "Autumn", "A8": "Total"}
+    for n, item in enumerate(["Rent", "Gas", "Food", "Bus", "Car"], 2):
+        own |= {f"A{n}": item, f"B{n}": 37 * n**2, f"C{n}": 911 - 53 * n, f"D{n}": 7**n % 401}
+    sums = {f"{x}8": f"=SUM({x}{a}:{x}{b})" for x, (a, b) in zip("BCD", totals, strict=True)}
+    return {"Costs": own | sums | cells}
+
+
+@pytest.mark.parametrize(
+    ("sheets", "expected"),
+    [
+        (quarters((2, 6), (2, 6), (1, 6)), {"D8": "=SUM(D2:D6)"}),
+        (quarters((2, 6), (2, 7), (2, 6)), {"C8": "=SUM(C2:C6)"}),
+        (quarters((2, 7), (2, 7), (2, 7)), {}),
+        (quarters((2, 6), (2, 6), (2, 6), D6="closed"), {}),
+        (quarters((2, 6), (2, 6), (2, 7), A7="Other"), {}),
+    ],
+)
+def test_padding_is_a_fault_only_where_it_is_the_exception(tmp_path, sheets, expected):
+    assert repairs(save(sheets, tmp_path / "a.xlsx")) == expected
+
+
+@pytest.mark.parametrize("rate", [7.31, None])
+def test_pasted_multiples_of_a_number_that_the_sheet_lacks(tmp_path, rate):
+    cells = {"A1": "Item", "B1": "Kroner", "C1": "Euros", "E1": "=COUNT(B2:B9)"}
+    for n in range(2, 10):
+        kroner = 7**n % 9001
+        cells |= {f"A{n}": f"Part {n}", f"B{n}": kroner, f"C{n}": kroner / (rate or 7 + n / 13)}
+    expected = {f"C{n}": f"=B{n}/7.31" for n in range(2, 10) if rate}
+    assert repairs(save({"Prices": cells}, tmp_path / "a.xlsx")) == expected
+
+
+def test_a_total_is_not_doubted_for_neighbours_that_add_up_nothing(tmp_path):
+    cells = {"B6": "=SUM(B2:B4)", "C6": "=SUM(C2:C5)", "D6": "=SUM(D2:D4)"}
+    cells |= {"C2": 3230, "C3": 555, "C4": 1425, "C5": 1200}
+    assert "C6" not in repairs(save({"Jobs": cells}, tmp_path / "a.xlsx"))
