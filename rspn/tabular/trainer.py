@@ -27,7 +27,7 @@ from rspn.training.devices import placed
 from rspn.training.monitoring.monitor import monitoring
 from rspn.training.settings import Settings
 from rspn.training.task import Stream, Task
-from rspn.training.trainer import TRAINING_SCORE_BATCHES, device_for, training_metrics
+from rspn.training.trainer import device_for, training_metrics
 
 _VALIDATIONS = 25
 _LONGEST_ROUND = 2500
@@ -168,7 +168,7 @@ class EnsembleTrainer:
         settings: Settings,
         stage: str,
         checksum: str,
-        scored: int = TRAINING_SCORE_BATCHES,
+        scored: int | None = None,
     ) -> tuple[float, dict[str, Any]]:
         """Train `net` in place on the table with this checksum.
 

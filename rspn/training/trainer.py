@@ -251,11 +251,11 @@ def training_metrics(
     task: Task,
     settings: Settings,
     progress: Progress,
-    scored: int = TRAINING_SCORE_BATCHES,
+    scored: int | None = None,
 ) -> dict[str, Any]:
     with seeded(settings.seed, Stream.TRAINING):
         batches = task.batches(settings.batch_size, settings.seed, 0)
-        metrics = evaluate(net, task, itertools.islice(batches, scored))
+        metrics = evaluate(net, task, itertools.islice(batches, scored or TRAINING_SCORE_BATCHES))
     if task.holds_out and progress.best:
         metrics |= {f"validation_{name}": value for name, value in progress.best.scores.items()}
     if progress.soft and progress.best:
