@@ -1,16 +1,8 @@
 """Train the where and what nets on generated sheets: python -m databots.perception.rebuild"""
 
-import argparse
-from pathlib import Path
-
-import torch
-
 from databots.perception.nets import WEIGHTS
+from databots.pretraining.command import run_command
 from databots.pretraining.perception import rebuild
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=WEIGHTS, help="by default, the shipped nets")
-    parser.add_argument("--seed", type=int, default=0)
-    torch.set_flush_denormal(True)  # closed gates make many, and they are slow
-    rebuild(**vars(parser.parse_args()))
+    run_command(rebuild, WEIGHTS, __doc__)
