@@ -70,8 +70,9 @@ def assess(job: Job) -> Assessment:
 
 
 def _look_closer(job: Rows, model: Model, held: Mask, found: Assessment) -> None:
+    seen = job.table.take(~held)
     for name in job.request.target:
-        found.leaks += find_leaks(job.table.take(~held), job.names, name, name in job.classed)
+        found.leaks += find_leaks(seen, job.names, name, name in job.classed)
     dates = [name for name in job.names if job.table[name].kind == "date"]
     honest = copy.copy(job)
     honest.trainer, honest.notes = copy.copy(job.trainer), []
@@ -80,12 +81,11 @@ def _look_closer(job: Rows, model: Model, held: Mask, found: Assessment) -> None
         return
     if found.leaks:
         log.info("Learning without the columns that give the target away.")
-        honest.trainer.regularisation = None
         if not (without := _if_possible(honest, ~held, "without_leaks")):
             return
         model = without
         found.without_leaks = _answered(honest.trials(model, held))
-    found.drivers = drivers_of(model, job.table.take(~held), job.table.take(held))
+    found.drivers = drivers_of(model, seen, job.table.take(held))
     if dates:
         found.dated_by = min(dates, key=lambda name: job.table.blanks(name).sum())
         days = job.table.days(found.dated_by)
