@@ -33,7 +33,14 @@ CAPACITY = 20_000
 
 
 class Crew:
-    """`bots` bots with the nervous system of a `run` or network. They may clone up to `most`."""
+    """Bots that share out a site's tables, and walk to each.
+
+    Args:
+        run: A run folder or a network with their nervous system. None takes the shipped one.
+        bots: How many there are at first.
+        most: How many there may be once busy bots have cloned themselves.
+        seed: Seeds the noise that moves their gaze.
+    """
 
     def __init__(
         self, run: PathLike | Network | None = None, bots: int = 1, most: int = 1, seed: int = 0
@@ -49,6 +56,7 @@ class Crew:
 
     @functools.cached_property
     def nerves(self) -> Network:
+        """The nervous system that all the bots share."""
         return shipped("nerves")
 
     @functools.cached_property
@@ -58,7 +66,16 @@ class Crew:
     def assign(
         self, site: Site, odd: Sequence[Sequence[Cell]], archive: bool = False
     ) -> Callable[[], Walk]:
-        """Give the crew a site whose tables' `odd` cells are known. The result walks it."""
+        """Give the crew a site whose odd cells are already known.
+
+        Args:
+            site: The layout to walk.
+            odd: For each table, the (row, column) of its odd cells.
+            archive: Whether the bots also archive each table's rows.
+
+        Returns:
+            A function that gives the walk. Nothing is walked until it is called.
+        """
         self.assigned.append((site, odd, archive))
         return functools.partial(self._walk, len(self.assigned) - 1)
 
@@ -72,7 +89,16 @@ class Crew:
         return self.walks()[index]
 
     def explore(self, site: Site, examine: Examine, archive: bool = False) -> Walk:
-        """Share out the tables, and let each bot see to its own. Each is examined once."""
+        """Share out the tables, and let each bot see to its own. Each is examined once.
+
+        Args:
+            site: The layout to walk.
+            examine: Given a table's index, it returns the (row, column) of that table's odd cells.
+            archive: Whether the bots also archive each table's rows.
+
+        Returns:
+            The bots' paths and actions, which `draw_replay` draws.
+        """
         self.nerves.engine = "eager"  # a walk is over before a kernel would have loaded
         shares = share_out(site.tables, self.loads)
         shift = _Shift(self, Walk(site), examine, archive)
@@ -87,7 +113,15 @@ class Crew:
 
     @torch.no_grad()
     def choose(self, due: Sequence[bool], bot: int) -> str:
-        """The planner's next action. It is asked once about each situation."""
+        """The planner's next action. It is asked once about each situation.
+
+        Args:
+            due: Whether each chore is still to do.
+            bot: The bot's index. Its load is part of the situation.
+
+        Returns:
+            The action's name.
+        """
         load = self.loads[bot] / CAPACITY if len(self.loads) < self.most else 0
         situation = (*map(float, due), min(round(load, 1), HEAVIEST))
         if situation not in self._choices:

@@ -18,13 +18,22 @@ _INSISTENCE = 1e6
 class Planner(Node):
     """Imagines `ideas` plans of `horizon` actions in each of `rounds`, and picks the best.
 
-    `model` is the task's: a node or graph without state that reads a situation and a one-hot
-    action, on two ports, and gives the `next` situation and a `reward`. `policy` gives a score for
-    each action in a situation, and is an MLP by default. The imaginer follows the policy through
-    the model, with from none to `noise` on its weights. The critic sums the model's rewards.
+    The imaginer follows the policy through the model, with noise on its weights, and the critic
+    sums the model's rewards.
 
     The outputs are the one-hot `action` to take now, the whole `plan`, and its `verdict`. The rest
     of the plan is remembered, and the next step gives it up only for a better one.
+
+    Args:
+        model: A node or graph without state that reads a situation and a one-hot action, on two
+            ports, and gives the `next` situation and a `reward`.
+        actions: How many actions there are.
+        horizon: The actions in one plan.
+        policy: A node or graph that scores each action in a situation. None makes an MLP.
+        ideas: The plans imagined in a round.
+        rounds: The rounds in one step.
+        noise: The ideas have from none to this much noise on the policy's weights.
+        seed: Seeds that noise.
     """
 
     differentiable = False

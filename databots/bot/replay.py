@@ -21,7 +21,12 @@ _ODD, _LOOSE, _INK = "#d62728", "#8a939c", "#24292f"
 
 
 def draw_replay(walk: Walk, path: PathLike) -> None:
-    """Draw the sheets that hold most of the tables' cells."""
+    """Draw the bots' paths over the sheets that hold most of the tables' cells.
+
+    Args:
+        walk: What `Crew.explore` gives, or a scan's `walk`.
+        path: The picture to write. Its ending chooses the format.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -11,33 +11,70 @@ Cell = tuple[int, int]
 
 
 class Region(NamedTuple):
-    """A block of cells, on the sheet of this number."""
+    """A block of cells on one sheet.
+
+    Attributes:
+        sheet: The sheet's index.
+        area: The block.
+    """
 
     sheet: int
     area: Area
 
     @classmethod
     def of_cell(cls, sheet: int, cell: Cell) -> "Region":
+        """The region of a single cell.
+
+        Args:
+            sheet: The sheet's index.
+            cell: Its (row, column), from 0.
+
+        Returns:
+            A region of one row and one column.
+        """
         row, column = cell
         return cls(sheet, Area(row, column, row + 1, column + 1))
 
     @property
     def cells(self) -> int:
+        """How many cells it has."""
         top, left, bottom, right = self.area
         return (bottom - top) * (right - left)
 
     def overlaps(self, other: "Region") -> bool:
+        """Compare two regions.
+
+        Args:
+            other: A region on any sheet.
+
+        Returns:
+            Whether they share a cell.
+        """
         a, b = self.area, other.area
         crosses = a.top < b.bottom and b.top < a.bottom and a.left < b.right and b.left < a.right
         return crosses and self.sheet == other.sheet
 
     def nearest(self, cell: Cell) -> Cell:
+        """Find the way into the region.
+
+        Args:
+            cell: Any (row, column).
+
+        Returns:
+            The (row, column) in the region that is nearest to it.
+        """
         top, left, bottom, right = self.area
         return min(max(cell[0], top), bottom - 1), min(max(cell[1], left), right - 1)
 
 
 class Site(NamedTuple):
-    """A workbook's layout: its tables, and its other filled ranges."""
+    """A workbook's layout.
+
+    Attributes:
+        sheets: The sheets' names.
+        tables: Where its tables are.
+        loose: Its other filled ranges.
+    """
 
     sheets: Sequence[str]
     tables: Sequence[Region]

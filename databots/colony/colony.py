@@ -33,7 +33,14 @@ _FOLDS = 5
 
 
 class Colony:
-    """`bots` bots, with the nervous system of the run or network `bot`, or else the shipped one."""
+    """Several bots that share one job.
+
+    Args:
+        bots: How many there are at first.
+        bot: A run folder or a network with their nervous system. None takes the shipped one.
+        seed: The same seed gives the same result.
+        device: Where rows are scored: `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
 
     def __init__(
         self,
@@ -68,7 +75,19 @@ class Colony:
     ) -> Scan:
         """Scan a DataFrame, a file, a folder or a database. A folder's like files are compared.
 
-        The arguments are as for `databots.scan`.
+        Args:
+            source: A DataFrame, the path of a file or folder, or a database's URL.
+            out: The report to write, an .xlsx file.
+            json: A JSON file to write, with every row's score and every finding.
+            accept: An earlier report. What is marked as fine in it is not listed again.
+            fail_on_findings: Raise `FindingsError` at any finding, once the outputs are written.
+            archive: Add each table's ordinary and odd rows to the report.
+            replay: Add a picture of the bots' paths to the report.
+            overwrite: Replace outputs that exist.
+            **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
+
+        Returns:
+            The findings and scores of all the files, as one `Scan`.
         """
         folder = Folder(Path(source)) if is_folder(source) else None
         sources = [self._bot, *(folder.files.values() if folder else [source])]
@@ -84,7 +103,16 @@ class Colony:
     def evolve(
         self, out: PathLike | None = None, generations: int = GENERATIONS, overwrite: bool = False
     ) -> Run:
-        """Evolve the bots' nervous system on the layouts that they have scanned and on others."""
+        """Evolve the bots' nervous system on the layouts that they have scanned and on others.
+
+        Args:
+            out: The run folder to write. With None, nothing is saved.
+            generations: How long to evolve.
+            overwrite: Replace that folder if it exists.
+
+        Returns:
+            The evolved nervous system, which `bot=` takes.
+        """
         layouts = [(w.site, [list(w.odd[n]) for n in sorted(w.odd)]) for w in self.crew.walks()]
         task = Foraging(self._founders, layouts)
         return evolve(
@@ -92,10 +120,17 @@ class Colony:
         )
 
     def link(self, source: pd.DataFrame | PathLike, **request: Any) -> "Invention":
-        """Invent rows as one Creativity Machine. `request` is as for `databots.invent`.
+        """Invent rows as one Creativity Machine.
 
         The first bot's autoencoder learns every row, and is the imaginer. Each other bot's
         predictors learn all but its own part of the rows, and are the critics.
+
+        Args:
+            source: The known designs: a DataFrame, a file or a database's URL.
+            **request: The goals, limits and other keywords of `databots.invent`.
+
+        Returns:
+            The ideas, as from `databots.invent`.
         """
         from databots.inventing import invent
 

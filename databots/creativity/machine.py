@@ -36,9 +36,22 @@ def creativity_machine(
     `steering.level` and any further `outputs`.
 
     The parts are nodes, graphs or trained networks, which read an idea and the situation on one
-    port or two. `imaginer` rebuilds an idea. `tidy` makes a noisy one legal. The first output of
-    each critic is one or more scores, higher for better, and the verdict is the mean of them all
-    less `caution` times their spread. If it `builds`, each idea starts from the best so far.
+    port or two.
+
+    Args:
+        imaginer: The part that rebuilds an idea. Noise on its weights makes new ones.
+        critics: Parts whose first output is one or more scores, higher for better.
+        size: The numbers in an idea.
+        situation: The numbers in the situation, or 0 for none.
+        tidy: A part that makes a noisy idea legal.
+        caution: The verdict is the mean of all scores, less this many times their spread.
+        builds: Whether each idea starts from the best so far.
+        rise: How fast the noise rises after an idea that is kept.
+        fall: How fast it falls after one that is not.
+        outputs: Further signals to give out.
+
+    Returns:
+        The network, which `imagine` runs.
     """
     seen = ["situation"] if situation else []
     graph = Graph(cue=size, noise=1, seed=1, **dict.fromkeys(seen, situation))
@@ -86,9 +99,19 @@ def imagine(
     seed: int = 0,
     situation: Tensor | None = None,
 ) -> Thoughts:
-    """Run a stream of thought from each of the `cues`, [streams, size].
+    """Run a stream of thought from each cue.
 
-    `noise` broadcasts to [streams, rounds]. `situation` is one for all streams, or one for each.
+    Args:
+        machine: What `creativity_machine` gives.
+        cues: [streams, size] ideas to start from.
+        noise: The level of noise. It broadcasts to [streams, rounds].
+        rounds: How many ideas each stream has.
+        seed: Seeds the noise.
+        situation: [situation] for all streams, or [streams, situation].
+
+    Returns:
+        Each round's idea and the best so far, [streams, rounds, size], and their verdicts,
+        [streams, rounds].
     """
     streams = len(cues)
     seeds = (seed % SEEDS + _STREAMS * torch.arange(streams)) % SEEDS

@@ -44,7 +44,16 @@ class Mismatch(Node):
 
 
 def recaller(examples: NDArray[np.floating], engine: str = "auto") -> Network:
-    """Stores [examples, features]. It reads `x` and `attention`, and gives `mismatch`."""
+    """A modern Hopfield net that says how far a row is from the examples that it stores.
+
+    Args:
+        examples: [examples, features].
+        engine: `auto`, `fused` or `eager`.
+
+    Returns:
+        A network that reads `x` and `attention`, each [batch, time, features], and gives
+        `mismatch`.
+    """
     size = examples.shape[1]
     patterns = np.hstack([examples, -(examples**2) / 2]).tolist()
     graph = Graph(x=size, attention=size)

@@ -51,11 +51,21 @@ def find(
     overwrite: bool = False,
     **reading: Any,
 ) -> pd.DataFrame:
-    """The rows or blocks that resemble the examples, nearest first and without the examples.
+    """Gather the rows or blocks that resemble some examples.
 
-    For a file, `like` is a range or a list of them, and the other arguments are the options of
-    `databots find`. For a DataFrame it is whatever `.loc` takes, or a DataFrame of examples, and
-    the result is the matching rows with their `similarity`.
+    Args:
+        source: A DataFrame, or the path of a workbook or CSV file.
+        like: The examples. In a file, a range such as `"A5:F6"` or a list of them. In a DataFrame,
+            whatever `.loc` takes, or a DataFrame of examples.
+        out: An .xlsx file to write the matches to.
+        match: `rows` or `blocks`, instead of the automatic choice.
+        count: Take this many of the nearest, instead of stopping where they thin out.
+        hidden: Search hidden sheets and columns too.
+        overwrite: Replace `out` if it exists.
+        **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
+
+    Returns:
+        The matches with their `similarity`, nearest first and without the examples.
     """
     if match not in (None, "rows", "blocks"):
         raise InputError(f"--match must be rows or blocks, got {match!r}.")

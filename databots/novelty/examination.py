@@ -22,10 +22,15 @@ class OddCell(NamedTuple):
 
 @dataclass
 class Examination:
-    """Rows are counted from 0, in the order given. Values are decoded only when asked for.
+    """A detector's verdict on some rows, which are counted from 0 in the order given.
 
-    `score` and `flagged` are [rows]. `oddness` and `outputs` are [rows, columns].
-    `several` has the rows with more than one odd cell.
+    Attributes:
+        columns: How each column was encoded.
+        score: [rows]. Above 1 is odd.
+        flagged: [rows], true for the odd ones.
+        oddness: [rows, columns], each cell's own score.
+        outputs: [rows, columns] expected values, still encoded. `expected` decodes one.
+        several: The rows with more than one odd cell. `odd_cells` reads it.
     """
 
     columns: list[Quantity | Category]
@@ -44,16 +49,39 @@ class Examination:
         return [column.name for column in self.columns]
 
     def first(self, count: int) -> "Examination":
+        """Cut it short.
+
+        Args:
+            count: How many rows to keep.
+
+        Returns:
+            The verdict on those first rows.
+        """
         arrays = {name: getattr(self, name) for name in ("score", "flagged", "oddness", "outputs")}
         return replace(self, **{name: array[:count] for name, array in arrays.items()})
 
     def expected(self, row: int, name: str) -> Any:
-        """What the rest of the row suggests for one cell."""
+        """What the rest of the row suggests for one cell.
+
+        Args:
+            row: The row's index.
+            name: The column's name.
+
+        Returns:
+            A number, a date or a label, as the column holds.
+        """
         place = self.names.index(name)
         return self.columns[place].decode(float(self.outputs[row, place]))
 
     def odd_cells(self, row: int) -> list[OddCell]:
-        """The row's oddest cell, then any that are still odd once those before are put right."""
+        """The row's oddest cell, then any that are still odd once those before are put right.
+
+        Args:
+            row: The row's index.
+
+        Returns:
+            For each cell, its column's name, its oddness and the value expected.
+        """
         if not self.columns:
             return []
         first = int(self.oddness[row].argmax())

@@ -22,6 +22,10 @@ class StreamDetector:
     """Scores each row before it learns from it. How the rows come in chunks changes nothing.
 
     `seen` counts the rows given, and `learned` those that passed the gate.
+
+    Args:
+        seed: Seeds each training.
+        gated: Whether rows that look odd are kept out of what it learns.
     """
 
     def __init__(self, seed: int = 0, gated: bool = True) -> None:
@@ -38,7 +42,14 @@ class StreamDetector:
         self._detector: Detector | None = None
 
     def update(self, rows: Any) -> list[Examination]:
-        """Examine `rows` and learn. They come back in order, cut wherever it trained."""
+        """Examine the next rows, and learn from them.
+
+        Args:
+            rows: A DataFrame or a Table.
+
+        Returns:
+            Their verdicts in order, in pieces that end wherever it trained.
+        """
         table, pieces = as_table(rows), []
         self._names = self._names or table.names
         for name, column in table.columns.items():
@@ -58,6 +69,14 @@ class StreamDetector:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """Restore a detector.
+
+        Args:
+            state: What `state` gave.
+
+        Returns:
+            A detector that goes on exactly as that one would have.
+        """
         stream = cls()
         vars(stream).update(state, _block=list(state["_block"]))
         if stream._lesson:

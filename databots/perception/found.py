@@ -46,14 +46,24 @@ class Loose:
 
 @dataclass
 class Survey:
+    """Where a workbook's tables are.
+
+    Attributes:
+        book: The sheets that were looked at.
+        tables: The tables, in reading order.
+        loose: The filled ranges outside them.
+    """
+
     book: Book
     tables: list[FoundTable]
     loose: list[Loose]
 
     @property
     def hidden_sheets(self) -> int:
+        """How many hidden sheets were left out."""
         return self.book.hidden_sheets
 
     @property
     def hidden_columns(self) -> int:
+        """How many hidden columns were left out."""
         return self.book.hidden_columns

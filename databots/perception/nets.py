@@ -96,12 +96,28 @@ def sweep_graph(
 
 @cache
 def shipped(name: str) -> Network:
-    """The trained "where" or "what" net. It is shared, so copy it before you train it."""
+    """One of the trained nets of perception.
+
+    Args:
+        name: `where` or `what`.
+
+    Returns:
+        The net. It is shared, so copy it before you train it.
+    """
     return rspn.load(WEIGHTS / name, engine="eager").net
 
 
 def resized(net: Network, rows: int, columns: int) -> Network:
-    """A copy for windows of another size, to save, train or export."""
+    """Fit a net of perception to windows of another size, to save, train or export it.
+
+    Args:
+        net: What `shipped` gives.
+        rows: The window's height in cells.
+        columns: Its width.
+
+    Returns:
+        A copy with the same weights.
+    """
     net = _rewired(copy.deepcopy(net), rows, columns)
     for name in net.wiring.feeds:
         net[name].output = net.wiring.signals[name]

@@ -24,11 +24,19 @@ def survey(
     what: Network | None = None,
     **reading: Any,
 ) -> Survey:
-    """The tables of a file or a Book in reading order, and the filled ranges outside them.
+    """Find the tables of a workbook.
 
-    `reading` is as in `rspn.tables.ReadOptions`. Its `range` names the one table, on the sheet
-    where that range is fullest, and a column that it names need only be in some of the tables.
-    `where` and `what` replace the shipped nets.
+    Args:
+        source: A path, or what `databots.world.open_book` gives.
+        hidden: Look at hidden sheets and columns too.
+        where: A net to use instead of the shipped one that finds tables.
+        what: One to use instead of the shipped one that tells headers, data and totals apart.
+        **reading: The fields of `rspn.tables.ReadOptions`. A `range` names the one table, on the
+            sheet where that range is fullest. A column that is named need only be in some of the
+            tables.
+
+    Returns:
+        The tables in reading order, and the filled ranges outside them.
     """
     options = ReadOptions(**reading)
     spelling, sheet = options.spelling, options.sheet

@@ -44,9 +44,28 @@ def scan(
 ) -> Scan:
     """Find the tables of a DataFrame, a file or a database, and what is odd in them.
 
-    The arguments are the options of `databots scan`, and `reading` has those of
-    `rspn.tables.ReadOptions`. With no output, nothing is written. With `fail_on_findings`, any
-    finding raises `FindingsError` once the outputs are written.
+    With no output named, nothing is written.
+
+    Args:
+        source: A DataFrame, a path or a database's URL. It is never changed.
+        out: The report to write, an .xlsx file.
+        json: A JSON file to write, with every row's score and every finding.
+        marked: A copy of the workbook to write, with each finding's cell coloured and annotated.
+        accept: An earlier report. What is marked as fine in it is not listed again.
+        fail_on_findings: Raise `FindingsError` at any finding, once the outputs are written.
+        save: A run folder for the detector of the largest table, which `rspn.export` takes.
+        archive: Add each table's ordinary and odd rows to the report.
+        replay: Add a picture of the bot's path to the report.
+        bot: The run of a nervous system that a colony evolved. It changes the path, and no score.
+        hidden: Scan hidden sheets and columns too.
+        seed: The same seed gives the same result.
+        device: Where rows are scored: `auto`, `cpu`, `cuda` or `cuda:N`.
+        overwrite: Replace outputs that exist.
+        **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
+
+    Returns:
+        The result. Its `findings` has a row for each cell, and its `rows` a score for each data
+        row.
     """
     outputs = Outputs(
         out, json, save, archive, replay, overwrite, [source, bot], marked, accept, fail_on_findings

@@ -30,10 +30,19 @@ class LooseRange(NamedTuple):
 
 @dataclass
 class Scan:
-    """`hidden_sheets` and `hidden_columns` count what was left out. `index` is a DataFrame's.
+    """What a scan found. Start with `findings` and `rows`.
 
-    `cell_findings` were made from a whole sheet, so each may lie in a table or outside them all.
-    `accepted` are those that a person has marked as fine, which count nowhere else.
+    Attributes:
+        tables: Each table's `range`, `values`, `notes` and `detector`.
+        loose: The filled ranges outside any table.
+        hidden_sheets: How many were left out.
+        hidden_columns: How many were left out.
+        notes: What was skipped or chosen on the way.
+        take_walk: Gives `walk` when that is first asked for.
+        index: The labels of a DataFrame's rows.
+        cell_findings: Findings made from a whole sheet, so each may lie in a table or outside them
+            all.
+        accepted: Findings that a person has marked as fine, which count nowhere else.
     """
 
     tables: list[TableScan]
@@ -48,7 +57,14 @@ class Scan:
 
     @classmethod
     def merged(cls, scans: Mapping[str, "Scan"]) -> Self:
-        """Several scans as one. Each one's key becomes the name of its file."""
+        """Join several scans.
+
+        Args:
+            scans: The scans, each under the name to show as its file.
+
+        Returns:
+            One scan, ranked afresh.
+        """
         return cls(
             [replace(table, file=file) for file, scan in scans.items() for table in scan.tables],
             [loose._replace(file=file) for file, scan in scans.items() for loose in scan.loose],
@@ -62,7 +78,14 @@ class Scan:
         )
 
     def accepting(self, fine: list[Placed]) -> Self:
-        """The same scan without these of its `placed`. A row left with none loses its flag."""
+        """Set some findings aside as fine.
+
+        Args:
+            fine: Some of this scan's `placed`.
+
+        Returns:
+            The same scan without them. A row that is left with no finding loses its flag.
+        """
         gone = set(map(id, fine))
         is_left = (id(placed) not in gone for placed in self.placed)
         tables = []
@@ -87,6 +110,7 @@ class Scan:
 
     @cached_property
     def files(self) -> list[str]:
+        """The names of the files that were scanned."""
         parts: list[TableScan | LooseRange | Placed] = [*self.tables, *self.loose]
         return list(dict.fromkeys(x.file for x in parts + list(self.cell_findings)))
 
@@ -110,6 +134,7 @@ class Scan:
 
     @cached_property
     def ranked(self) -> list[Placed]:
+        """Every finding, the most important first."""
         return [placed for group in self.groups for placed in group]
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -141,6 +166,15 @@ class Scan:
         return pd.concat(parts, ignore_index=True)[names] if parts else pd.DataFrame(columns=names)
 
     def key(self, table: TableScan | None, row: int) -> Any:
+        """Name a row as its owner would.
+
+        Args:
+            table: One of `tables`, or None for a row outside them.
+            row: The row's number, as a spreadsheet shows it.
+
+        Returns:
+            A DataFrame's own label, a database row's primary key as text, or else None.
+        """
         if self.index is not None:
             return self.index[row - 2]
         if table is None or not table.keys or row not in table.values.index:

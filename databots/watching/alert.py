@@ -19,17 +19,24 @@ class Cell:
 
 @dataclass
 class Alert:
+    """One odd event in a stream.
+
+    Attributes:
+        row: The row's number, as a spreadsheet shows it.
+        time: Its time, as the time column has it.
+        score: Above 1, and higher for stronger evidence. A bad cell or row has the most, 1,000.
+        reason: What is odd, in words.
+        cells: The cells at fault, the oddest first.
+    """
+
     row: int
-    """As a spreadsheet numbers it."""
     time: str | None
-    """As the time column has it."""
     score: float
-    """Above 1, and higher for stronger evidence. A bad cell or row has the most, 1,000."""
     reason: str
     cells: list[Cell]
-    """The oddest first."""
 
     def json(self) -> str:
+        """The alert as one line of JSON."""
         return json.dumps(asdict(self), default=str)
 
 

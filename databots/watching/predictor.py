@@ -27,7 +27,15 @@ _OUTLYING = 3
 
 
 def predictor_graph(columns: int) -> Graph:
-    """From each row's `value`, `trust` and `seasons` to three forecasts and the `evidence`."""
+    """The recurrent graph with which a `Watcher` forecasts each row.
+
+    Args:
+        columns: How many columns of numbers it follows.
+
+    Returns:
+        A graph from each row's `value`, `trust` and `seasons` to three forecasts and the
+        `evidence`.
+    """
     graph = Graph(value=columns, trust=columns, seasons=Grid(columns, SEASONS))
     graph.add("trends", Trends(), value="value", trust="trust", seasons="seasons")
     graph.add("memory", GRU(12), "trends.latest")

@@ -27,8 +27,15 @@ FIRST_ROWS = 32
 class Watcher:
     """Learns a stream as it passes, and reports each odd event once.
 
-    `time` names the time column, which is otherwise found. The other arguments are as in
-    `rspn.tables.ReadOptions`. Rows with other columns than those before start a new stream.
+    Rows with other columns than those before start a new stream.
+
+    Args:
+        time: The time column. With None, it is found.
+        ignore: Columns to leave out.
+        decimal: `.` or `,`, where the cells leave the decimal mark open.
+        dates: `dmy` or `mdy`, where they leave the order of day and month open.
+        category: Columns to read as categories, whatever their cells suggest.
+        number: Columns to read as numbers.
     """
 
     def __init__(
@@ -64,9 +71,15 @@ class Watcher:
         return self._stream.net if self._stream else None
 
     def feed(self, rows: pd.DataFrame | Table, numbers: Sequence[int] | None = None) -> list[Alert]:
-        """The alerts that these rows raise.
+        """Take the stream's next rows.
 
-        Without `numbers`, the stream's first row is row 2, as under a header in a spreadsheet.
+        Args:
+            rows: A DataFrame or a Table.
+            numbers: A number for each row. Without them, the stream's first row is row 2, as under
+                a header in a spreadsheet.
+
+        Returns:
+            The alerts that these rows raise.
         """
         table = rows if isinstance(rows, Table) else Table.from_frame(rows, self._spelling)
         numbers = (
@@ -90,7 +103,16 @@ class Watcher:
         return alerts + (self._stream.examine(table, numbers) if self._stream and table else [])
 
     def reject(self, row: int, reason: str, text: str) -> list[Alert]:
-        """Report a row that cannot be split into its columns, unless it continues a run of them."""
+        """Report a row that cannot be split into its columns.
+
+        Args:
+            row: The row's number.
+            reason: What is wrong with it, in words.
+            text: The row as it was read.
+
+        Returns:
+            One alert, or none if the row continues a run of such rows.
+        """
         if not self._broken.starts("row", self.rows_seen):
             return []
         return [Alert(row, None, MOST_SCORE, reason, [Cell(f"A{row}", "", text, None)])]
@@ -122,12 +144,23 @@ class Watcher:
         return self._stream.examine(table, numbers)
 
     def save(self, folder: PathLike) -> None:
-        """Keep all that has been learned, in place of any earlier state in `folder`."""
+        """Keep all that has been learned.
+
+        Args:
+            folder: Where to keep it, in place of any earlier state there.
+        """
         write_state(folder, {"watcher": self.snapshot()})
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """A watcher that goes on exactly as the saved one would have."""
+        """Open a saved watcher.
+
+        Args:
+            folder: What `save` wrote.
+
+        Returns:
+            A watcher that goes on exactly as the saved one would have.
+        """
         return cls.restored(read_state(folder)["watcher"])
 
     def snapshot(self) -> dict[str, Any]:
@@ -144,6 +177,14 @@ class Watcher:
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
+        """As `load`, from memory.
+
+        Args:
+            saved: What `snapshot` gave.
+
+        Returns:
+            A watcher that goes on from there.
+        """
         watcher = cls(**saved["options"])
         watcher.rows_seen, watcher._spelling = saved["rows_seen"], Spelling(**saved["spelling"])
         watcher._names, watcher._first = saved["names"], saved["first"]

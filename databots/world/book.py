@@ -36,9 +36,15 @@ class Book:
 
 
 def open_book(path: PathLike, hidden: bool = False, sheet: str | None = None) -> Book:
-    """Read CSV, TSV, xlsx, xlsm, xlsb, xls or ods: every sheet, or only the one called `sheet`.
+    """Read a file's sheets as pages that a bot can look at.
 
-    Hidden sheets and columns are left out unless `hidden` is set, or the sheet is the one named.
+    Args:
+        path: A CSV, TSV, xlsx, xlsm, xlsb, xls or ods file.
+        hidden: Read hidden sheets and columns too.
+        sheet: Read only the sheet of this name, even if it is hidden.
+
+    Returns:
+        A book, whose `pages` are the sheets.
     """
     tabs = tabs_of(Path(path))
     if sheet == TEXT_PAGE and [tab.name for tab in tabs] == [""]:

@@ -32,9 +32,12 @@ class Port(NamedTuple):
 class Node(torch.nn.Module):
     """A part of a graph, defined by one pure `step`.
 
-    `output` is a Signal, or a dict of them for several outputs. `state` is None, a Signal, or a
-    tuple or dict of them. Either may wait for `setup`, but a loop resolves only if some node on it
-    declares its output here.
+    Either argument may wait for `setup`, but a loop resolves only if some node on it declares its
+    output here.
+
+    Args:
+        output: A Signal, or a dict of them for several outputs.
+        state: None, a Signal, or a tuple or dict of them.
     """
 
     kind: ClassVar[str] = "node"
@@ -64,18 +67,36 @@ class Node(torch.nn.Module):
 
         The parameters of an override name the input ports, their annotations say which signals
         they accept, and a default of None makes one optional. Raise ValueError to refuse a signal.
+
+        Args:
+            *args: The Signal at each port, in order.
+            **kwargs: The same, by the port's name.
         """
 
     def step(self, inputs: Any, state: Any, /) -> tuple[Any, Any]:
-        """Return (output, next state), each shaped as declared with the batch axis first.
+        """Take one time step. Override this.
 
-        `inputs` is one tensor for one port, and a tuple in port order for several. A node without
-        ports gets an empty [batch, 0] tensor.
+        Args:
+            inputs: A [batch, ...] tensor for one port, and a tuple in port order for several. A
+                node without ports gets an empty [batch, 0] tensor.
+            state: The state after the step before.
+
+        Returns:
+            (output, next state), each shaped as declared with the batch axis first.
         """
         raise WiringError(f"{type(self).__name__} needs a step(inputs, state) method.")
 
     def initial_state(self, batch: int, dtype: torch.dtype, device: torch.device) -> Any:
-        """The state before the first step: zeros, unless overridden."""
+        """The state before the first step: zeros, unless overridden.
+
+        Args:
+            batch: The number of samples.
+            dtype: The network's type of real numbers.
+            device: Where the network is.
+
+        Returns:
+            The state as declared, with the batch axis first.
+        """
         if isinstance(self.state, Signal):
             return self.state.zeros(batch, dtype, device)
         parts = flatten(self.state, self.state, "")
@@ -83,7 +104,15 @@ class Node(torch.nn.Module):
         return unflatten(self.state, zeros, "")
 
     def make_room(self, state: Any, steps: int) -> Any:
-        """Return `state`, enlarged if it must grow to hold `steps` more steps."""
+        """For a memory that grows: called before each run of steps.
+
+        Args:
+            state: The state so far.
+            steps: How many more steps it must be able to hold.
+
+        Returns:
+            `state`, enlarged if need be.
+        """
         return state
 
     def directions(self) -> tuple[Self, Self]:
@@ -95,6 +124,7 @@ class Node(torch.nn.Module):
         return False
 
     def ports(self) -> dict[str, Port]:
+        """The input ports by name, as the parameters of `setup` declare them."""
         if type(self).setup is Node.setup:
             return {"x": Port(Signal)}
         return {

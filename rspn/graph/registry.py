@@ -19,7 +19,14 @@ _registered: dict[tuple[str, str], Any] = {}
 
 
 def register(name: str) -> Callable[[T], T]:
-    """Name a Node, Task or `torch.nn.Module` class, or a function, for YAML and saved runs."""
+    """Name a Node, Task or `torch.nn.Module` class, or a function, for YAML and saved runs.
+
+    Args:
+        name: What a config gives as its `type`, and a run saves in place of the code.
+
+    Returns:
+        A decorator, which leaves the class or function as it is.
+    """
     if not isinstance(name, str):
         raise InputError('register needs a name, as in @rspn.register("leaky").')
 

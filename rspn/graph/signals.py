@@ -15,7 +15,11 @@ MAX_SIZE = 100_000_000
 
 
 class Signal:
-    """Any signal. As a port's annotation it accepts every type."""
+    """Any signal. As a port's annotation it accepts every type.
+
+    Args:
+        *sizes: The whole numbers that a subclass is made from.
+    """
 
     shape: tuple[int, ...] = ()
 
@@ -30,13 +34,31 @@ class Signal:
 
     @property
     def size(self) -> int:
+        """How many numbers one sample holds at one step."""
         return math.prod(self.shape)
 
     def zeros(self, batch: int, dtype: torch.dtype, device: torch.device) -> Any:
-        """What a delayed edge or a state holds before the first step: [batch, *shape]."""
+        """What a delayed edge or a state holds before the first step.
+
+        Args:
+            batch: The number of samples.
+            dtype: The type of real numbers.
+            device: Where to make them.
+
+        Returns:
+            [batch, *shape] zeros, or empty strings for text.
+        """
         return torch.zeros((batch, *self.shape), dtype=dtype, device=device)
 
     def accepts(self, other: "Signal") -> bool:
+        """Check a connection.
+
+        Args:
+            other: The signal that is offered.
+
+        Returns:
+            Whether it is of this type, or a narrower one, and has the same sizes.
+        """
         return isinstance(other, type(self)) and other.sizes == self.sizes
 
     def __eq__(self, other: object) -> bool:
@@ -61,18 +83,22 @@ class Real(Signal):
 
 
 class Vector(Real):
-    """`size` real numbers."""
+    """Real numbers in a row, [batch, size].
+
+    Args:
+        size: How many.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
 
 
 class Probabilities(Vector):
-    """A vector that is not negative and sums to 1."""
+    """A vector that is not negative and sums to 1: `Probabilities(size)`."""
 
 
 class Bits(Vector):
-    """A vector of 0.0 and 1.0."""
+    """A vector of 0.0 and 1.0: `Bits(size)`."""
 
 
 class Grid(Real):
@@ -80,7 +106,7 @@ class Grid(Real):
 
 
 class Integer(Signal):
-    """One whole number, as int64."""
+    """One whole number, as int64, [batch]: `Integer()`."""
 
     def zeros(self, batch: int, dtype: torch.dtype, device: torch.device) -> Any:
         return super().zeros(batch, torch.int64, device)
@@ -90,7 +116,11 @@ class Integer(Signal):
 
 
 class Symbol(Integer):
-    """One of `count` symbols, numbered from 0."""
+    """One of several symbols, numbered from 0, as int64, [batch].
+
+    Args:
+        count: How many symbols there are.
+    """
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
@@ -98,7 +128,7 @@ class Symbol(Integer):
 
 
 class Text(Signal):
-    """One string. A batch of them is a NumPy array of objects."""
+    """One string: `Text()`. A batch of them is a NumPy array of objects."""
 
     def zeros(self, batch: int, dtype: torch.dtype, device: torch.device) -> Any:
         return np.full(batch, "", dtype=object)

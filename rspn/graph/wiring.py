@@ -12,7 +12,12 @@ from rspn.graph.signals import Signal
 
 
 class Edge(NamedTuple):
-    """A signal, named `input`, `node` or `node.port`, as it was `delay` steps ago."""
+    """A signal as it was some steps ago. `delayed` makes one.
+
+    Attributes:
+        source: Its name: `input`, `node` or `node.port`.
+        delay: How many steps ago.
+    """
 
     source: str
     delay: int = 0
@@ -32,7 +37,15 @@ Feeds = dict[str, tuple[Edge, ...]]
 
 
 def delayed(source: str, steps: int = 1) -> Edge:
-    """The value that `source` had `steps` steps ago, and zeros before that."""
+    """Read a signal's earlier value, which is zeros at first. Every loop needs such an edge.
+
+    Args:
+        source: Its name: `input`, `node` or `node.port`.
+        steps: How many steps ago.
+
+    Returns:
+        A source for `Graph.add`.
+    """
     return Edge(source, positive(f"The delay of {source!r}", steps))
 
 

@@ -56,6 +56,9 @@ def scan(
         reverse: Run from each sample's last real step to its first. `y` stays in the order of `x`.
         reset: A [batch, time] mask. Where it holds, that step starts from the first state again.
         context: [batch, ...] tensors that do not change over time: a third argument for `step`.
+
+    Returns:
+        `y`, [batch, time, ...] in the form of the step's output, and the last state.
     """
     if torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting():
         options = {"lengths": lengths, "reverse": reverse, "reset": reset, "context": context}

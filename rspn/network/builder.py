@@ -28,7 +28,11 @@ Sources = str | Edge | Sequence[str | Edge]
 
 
 class Graph:
-    """A recipe for a network. Each keyword is an input, with its size or its signal type."""
+    """A recipe for a network: `add` its nodes, and then `build` it.
+
+    Args:
+        **inputs: Each input's size or signal type, by name, as in `Graph(x=8)`.
+    """
 
     def __init__(self, /, **inputs: int | Signal) -> None:
         if not inputs:
@@ -45,10 +49,19 @@ class Graph:
     def add(
         self, name: str, node: "Node | Graph | Network", /, *sources: Sources, **ports: Sources
     ) -> str:
-        """Add `node`, reading `sources`; return its name.
+        """Add a node, and wire its inputs.
 
         A node with one port reads all sources, joined end to end. With several ports, give one
         source or list of sources for each, in order or by name.
+
+        Args:
+            name: What other nodes will call it.
+            node: A node, or a graph or network to nest.
+            *sources: Names such as `x`, `node` and `node.port`, or `delayed` ones.
+            **ports: The same, by the port's name.
+
+        Returns:
+            `name`.
         """
         self._check_name(name, RESERVED_NODE_NAMES)
         if len(self.feeds) >= MAX_NODES:
@@ -63,10 +76,17 @@ class Graph:
         return name
 
     def build(self, outputs: Sequence[str] | str | None = None, engine: str = "auto") -> Network:
-        """Check the wiring and create the weights. `outputs` defaults to the last node's.
+        """Check the wiring and create the weights.
 
-        An output may also be a node's state after each step, as `lstm.c` or `stack.state`.
         The first network holds the very nodes that were added; later ones get fresh copies.
+
+        Args:
+            outputs: The signals to give out. None takes the last node's. One may also be a node's
+                state after each step, as `lstm.c` or `stack.state`.
+            engine: `auto`, `fused` (raise NotFusable rather than run eagerly) or `eager`.
+
+        Returns:
+            A `torch.nn.Module`.
         """
         if not self.feeds:
             raise WiringError("The graph has no nodes.")

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 
 class Network(torch.nn.Module):
-    """Call it with each input by name. `net["name"]` is a node."""
+    """What `Graph.build` gives. Call it with each input by name. `net["name"]` is a node.
+
+    Args:
+        wiring: The graph's inputs, edges and outputs, with their types.
+        nodes: The nodes by name, already set up.
+        engine: `auto`, `fused` or `eager`.
+    """
 
     wiring: Wiring
     _anchor: torch.Tensor
@@ -41,14 +47,17 @@ class Network(torch.nn.Module):
 
     @property
     def circuit(self) -> Circuit:
+        """The whole network as one step, which the engines and exports trace."""
         return self._runner.whole.circuit
 
     @property
     def dtype(self) -> torch.dtype:
+        """The type of its real numbers."""
         return self._buffers["_anchor"].dtype  # type: ignore[union-attr]
 
     @property
     def device(self) -> torch.device:
+        """Where its weights are."""
         return self._buffers["_anchor"].device  # type: ignore[union-attr]
 
     @property
@@ -78,14 +87,35 @@ class Network(torch.nn.Module):
         self._runner.restart(node_steps)
 
     def expect_steps(self, steps: int) -> None:
-        """Tell `auto` that calls with `steps` time steps in all will follow."""
+        """Tell `auto` how much work is coming, so that it need not wait to fuse.
+
+        Args:
+            steps: The time steps of all the calls that will follow.
+        """
         self._runner.expect(steps)
 
     def initial_state(self, batch: int) -> Named:
+        """The state before the first step.
+
+        Args:
+            batch: The number of samples.
+
+        Returns:
+            Each part by name, [batch, ...].
+        """
         return self.circuit.initial_state(batch, self.dtype, self.device)
 
     def stepper(self, batch: int, steps: int, state: Named) -> "Stepper | None":
-        """For `Live`: the whole network as a kernel that steps, if it would run as one."""
+        """For `Live`: the whole network as a kernel that takes single steps.
+
+        Args:
+            batch: The number of samples.
+            steps: The most steps that it should hold.
+            state: The state to start from.
+
+        Returns:
+            The stepper, or None if the network would not run as one kernel.
+        """
         job = Job(batch, steps, self.dtype, self.device, None, steps, {})
         ends = [self.wiring.signals[name] for name in (*self.wiring.inputs, *self.wiring.outputs)]
         fused = self._runner.fused_whole(self._engine, job)
@@ -135,11 +165,19 @@ class Network(torch.nn.Module):
         population: dict[str, torch.Tensor] | None = None,
         **named: Any,
     ) -> tuple[Named, Named]:
-        """Run [batch, time, ...] inputs; return the outputs by name, and the state to go on from.
+        """Run the network over time.
 
-        With `lengths` [batch], padding is never read, outputs past a sample's end are zero, and
-        the state is its last real one. `population` gives weights that differ by sample, as
-        [batch, ...] under their `state_dict` names.
+        Args:
+            *positional: The inputs in order, each [batch, time, ...].
+            lengths: [batch] real steps. Padding is never read, outputs past a sample's end are
+                zero, and its state is the last real one.
+            state: The state that an earlier call returned. None starts afresh.
+            population: Weights that differ by sample, as [batch, ...] under their `state_dict`
+                names.
+            **named: The inputs by name.
+
+        Returns:
+            The outputs by name, each [batch, time, ...], and the state to go on from.
         """
         if torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting():
             options = {"lengths": lengths, "state": state, "population": population}

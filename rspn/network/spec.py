@@ -14,7 +14,15 @@ from rspn.network.module import Network
 
 
 def network_from_spec(spec: Any, engine: str = "auto") -> Network:
-    """Build a network from a mapping with `inputs`, `nodes` and, optionally, `outputs`."""
+    """Build a network from plain data, as a config's `model` has it.
+
+    Args:
+        spec: A mapping with `inputs`, `nodes` and, optionally, `outputs`.
+        engine: `auto`, `fused` or `eager`.
+
+    Returns:
+        The network, with fresh weights.
+    """
     check_spec_size(spec)
     try:
         with WeightBudget():

@@ -21,6 +21,9 @@ class Appliance(Node):
 
     Integers and symbols arrive as int, text as str, and vectors and grids as lists. A loop that
     holds an appliance runs eagerly.
+
+    Args:
+        output: The signal type of a result.
     """
 
     differentiable = False
@@ -33,6 +36,14 @@ class Appliance(Node):
         self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows .to()
 
     def apply_to(self, *values: Any) -> Any:
+        """Do the work for one sample at one step. Override this.
+
+        Args:
+            *values: The value at each port.
+
+        Returns:
+            A Python value that fits the output's type.
+        """
         raise WiringError(f"{type(self).__name__} needs an apply_to method.")
 
     def step(self, inputs: Any, state: None) -> tuple[Any, None]:
@@ -41,7 +52,14 @@ class Appliance(Node):
         return self.as_batch([self.apply_to(*row) for row in rows]), None
 
     def as_batch(self, results: list[Any]) -> Any:
-        """One result for each sample as a batch, once each is known to fit the output."""
+        """Check that each result fits the output, and join them.
+
+        Args:
+            results: One for each sample.
+
+        Returns:
+            A [batch, ...] tensor, or an array of strings.
+        """
         for result in results:
             if not _fits(result, self.output):
                 raise self.failure(f"should give {self.output}, but gave {result!r}")
@@ -52,10 +70,27 @@ class Appliance(Node):
         return batch.reshape(-1, *self.output.shape)
 
     def failure(self, cause: str) -> InputError:
+        """Word an error that names this node.
+
+        Args:
+            cause: What follows the name, as in "cannot divide by 0".
+
+        Returns:
+            The error, to raise.
+        """
         return InputError(f"The node {'.'.join(running_nodes.get())} {cause}.")
 
     def undefined(self, otherwise: Any, cause: str) -> Any:
-        """What to give where there is no answer: `otherwise`, and without one, an error."""
+        """Deal with an input that has no answer.
+
+        Args:
+            otherwise: The value that the user chose for such cases. With None, this raises an
+                error.
+            cause: That error's wording, as for `failure`.
+
+        Returns:
+            `otherwise`.
+        """
         if otherwise is None:
             raise self.failure(f"{cause}. To go on in such cases, give it a value for `otherwise`")
         return otherwise
@@ -66,8 +101,14 @@ class Function(Appliance):
     """y = function(*ports, **settings), a sample at a time.
 
     Each parameter without a default or a setting is a port. Annotations give the types: int, str,
-    float, bool, or a signal type such as Symbol(5); `output` replaces that of the result. To save
-    the node, name the function with `@rspn.register`; `function` may be that name.
+    float, bool, or a signal type such as Symbol(5).
+
+    Args:
+        function: A function, or its registered name. To save the node, name it with
+            `@rspn.register`.
+        output: The signal type of the result, in place of its annotation.
+        settings: Fixed values for some of its parameters.
+        formula: The same work for a spreadsheet, without `=`, and with `{port}` for each input.
     """
 
     def __init__(

@@ -53,7 +53,13 @@ def numbers(name: str, value: Any) -> torch.Tensor:
 
 
 def check_size(port: str, signal: Signal | None, size: int) -> None:
-    """For `setup`: refuse a connected port that does not carry `size` numbers."""
+    """For `setup`: refuse a connected port that does not carry `size` numbers.
+
+    Args:
+        port: The port's name, for the message.
+        signal: What is connected to it, or None.
+        size: How many numbers it must carry.
+    """
     if signal is not None and signal.size != size:
         raise ValueError(f"{port} should have size {size}")
 

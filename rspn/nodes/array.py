@@ -27,13 +27,18 @@ class ArrayState(NamedTuple):
 class Array(Memory):
     """Cells that are written and then read at an address, counted from 0.
 
-    write = σ(C x + c);  v = tanh(B x + b);  near(p)[i] = max(0, 1 − |i − p|)
-    a[i] ← a[i] + write near(write_at)[i] (v − a[i]);  y = Σ_i near(read_at)[i] a[i]
+        write = σ(C x + c);  v = tanh(B x + b);  near(p)[i] = max(0, 1 − |i − p|)
+        a[i] ← a[i] + write near(write_at)[i] (v − a[i]);  y = Σ_i near(read_at)[i] a[i]
 
-    Each address comes from its port or, with none connected, is a learned linear function of x.
-    Exact addresses are rounded, halves upward. The output is the cells within `reach` of `read_at`,
-    [batch, (2 reach + 1) × width], with zeros for blank cells and past the ends. An address past an
-    end means that end. With no `length`, the array has one more cell on each step.
+    Each address comes from its port or, with none connected, is a learned linear function of x. An
+    address past an end means that end. The output is [batch, (2 reach + 1) × width], with zeros for
+    blank cells and past the ends.
+
+    Args:
+        length: The number of cells. With None, there is one more on each step.
+        width: The numbers in one cell.
+        reach: How many cells on each side of `read_at` are also shown.
+        exact: Write fully or not at all, and round the addresses, halves upward.
     """
 
     def __init__(
@@ -92,12 +97,19 @@ def _learned_address(inputs: int) -> torch.nn.Linear:
 class ContentArray(Memory):
     """Values that are filed under keys, and found by the key nearest to a query.
 
-    write = σ(C x + c);  k = tanh(K x + a);  v = tanh(B x + b);  q = tanh(Q x + d)
-    (k, v, write) joins the entries;  y = Σ_i softmax_i(log write_i − sharpness |q − k_i|²) v_i
+        write = σ(C x + c);  k = tanh(K x + a);  v = tanh(B x + b);  q = tanh(Q x + d)
+        (k, v, write) joins the entries;  y = Σ_i softmax_i(log write_i − sharpness |q − k_i|²) v_i
 
-    The output is the values of the `show` best matches, [batch, show × width]. Of equal keys the
-    newest is found first, and with no entry left it reads zeros. A fixed `length` keeps what was
-    written in that many latest steps; with none it keeps everything.
+    The output is [batch, show × width]. Of equal keys the newest is found first, and with no entry
+    left it reads zeros.
+
+    Args:
+        length: Keep what was written in this many latest steps. None keeps everything.
+        width: The numbers in one value.
+        key_width: The numbers in one key.
+        show: How many of the best matches are shown.
+        sharpness: How strongly a nearer key is preferred.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(

@@ -15,10 +15,14 @@ from rspn.nodes.feedforward import linear_layers
 
 @register("autoencoder")
 class Autoencoder(Node):
-    """A stack of autoencoders, one for each of `sizes`, with the outputs `code` and `rebuilt`.
+    """A stack of autoencoders, with the outputs `code` and `rebuilt`.
 
-    code: h ← activation(E_k h + e_k) for each layer;  rebuilt: h ← activation(D_k h + d_k) back
-    down, with no activation on the last.
+        code:  h ← activation(E_k h + e_k) for each layer
+        rebuilt:  h ← activation(D_k h + d_k) back down, with no activation on the last
+
+    Args:
+        sizes: The size of each code, from the input inwards.
+        activation: `linear`, `tanh`, `sigmoid`, `relu` or another that `Dense` takes.
     """
 
     def __init__(self, sizes: int | Sequence[int], activation: str = "tanh") -> None:
@@ -45,9 +49,16 @@ class Autoencoder(Node):
     def pretrain(
         self, rows: Any, steps: int = 500, rate: float = 0.01, batch: int = 128
     ) -> list[float]:
-        """Teach each layer in turn to rebuild the code below it; return each one's squared error.
+        """Teach each layer in turn to rebuild the code below it. Call it once the graph is built.
 
-        `rows` is [..., inputs]. Call it once the graph is built.
+        Args:
+            rows: [..., inputs].
+            steps: The updates for each layer.
+            rate: Adam's learning rate.
+            batch: The rows in an update.
+
+        Returns:
+            Each layer's squared error.
         """
         like, size = next(self.parameters()), self.output["rebuilt"].size
         rows = torch.as_tensor(rows).detach().to(like)

@@ -19,11 +19,16 @@ from rspn.nodes.one_hot import one_hot
 class Automaton(Memory):
     """A finite-state automaton that starts in state 0. Its output is the chance of each state.
 
-    p ← Σ_s p[s] softmax(transition(x, s))
+        p ← Σ_s p[s] softmax(transition(x, s))
 
-    `transition` is any node or graph without state that gives `states` logits. It reads x and the
-    one-hot state on two ports, or joined on one. With none, each state has a linear layer, which
-    for symbols is a full table. Symbols are read one-hot.
+    Symbols are read one-hot. The output is [batch, states].
+
+    Args:
+        states: How many there are.
+        transition: Any node or graph without state that gives `states` logits. It reads x and the
+            one-hot state on two ports, or joined on one. With None, each state has a linear layer,
+            which for symbols is a full table.
+        exact: Go to the likeliest state alone.
     """
 
     def __init__(self, states: int, transition: Any = None, exact: bool = False) -> None:
@@ -55,12 +60,27 @@ class Automaton(Memory):
         return chances, chances
 
     def table(self, inputs: Any = None) -> list[list[int]]:
-        """The likeliest next state, by state and then by input: each symbol, or each given row."""
+        """The learned transitions.
+
+        Args:
+            inputs: [rows, size] inputs to ask about. None takes each symbol.
+
+        Returns:
+            The likeliest next state, by state and then by input.
+        """
         rows = torch.eye(self.inputs) if inputs is None else numbers("inputs", inputs)
         return self._logits(rows.to(self.hardness)).argmax(2).T.tolist()
 
     def table_text(self, inputs: Any = None, labels: Sequence[str] | None = None) -> str:
-        """The table's rows for the states that can be reached from the start, ready to print."""
+        """The table's rows for the states that can be reached from the start.
+
+        Args:
+            inputs: As for `table`.
+            labels: A heading for each input.
+
+        Returns:
+            Lines that are ready to print.
+        """
         table, reached = self.table(inputs), [0]
         for state in reached:
             reached += sorted(set(table[state]) - set(reached))
@@ -86,11 +106,16 @@ class Automaton(Memory):
 class Cellular(Memory):
     """A cellular automaton on a 1-D or 2-D grid, whose cells all follow one learned rule.
 
-    cells ← σ(V ∗ tanh(W ∗ (cells + x) + b) + c)
+        cells ← σ(V ∗ tanh(W ∗ (cells + x) + b) + c)
 
-    W sees the cells within `reach`, and V one cell's `hidden` features. Cells start at 0, so give
-    a pattern as x on the first step and zeros after. Exact cells are 0 or 1. Edges meet if `wrap`,
-    and otherwise border on zeros.
+    Cells start at 0, so give a pattern as x on the first step and zeros after. The output has the
+    input's shape.
+
+    Args:
+        hidden: The features that W gives each cell, and V reads.
+        reach: How far W sees on each side.
+        wrap: Whether the edges meet. Otherwise they border on zeros.
+        exact: Round the cells to 0 or 1.
     """
 
     def __init__(

@@ -82,9 +82,16 @@ class _TwoSided(Associative):
 
 @register("bam")
 class BAM(_TwoSided):
-    """Kosko's BAM (1988), storing the pairs (lefts[k], rights[k]). Outputs: `left` and `right`.
+    """Kosko's bidirectional associative memory (1988), with the outputs `left` and `right`.
 
-    W = Σ a bᵀ;  b ← sign(Wᵀ a), then a ← sign(W b), `updates` times a step;  E = −aᵀ W b
+        W = Σ a bᵀ;  b ← sign(Wᵀ a), then a ← sign(W b);  E = −aᵀ W b
+
+    Args:
+        left: The size of a.
+        right: The size of b.
+        lefts: [pairs, left] patterns of ±1 to store.
+        rights: [pairs, right] patterns that go with them.
+        updates: The updates in one step.
     """
 
     weight: Tensor
@@ -97,7 +104,15 @@ class BAM(_TwoSided):
         self.register_buffer("weight", lefts.T @ rights)
 
     def energy(self, units: Tensor, **written: Tensor) -> Tensor:
-        """E, given the parts of the state by name."""
+        """E, which never rises as the net settles.
+
+        Args:
+            units: [batch, left + right], the state's `units`.
+            **written: The state's other parts, by name.
+
+        Returns:
+            [batch].
+        """
         left, _, right = units.split(self.sizes, 1)
         return -(through(left, self.weight, written.get("written")) * right).sum(1)
 
@@ -123,6 +138,15 @@ class HiddenBAM(_TwoSided):
 
     A pair (a, b) is stored as [a, h] in one and [h, b] in the other, where h = sign(R [a, b] + ½)
     for a fixed random R of ±1. All units then settle under E = E₁ + E₂, `updates` times a step.
+
+    Args:
+        left: The size of a.
+        right: The size of b.
+        lefts: [pairs, left] patterns of ±1 to store.
+        rights: [pairs, right] patterns that go with them.
+        hidden: The size of h.
+        rule: `hebb` or `pseudo_inverse`.
+        updates: The updates in one step.
     """
 
     projection: Tensor
@@ -143,7 +167,15 @@ class HiddenBAM(_TwoSided):
         self.first, self.second = Synapses(first, rule), Synapses(second, rule)
 
     def energy(self, units: Tensor, **written: Tensor) -> Tensor:
-        """E, given the parts of the state by name."""
+        """E, which never rises as the net settles.
+
+        Args:
+            units: [batch, left + hidden + right], the state's `units`.
+            **written: The state's other parts, by name.
+
+        Returns:
+            [batch].
+        """
         return energy_in(units, self._field(units, written))
 
     def _halves(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:

@@ -16,13 +16,18 @@ from rspn.nodes.one_hot import one_hot
 class Cast(Appliance):
     """The input as an `integer`, a `symbol`, a `vector` or `text`.
 
-    integer: from a symbol's number, one real number rounded (halves upward), or digits
-    symbol: from a vector's first largest place, an integer below `count`, or a text in `labels`
-    vector: a symbol one-hot, an integer as one real number, or a text read as one
-    text: an integer's digits, or a symbol's entry in `labels`
+        integer: from a symbol's number, one real number rounded (halves upward), or digits
+        symbol: from a vector's first largest place, an integer below `count`, or a text in `labels`
+        vector: a symbol one-hot, an integer as one real number, or a text read as one
+        text: an integer's digits, or a symbol's entry in `labels`
 
-    An input with no answer gives `otherwise`, or with none is an error. No gradient passes. A cast
-    between numbers that cannot fail is plain tensor code, so it fuses.
+    No gradient passes. A cast between numbers that cannot fail is plain tensor code, so it fuses.
+
+    Args:
+        to: `integer`, `symbol`, `vector` or `text`.
+        count: How many symbols there are, for a cast from an integer.
+        labels: The text of each symbol.
+        otherwise: What an input with no answer gives. With None, that is an error.
     """
 
     def __init__(

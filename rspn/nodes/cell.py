@@ -22,10 +22,10 @@ from rspn.nodes.wrapped import module_from_data, module_to_data
 class Recurrent(Node):
     """A cell run over time: `y, state = layer(x, state)` with x and y [batch, time, ...].
 
-    `cell(x, state)` returns (output, state), or one tensor that is both. `nn.RNNCell`, `GRUCell`
-    and `LSTMCell` output their `h`. As for `Wrapped`, `cell` may also be plain data.
-
     Args:
+        cell: A module whose `cell(x, state)` returns (output, state), or one tensor that is both.
+            `nn.RNNCell`, `GRUCell` and `LSTMCell` output their `h`. As for `Wrapped`, it may also
+            be plain data.
         state: The size or signal of the state, or a tuple of them, for a cell that does not take
             None as its first state. It then starts from zeros.
         output: The size or signal of the output, only if a loop in a graph needs it known early.
@@ -64,7 +64,16 @@ class Recurrent(Node):
         self._makes_own_start = False
 
     def forward(self, x: Any, state: Any = None, **options: Any) -> tuple[Any, Any]:
-        """As `rspn.scan`, whose keywords `options` are."""
+        """Run the cell over time, as `rspn.scan` does.
+
+        Args:
+            x: [batch, time, ...].
+            state: The state before the first step, or None.
+            **options: The keywords of `rspn.scan`, such as `lengths`.
+
+        Returns:
+            `y`, [batch, time, ...], and the last state.
+        """
         options = {"engine": self.engine} | options
         if self.backward_cell is None:
             return self._run(self.cell, x, state, options)

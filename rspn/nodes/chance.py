@@ -17,9 +17,13 @@ _TINY = 1e-30
 
 @register("noise")
 class Noise(Node):
-    """Fresh random numbers at each step, uniform on 0 to 1 or standard normal. It has no port.
+    """Fresh random numbers at each step, [batch, size]. It has no port.
 
-    In eval mode it gives their mean, so that scoring and export agree, unless it draws `always`.
+    Args:
+        size: How many.
+        distribution: `uniform` on 0 to 1, or standard `normal`.
+        always: Draw in eval mode too. Otherwise that gives the mean, so that scoring and export
+            agree.
     """
 
     def __init__(self, size: int = 1, distribution: str = "uniform", always: bool = False) -> None:
@@ -42,11 +46,14 @@ class Noise(Node):
 class Choice(Node):
     """Passes on one of the ports `branch0`, `branch1` and so on, which may be of any one type.
 
-    p = softmax(W x + b);  index = argmax(log p − log(−log noise))
+        p = softmax(W x + b);  index = argmax(log p − log(−log noise))
 
     `noise` is `count` uniform numbers, as from Noise(count). That draws index with the chances p,
     and equal numbers pick the likeliest. The outputs are the branch's `value`, its `index`, and
     `log_chance`, log p[index], through which a reward can train W and b.
+
+    Args:
+        count: How many branches there are.
     """
 
     def __init__(self, count: int = 2) -> None:

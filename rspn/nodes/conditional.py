@@ -22,11 +22,16 @@ from rspn.nodes.nesting import call, connect
 class Switch(Node):
     """Sends each sample to a `cheap` or an `expensive` branch: nodes or graphs without state.
 
-    g = σ(w x + b);  value = expensive(x) if g > noise, else cheap(x);  cost = price g
+        g = σ(w x + b);  value = expensive(x) if g > noise, else cheap(x);  cost = price g
 
     `noise` is one uniform number, as from Noise(), which is ½ in eval mode. Add the output `cost`
     to the loss. Training runs both branches, and g learns as if it had blended them. In eval mode
     the expensive branch runs only for the samples that take it.
+
+    Args:
+        cheap: The branch for easy samples, with one port.
+        expensive: The branch for the others, with an output of the same type.
+        price: How much the expensive branch must lower the loss to be worth taking.
     """
 
     def __init__(self, cheap: Any, expensive: Any, price: float = 0.01) -> None:
@@ -120,6 +125,10 @@ class Every(_Resting):
     """Steps `body`, a node or a graph, on steps 0, `period`, 2 `period` and so on.
 
     It has the body's ports and outputs. In between, the body rests and its output is repeated.
+
+    Args:
+        period: The steps from one of the body's to the next.
+        body: A node or a graph.
     """
 
     def __init__(self, period: int, body: Any) -> None:
@@ -145,6 +154,9 @@ class OnCall(_Resting):
 
     It has the body's ports, then `call`. Otherwise the body rests and its output is repeated, which
     is zeros before the first call. No gradient reaches `call`.
+
+    Args:
+        body: A node or a graph.
     """
 
     def __init__(self, body: Any) -> None:

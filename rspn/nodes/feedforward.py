@@ -15,7 +15,14 @@ from rspn.nodes.arguments import layer_sizes, numbers
 
 @register("dense")
 class Dense(Node):
-    """y = activation(W x + b), [batch, any] -> [batch, size]."""
+    """y = activation(W x + b), [batch, any] -> [batch, size].
+
+    Args:
+        size: The number of units.
+        activation: `linear`, `tanh`, `sigmoid`, `relu`, `leaky_relu`, `elu`, `gelu`, `silu`,
+            `softplus`, `softmax` or `log_softmax`.
+        bias: Whether there is a b.
+    """
 
     def __init__(self, size: int, activation: str = "linear", bias: bool = True) -> None:
         super().__init__(output=(Probabilities if activation == "softmax" else Vector)(size))
@@ -33,7 +40,12 @@ class Dense(Node):
 class MLP(Node):
     """Dense layers of the `hidden` sizes, then a linear one, [batch, any] -> [batch, size].
 
-    h ← activation(W_k h + b_k) for each hidden layer;  y = W h + b
+        h ← activation(W_k h + b_k) for each hidden layer;  y = W h + b
+
+    Args:
+        size: The size of the output.
+        hidden: The size of one hidden layer, or a list of them.
+        activation: `linear`, `tanh`, `sigmoid`, `relu` or another that `Dense` takes.
     """
 
     def __init__(
@@ -56,8 +68,12 @@ class MLP(Node):
 class Threshold(Node):
     """Neurons that fire at or above their threshold: y = [W x ≥ θ], [batch, any] -> [batch, size].
 
-    `weights` is one row for all neurons or a row for each, and `threshold` one number or one for
-    each. Without `weights` they start at random. No gradient passes.
+    No gradient passes.
+
+    Args:
+        size: The number of neurons.
+        weights: One row for all neurons, or a row for each. With None they start at random.
+        threshold: θ, as one number or one for each neuron.
     """
 
     differentiable = False
@@ -78,7 +94,11 @@ class Threshold(Node):
 
 @register("embedding")
 class Embedding(Node):
-    """A learned vector for each symbol: y = E[x], [batch] -> [batch, size]."""
+    """A learned vector for each symbol: y = E[x], [batch] -> [batch, size].
+
+    Args:
+        size: The numbers in each vector.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__(output=Vector(size))

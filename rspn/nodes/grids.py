@@ -22,9 +22,16 @@ _POOLS: dict[str, dict[int, Any]] = {
 
 @register("conv")
 class Conv(Node):
-    """y[c, p] = activation(b[c] + Σ_{d, k} W[c, d, k] x[d, stride p + k − padding]).
+    """A convolution over a 1-D or 2-D grid, [batch, any, ...] -> [batch, channels, ...].
 
-    The input says whether it is 1-D or 2-D. Padding is zeros, kernel // 2 of them unless given.
+        y[c, p] = activation(b[c] + Σ_{d, k} W[c, d, k] x[d, stride p + k − padding])
+
+    Args:
+        channels: The channels of the output.
+        kernel: The window's side.
+        stride: The step from one window to the next.
+        padding: The zeros on each side. None takes `kernel // 2`.
+        activation: `linear`, `tanh`, `sigmoid`, `relu` or another that `Dense` takes.
     """
 
     def __init__(
@@ -51,7 +58,13 @@ class Conv(Node):
 
 @register("pool")
 class Pool(Node):
-    """y[c, p] = the max or mean over k of x[c, stride p + k]. `stride` defaults to `kernel`."""
+    """Pooling over a 1-D or 2-D grid: y[c, p] = the max or mean over k of x[c, stride p + k].
+
+    Args:
+        kernel: The window's side.
+        mode: `max` or `mean`.
+        stride: The step from one window to the next. None takes `kernel`.
+    """
 
     def __init__(self, kernel: int = 2, mode: str = "max", stride: int | None = None) -> None:
         super().__init__()
@@ -68,7 +81,11 @@ class Pool(Node):
 
 @register("reshape")
 class Reshape(Node):
-    """The same numbers in row-major order as a grid of `shape`, or with none, as a vector."""
+    """The same numbers in row-major order, in another shape.
+
+    Args:
+        shape: That of one sample. None makes a vector.
+    """
 
     def __init__(self, shape: Sequence[int] | None = None) -> None:
         super().__init__(None if shape is None else real_signal(layer_sizes("shape", shape)))

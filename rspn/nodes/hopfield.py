@@ -34,10 +34,17 @@ from rspn.nodes.memory import (
 class Hopfield(Associative):
     """A Hopfield net of `size` units that are −1 or 1; a 0 in a cue means unknown.
 
-    hebb: W = Σ ξ ξᵀ;  pseudo_inverse: W = the projection on the span of the patterns ξ
-    s ← sign(W s), `updates` times a step;  E = −½ sᵀ W s
+        hebb: W = Σ ξ ξᵀ;  pseudo_inverse: W = the projection on the span of the patterns ξ
+        s ← sign(W s), `updates` times a step;  E = −½ sᵀ W s
 
-    W's diagonal counts only with `self_connections`. No gradient passes.
+    Its ports are `cue` and, optionally, `write`. The output is [batch, size]. No gradient passes.
+
+    Args:
+        size: The number of units.
+        patterns: [patterns, size] of ±1 to store.
+        rule: `hebb` or `pseudo_inverse`.
+        updates: The updates in one step.
+        self_connections: Whether W's diagonal counts.
     """
 
     differentiable = False
@@ -69,7 +76,15 @@ class Hopfield(Associative):
         return units, state | {"units": units}
 
     def energy(self, units: Tensor, written: Tensor | None = None) -> Tensor:
-        """E for [batch, size] units, given the state's `written` part if it has one."""
+        """E, which never rises as the net settles.
+
+        Args:
+            units: [batch, size], the state's `units`.
+            written: The state's `written` part, if it has one.
+
+        Returns:
+            [batch].
+        """
         return energy_in(units, self.synapses.field(units, written))
 
 
@@ -77,10 +92,18 @@ class Hopfield(Associative):
 class ModernHopfield(Associative):
     """A continuous Hopfield net (Ramsauer et al., 2020), whose patterns are the rows of X.
 
-    s ← Xᵀ softmax(β X s), `updates` times a step;  E = ½ sᵀ s − logsumexp(β X s) / β
+        s ← Xᵀ softmax(β X s), `updates` times a step;  E = ½ sᵀ s − logsumexp(β X s) / β
 
-    β is `sharpness`. Gradients reach cues, written patterns and, if `trainable`, `patterns`. With
-    no pattern it gives zeros. A write past a fixed `length` drops the oldest; with none it grows.
+    Its ports are `cue` and, optionally, `write`. The output is [batch, size], and zeros while there
+    is no pattern. Gradients reach cues and written patterns.
+
+    Args:
+        size: The number of units.
+        patterns: [patterns, size] to store.
+        sharpness: β.
+        updates: The updates in one step.
+        length: How many written patterns are kept before the oldest is dropped. With None it grows.
+        trainable: Whether `patterns` learn.
     """
 
     def __init__(
@@ -135,7 +158,15 @@ class ModernHopfield(Associative):
         return units, state | {"units": units}
 
     def energy(self, units: Tensor, written: Tensor | None = None) -> Tensor:
-        """E for [batch, size] units, given the state's `written` part if it has one."""
+        """E, which never rises as the net settles.
+
+        Args:
+            units: [batch, size], the state's `units`.
+            written: The state's `written` part, if it has one.
+
+        Returns:
+            [batch].
+        """
         return (
             units.square().sum(1) / 2 - self._logits(units, written).logsumexp(1) / self.sharpness
         )

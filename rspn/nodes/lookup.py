@@ -17,9 +17,16 @@ from rspn.urls import sqlite_uri
 class Lookup(Appliance):
     """The `value` column of the row of an SQLite table whose `key` column equals the input.
 
-    `output` is the value's signal type: text, integer, or 1 for a real number. No such row, or
-    NULL, gives `otherwise` or with none is an error; so always are rows that disagree. The file is
-    opened read-only. A run saves its relative path, never its rows.
+    The file is opened read-only. A run saves its relative path, never its rows. Rows that disagree
+    are an error.
+
+    Args:
+        database: The SQLite file, relative to the working folder.
+        table: The table's name.
+        key: The column to search.
+        value: The column to give.
+        output: The value's signal type: `text`, `integer`, or 1 for a real number.
+        otherwise: What no such row, or NULL, gives. With None, that is an error.
     """
 
     def __init__(

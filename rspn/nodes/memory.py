@@ -17,6 +17,11 @@ class Memory(Node):
     """A node whose actions blend from soft (`hardness` 0) to exact (`hardness` 1).
 
     Hardness is a buffer, so it is saved with the weights and changing it compiles nothing.
+
+    Args:
+        output: As for `rspn.Node`.
+        state: As for `rspn.Node`.
+        exact: Start at a hardness of 1.
     """
 
     hardness: Tensor
@@ -27,6 +32,7 @@ class Memory(Node):
 
     @property
     def exact(self) -> bool:
+        """Whether it takes the likeliest action alone. Set it to switch a trained node."""
         return bool(self.hardness == 1)
 
     @exact.setter
@@ -34,15 +40,37 @@ class Memory(Node):
         self.hardness.fill_(float(exact))
 
     def choose(self, logits: Tensor) -> Tensor:
-        """Weights for the actions on the last axis: softmax, or 1 for the first largest."""
+        """Weigh actions that exclude each other.
+
+        Args:
+            logits: [..., actions].
+
+        Returns:
+            Their softmax or, when exact, 1 for the first largest.
+        """
         return self.harden(logits.softmax(-1), highest(logits))
 
     def gate(self, logits: Tensor) -> Tensor:
-        """Yes or no for each logit: its sigmoid, or 1 where it is above 0."""
+        """Weigh actions that are each taken or not.
+
+        Args:
+            logits: Of any shape.
+
+        Returns:
+            Their sigmoid or, when exact, 1 where they are above 0.
+        """
         return self.harden(logits.sigmoid(), (logits > 0).to(logits.dtype))
 
     def harden(self, soft: Tensor, hard: Tensor) -> Tensor:
-        """Blend by hardness. The gradient is that of `soft`, so exact actions still learn."""
+        """Blend a soft and an exact choice by the hardness.
+
+        Args:
+            soft: Of any shape.
+            hard: Of the same shape.
+
+        Returns:
+            The blend. Its gradient is that of `soft`, so exact actions still learn.
+        """
         fixed = soft.detach()
         return (1 - self.hardness) * fixed + self.hardness * hard + (soft - fixed)
 

@@ -14,10 +14,15 @@ from rspn.nodes.arguments import layer_sizes, numbers
 class MTRNN(Node):
     """Multiple-timescale RNN (Yamashita and Tani, 2008), [batch, any] -> [batch, sizes[0]].
 
-    u_k ← (1 − 1/τ_k) u_k + (1/τ_k) (W_k tanh([u_{k−1}, u_k, u_{k+1}]) + b_k)
+        u_k ← (1 − 1/τ_k) u_k + (1/τ_k) (W_k tanh([u_{k−1}, u_k, u_{k+1}]) + b_k)
 
     Group k has `sizes[k]` units and reads itself and its neighbours. Only the first group reads x,
     and the output is its tanh(u), so slower groups touch neither input nor output.
+
+    Args:
+        sizes: The units in each group.
+        timescales: Each group's τ, from 1 up.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
     """
 
     def __init__(

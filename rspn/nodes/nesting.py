@@ -7,7 +7,16 @@ from rspn.graph import Node, Signal
 
 
 def connect(role: str, node: Node, *signals: Signal) -> Any:
-    """For `setup`: set up an inner node without state, on its first ports; return its output."""
+    """For `setup`: set up an inner node without state.
+
+    Args:
+        role: What to call it in a message.
+        node: The inner node.
+        *signals: What its first ports will get.
+
+    Returns:
+        Its output's Signal, or a dict of them.
+    """
     ports = node.ports()
     given = dict(zip(ports, signals, strict=False))
     if len(given) < len(signals) or not all(
@@ -22,6 +31,14 @@ def connect(role: str, node: Node, *signals: Signal) -> Any:
 
 
 def call(node: Node, *values: Any) -> Any:
-    """The output of a node that `connect` has set up."""
+    """For `step`: run an inner node.
+
+    Args:
+        node: One that `connect` has set up.
+        *values: [batch, ...] for each of its first ports.
+
+    Returns:
+        Its output.
+    """
     inputs = (*values, *[None] * (len(node.ports()) - len(values)))
     return call_step(node, inputs if len(inputs) > 1 else inputs[0], None)[0]

@@ -10,5 +10,12 @@ def one_hot(places: Tensor, count: int, dtype: torch.dtype) -> Tensor:
 
 
 def highest(scores: Tensor) -> Tensor:
-    """1 for the first of the highest scores on the last axis."""
+    """Pick the best of some scores, as a one-hot vector.
+
+    Args:
+        scores: [..., choices].
+
+    Returns:
+        The same shape, with 1 for the first of the highest and 0 elsewhere.
+    """
     return one_hot(scores.argmax(-1), scores.shape[-1], scores.dtype)

@@ -13,13 +13,20 @@ from rspn.nodes.memory import SMALLEST_CAPACITY, Memory, popped_from, pushed_on,
 class Queue(Memory):
     """A queue that learns when to pop its front, when to push at its back, and what to push.
 
-    push, pop = σ(A x + a);  v = tanh(B x + b)
-    q[i] ← pop q[i + 1] + (1 − pop) q[i];  then  q[i] ← q[i] + push (f[i − 1] − f[i]) [v, 1]
+        push, pop = σ(A x + a);  v = tanh(B x + b)
+        q[i] ← pop q[i + 1] + (1 − pop) q[i];  then  q[i] ← q[i] + push (f[i − 1] − f[i]) [v, 1]
 
     f, the state's last column, is the chance that a place is filled, with f[−1] = 1. The output is
-    the front `show` items, [batch, show × width]. An empty place reads as zeros, and a full queue
-    ignores a push. With no `length`, it grows and is never full. `push_bias` and `pop_bias` join
-    the first a: with 2 and −4, a new queue takes in everything and holds on to it.
+    [batch, show × width], and an empty place reads as zeros.
+
+    Args:
+        length: The most items. A full queue ignores a push. With None, it grows and is never full.
+        width: The numbers in one item.
+        show: How many items at the front are shown.
+        exact: Take the likeliest action alone, instead of a blend of all.
+        push_bias: Added to the first a for pushing.
+        pop_bias: The same for popping. With 2 and −4, a new queue takes in everything and holds on
+            to it.
     """
 
     def __init__(

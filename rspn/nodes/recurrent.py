@@ -14,7 +14,14 @@ from rspn.nodes.activations import ACTIVATIONS, checked_activation
 
 @register("rnn")
 class RNN(Node):
-    """h ← activation(W [x, h] + b), [batch, any] -> [batch, size]."""
+    """h ← activation(W [x, h] + b), [batch, any] -> [batch, size].
+
+    Args:
+        size: The number of units.
+        activation: `linear`, `tanh`, `sigmoid`, `relu` or another that `Dense` takes.
+        bias: Whether there is a b.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
+    """
 
     def __init__(
         self, size: int, activation: str = "tanh", bias: bool = True, bidirectional: bool = False
@@ -36,9 +43,13 @@ class RNN(Node):
 class SecondOrderRNN(Node):
     """An RNN whose input chooses its recurrent matrix, [batch, any] -> [batch, size].
 
-    h ← tanh(Σ_i x_i W_i h + U x + b)
+        h ← tanh(Σ_i x_i W_i h + U x + b)
 
     With one-hot inputs each symbol has a matrix of its own, as in an automaton's table.
+
+    Args:
+        size: The number of units.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
     """
 
     def __init__(self, size: int, bidirectional: bool = False) -> None:
@@ -58,6 +69,10 @@ class RunningMax(Node):
     """Max pooling over time, from 0: h ← max(h, W x + b), [batch, any] -> [batch, size].
 
     It knows what has occurred so far, but not when or how often.
+
+    Args:
+        size: The number of units.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
     """
 
     def __init__(self, size: int, bidirectional: bool = False) -> None:
@@ -81,7 +96,11 @@ class LSTMState(NamedTuple):
 class LSTM(Node):
     """Long short-term memory, [batch, any] -> [batch, size].
 
-    i, f, g, o = W [x, h] + b;  c ← σ(f) c + σ(i) tanh(g);  h ← σ(o) tanh(c)
+        i, f, g, o = W [x, h] + b;  c ← σ(f) c + σ(i) tanh(g);  h ← σ(o) tanh(c)
+
+    Args:
+        size: The number of units.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
     """
 
     def __init__(self, size: int, bidirectional: bool = False) -> None:
@@ -105,11 +124,20 @@ class LSTM(Node):
         return is_plain and "step" not in vars(self) and not any(map(has_hooks, self.modules()))
 
     def own_loop(self, x: Tensor, state: LSTMState) -> tuple[Tensor, LSTMState]:
-        """PyTorch's LSTM on these weights. The flags say: biases, one layer, batch first."""
+        """For the eager engine: all steps at once, by PyTorch's LSTM on these weights.
+
+        Args:
+            x: [batch, time, any].
+            state: h and c, each [batch, size].
+
+        Returns:
+            The outputs, [batch, time, size], and the last state.
+        """
         start = [part[None] for part in state]
         weights = self._split_weights()
         if x.is_cuda:  # cuDNN wants them end to end, and warns at each call otherwise
             weights = end_to_end(weights)
+        # The flags say: biases, one layer, no dropout, one direction, batch first.
         y, h, c = torch.lstm(x, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, True)
         return y, LSTMState(h[0], c[0])
 
@@ -125,7 +153,13 @@ class LSTM(Node):
     def load_torch(
         self, source: torch.nn.LSTM, layer: int = 0, direction: int | None = None
     ) -> None:
-        """Copy in one of `source`'s layers. Of a bidirectional one, take `direction` 0 or 1."""
+        """Copy in the weights of one of PyTorch's layers, once the graph is built.
+
+        Args:
+            source: An LSTM of the same sizes.
+            layer: Which of its layers.
+            direction: 0 or 1, if it is bidirectional.
+        """
         from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, direction, self.to_torch())
         weights = {"weight": torch.cat([from_x, from_h], 1), "bias": x_bias + h_bias}
         self.gates.load_state_dict(weights)
@@ -135,8 +169,12 @@ class LSTM(Node):
 class GRU(Node):
     """Gated recurrent unit, [batch, any] -> [batch, size].
 
-    r, z, n = W x + b;  r′, z′, n′ = U h + c
-    h ← σ(z + z′) h + (1 − σ(z + z′)) tanh(n + σ(r + r′) n′)
+        r, z, n = W x + b;  r′, z′, n′ = U h + c
+        h ← σ(z + z′) h + (1 − σ(z + z′)) tanh(n + σ(r + r′) n′)
+
+    Args:
+        size: The number of units.
+        bidirectional: A second copy reads backwards, and the two outputs lie end to end.
     """
 
     def __init__(self, size: int, bidirectional: bool = False) -> None:
@@ -162,7 +200,13 @@ class GRU(Node):
     def load_torch(
         self, source: torch.nn.GRU, layer: int = 0, direction: int | None = None
     ) -> None:
-        """Copy in one of `source`'s layers. Of a bidirectional one, take `direction` 0 or 1."""
+        """Copy in the weights of one of PyTorch's layers, once the graph is built.
+
+        Args:
+            source: A GRU of the same sizes.
+            layer: Which of its layers.
+            direction: 0 or 1, if it is bidirectional.
+        """
         from_x, from_h, x_bias, h_bias = _torch_weights(source, layer, direction, self.to_torch())
         self.from_x.load_state_dict({"weight": from_x, "bias": x_bias})
         self.from_h.load_state_dict({"weight": from_h, "bias": h_bias})

@@ -16,9 +16,14 @@ from rspn.nodes.tabular import uniform
 class HeldInputs(Node):
     """Holds each number in a range, and says which are unknown.
 
-    `held` is the inputs listed in `slots`, kept between `low` and `high`. Each of `gaps` lists
-    inputs that are 0 or 1, and `gaps` is their sum. Feature k reads `held[sources[k]]`, which is in
-    `values`, and is unknown with `gaps[owners[k]]`, which is in `absent`.
+    Its outputs are `held`, which is kept between the buffers `low` and `high`, `gaps`, and for each
+    feature its `values` and whether it is `absent`.
+
+    Args:
+        slots: The indices of the inputs that make `held`.
+        gaps: For each of the output `gaps`, the inputs of 0 or 1 whose sum it is.
+        sources: For each feature, the index in `held` of its value.
+        owners: For each feature, the index in `gaps` that makes it unknown.
     """
 
     low: Tensor
@@ -83,6 +88,11 @@ class Line(Node):
     its `variance`, plus what is `lost` with each of the `gaps`. `stretch` is the error that is left
     after the networks, in such scales. It is a small network of the gaps alone, times the largest
     `allowance` among them.
+
+    Args:
+        amounts: How many numbers are predicted.
+        copies: How many lines there are for each.
+        units: The hidden units behind `stretch`.
     """
 
     slopes: Tensor
@@ -113,6 +123,16 @@ class Line(Node):
         return self.learned(x, gaps, allowance), None
 
     def learned(self, x: Tensor, gaps: Tensor, allowance: Tensor | float = 0) -> dict[str, Tensor]:
+        """The step, with the allowance given instead of looked up.
+
+        Args:
+            x: [batch, inputs].
+            gaps: [batch, gaps], with 1 for each unknown column.
+            allowance: [batch, amounts], added to the log of `stretch`.
+
+        Returns:
+            `anchor`, `scale` and `stretch`.
+        """
         hidden = functional.linear(gaps, self.inner, self.inner_bias).tanh()
         return {
             "anchor": functional.linear(x, self.slopes, self.intercepts),
@@ -129,6 +149,10 @@ class Caution(Node):
     (Σ reach × d) × (1 + Σ curve × d). An amount's interval widens by that much at each end. Its
     answer is kept between `least` and `most`, the interval moves with it, and it ends at `floor`.
     Probabilities give way to the classes' `shares`, by half when that much is 1.
+
+    Args:
+        classes: Each target's count of classes, or 0 for an amount.
+        slots: The indices of the inputs that have a range.
     """
 
     low: Tensor

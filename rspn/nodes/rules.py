@@ -22,10 +22,16 @@ class RuleState(NamedTuple):
 class RuleTurmite(Node):
     """The classic tur-mite, on a `size` × `size` grid that wraps round. No gradient passes.
 
-    `rules[state][colour]` is (colour to write, quarter turns to the right, next state), and is
-    drawn at random if not given. At each step where `moving` is 1 the head writes, turns and goes
-    one cell forward. It starts at the centre of a grid of colour 0, facing up, in state 0. The
-    output is the grid of colours. Langton's ant is [[[1, 1, 0], [0, 3, 0]]].
+    At each step where `moving` is 1 the head writes, turns and goes one cell forward. It starts at
+    the centre of a grid of colour 0, facing up, in state 0. The output is the grid of colours,
+    [batch, size, size].
+
+    Args:
+        size: The grid's side.
+        colours: How many colours a cell can have.
+        states: How many states the head has.
+        rules: `rules[state][colour]` is (colour to write, quarter turns to the right, next state).
+            None draws them at random. Langton's ant is `[[[1, 1, 0], [0, 3, 0]]]`.
     """
 
     differentiable = False

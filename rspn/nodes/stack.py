@@ -18,11 +18,17 @@ FIRST_KEEP, SHAKE = 2.8, 1.5
 class Stack(Memory):
     """A stack that learns when to push, pop or keep, and what to push (Joulin and Mikolov, 2015).
 
-    push, pop, keep = softmax(A x + a);  v = tanh(B x + b)
-    s[i] ← push s[i − 1] + pop s[i + 1] + keep s[i],  with s[−1] = v
+        push, pop, keep = softmax(A x + a);  v = tanh(B x + b)
+        s[i] ← push s[i − 1] + pop s[i + 1] + keep s[i],  with s[−1] = v
 
-    The output is the top `show` items, [batch, show × width]. An empty place reads as zeros, and a
-    push on a full stack drops the bottom item. With no `depth`, it grows and is never full.
+    The output is [batch, show × width], and an empty place reads as zeros.
+
+    Args:
+        depth: The most items. A push on a full stack drops the bottom one. With None, it grows and
+            is never full.
+        width: The numbers in one item.
+        show: How many items at the top are shown.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(
@@ -55,11 +61,16 @@ class Stack(Memory):
 class CallStack(Stack):
     """A stack for nested input: `control` decides when x is put aside, and when it comes back.
 
-    push, pop, keep = softmax(4 (A control + a));  y = pop s[0];  then s changes as in a Stack
+        push, pop, keep = softmax(4 (A control + a));  y = pop s[0];  then s changes as in a Stack
 
     The output is the popped item, or zeros, [batch, width]. At first it nearly always keeps.
     With 3 numbers at the port `noise`, training hardens it another way: the actions stay soft, and
     1.5 × hardness × noise joins their logits, so that only a firm choice can be relied on.
+
+    Args:
+        depth: The most items. With None, it grows and is never full.
+        width: The numbers in one item.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(self, depth: int | None = None, width: int = 8, exact: bool = False) -> None:

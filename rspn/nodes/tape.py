@@ -23,12 +23,17 @@ from rspn.nodes.turmite import Turmite
 class Tape(Turmite):
     """A Turing machine's tape: the head may write its cell, and then stays or moves by one.
 
-    write = σ(C x + c);  v = tanh(B x + b);  stay, left, right = softmax(A x + a)
-    t[0] ← write v + (1 − write) t[0];  then  t[i] ← stay t[i] + left t[i − 1] + right t[i + 1]
+        write = σ(C x + c);  v = tanh(B x + b);  stay, left, right = softmax(A x + a)
+        t[0] ← write v + (1 − write) t[0];  then  t[i] ← stay t[i] + left t[i − 1] + right t[i + 1]
 
-    The state is [batch, length, width] with the head at length // 2. The output is the cells within
-    `reach` of the head, left to right, [batch, (2 reach + 1) × width]. Blank cells are zeros. A
-    tape of fixed `length` is a ring; with none it grows and has no end.
+    The state is [batch, length, width] with the head at length // 2. The output is the cells around
+    the head, left to right, [batch, (2 reach + 1) × width]. Blank cells are zeros.
+
+    Args:
+        length: The cells in a tape that is a ring. With None, it grows and has no end.
+        width: The numbers in one cell.
+        reach: How many cells on each side of the head are also shown.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(
@@ -38,6 +43,7 @@ class Tape(Turmite):
 
     @property
     def length(self) -> int | None:
+        """The cells in the ring, or None. It may be changed on a trained node."""
         return self.size
 
     @length.setter
@@ -63,11 +69,16 @@ class JumpTape(Memory):
     The port `counting` is above 0.5 on each step of the input, and n is their count so far. The
     tape is a ring of 3n cells: a counted step first adds three blank ones, n to the head's left.
 
-    write = σ(C x + c);  v = tanh(B x + b);  m = softmax(A x + a)
-    t[0] ← write v + (1 − write) t[0];  then  t[i] ← Σ_k m_k t[i + (0, −1, 1, −n, n)_k]
+        write = σ(C x + c);  v = tanh(B x + b);  m = softmax(A x + a)
+        t[0] ← write v + (1 − write) t[0];  then  t[i] ← Σ_k m_k t[i + (0, −1, 1, −n, n)_k]
 
     The output is as a Tape's. Before the first counted step there is no cell, and it reads zeros.
-    A fixed `length` is the largest n, where counting stops; with none it grows.
+
+    Args:
+        length: The largest n, where counting stops. With None, it grows.
+        width: The numbers in one cell.
+        reach: How many cells on each side of the head are also shown.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(

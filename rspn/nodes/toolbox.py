@@ -32,7 +32,11 @@ _KERNELS = {
 class Arithmetic(Appliance):
     """y = operation(a, b) on exact integers. `divide` rounds down, and `modulo` has b's sign.
 
-    Dividing by 0 gives `otherwise`, or with none is an error; so is a result beyond 64 bits.
+    A result beyond 64 bits is an error.
+
+    Args:
+        operation: `add`, `subtract`, `multiply`, `divide`, `modulo`, `min` or `max`.
+        otherwise: What dividing by 0 gives. With None, that is an error.
     """
 
     def __init__(self, operation: str, otherwise: int | None = None) -> None:
@@ -63,7 +67,11 @@ class _OnText(Appliance):
 
 @register("prefix")
 class Prefix(_OnText):
-    """The first `length` characters of a text, or all of a shorter one."""
+    """The first characters of a text, or all of a shorter one.
+
+    Args:
+        length: How many.
+    """
 
     def __init__(self, length: int) -> None:
         super().__init__(Text())
@@ -91,7 +99,11 @@ class Suffix(Prefix):
 
 @register("stem")
 class Stem(_OnText):
-    """Each word of a text in lower case and cut to its stem, by the Snowball stemmer."""
+    """Each word of a text in lower case and cut to its stem, by the Snowball stemmer.
+
+    Args:
+        language: One that Snowball has, in lower case.
+    """
 
     def __init__(self, language: str = "english") -> None:
         super().__init__(Text())
@@ -112,7 +124,9 @@ def _stemmers() -> Any:
 class Match(_OnText):
     """1 if the regular expression is found anywhere in a text, and else 0.
 
-    With `group` (0 for all of it), that part of the first match as text, or empty text.
+    Args:
+        pattern: A regular expression, as Python's `re` reads it.
+        group: Give this part of the first match instead, as text, or empty text. 0 is all of it.
     """
 
     def __init__(self, pattern: str, group: int | None = None) -> None:
@@ -134,7 +148,10 @@ class Match(_OnText):
 class ImageFilter(Node):
     """y[c, p] = Σ_k K[k] x[c, p + k − centre] on [batch, channels, rows, columns], edges repeated.
 
-    `kernel` is blur, sharpen, edges, or a square of numbers of odd side. No gradient passes.
+    No gradient passes.
+
+    Args:
+        kernel: K: `blur`, `sharpen`, `edges`, or a square of numbers of odd side.
     """
 
     differentiable = False

@@ -18,15 +18,21 @@ MAX_NUMBERS = 1 << 22
 class Turmite(Memory):
     """A Turing machine's head on a grid: it may write the cell under it, and then it moves.
 
-    write = σ(C x + c);  v = tanh(B x + b);  m = softmax(A x + a)
-    g[0] ← write v + (1 − write) g[0];  then  g[p] ← Σ_k m_k g[p + move_k]
+        write = σ(C x + c);  v = tanh(B x + b);  m = softmax(A x + a)
+        g[0] ← write v + (1 − write) g[0];  then  g[p] ← Σ_k m_k g[p + move_k]
 
-    The moves are: stay, then −1 and +1 along each axis. With `turns`, the 2-D head faces up the
-    grid, which turns with it, and the moves are: stay, forward, right, back, left.
+    The moves are: stay, then −1 and +1 along each axis. The state is
+    [batch, size, ..., size, width] with the head at size // 2. The output is the cells around the
+    head, [batch, (2 reach + 1)^dimensions × width]. Blank cells are zeros.
 
-    The state is [batch, size, ..., size, width] with the head at size // 2. The output is the
-    cells within `reach` of the head, [batch, (2 reach + 1)^dimensions × width]. Blank cells are
-    zeros. A grid of fixed `size` wraps round; with none it grows and has no edge.
+    Args:
+        size: The side of a grid that wraps round. With None, it grows and has no edge.
+        width: The numbers in one cell.
+        reach: How many cells on each side of the head are also shown.
+        dimensions: The grid's axes, from 1 to 4.
+        turns: The 2-D head faces up the grid, which turns with it. The moves are then: stay,
+            forward, right, back, left.
+        exact: Take the likeliest action alone, instead of a blend of all.
     """
 
     def __init__(

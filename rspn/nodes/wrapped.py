@@ -20,8 +20,11 @@ _STATE_NAMES = frozenset(["h", "hx", "hidden", "hidden_state", "state", "states"
 class Wrapped(Node):
     """y = module(x), for a module that maps one [batch, ...] tensor to another.
 
-    `module` may also be plain data: `{"class": "Linear", "in_features": 3, "out_features": 2}`, or
-    a list of those for a Sequential. Give `output` only if a loop needs it known early.
+    Args:
+        module: A `torch.nn.Module`, or plain data such as
+            `{"class": "Linear", "in_features": 3, "out_features": 2}`, or a list of those for a
+            Sequential.
+        output: The size or signal of the output, only if a loop needs it known early.
     """
 
     def __init__(self, module: Any, output: Signal | int | None = None) -> None:

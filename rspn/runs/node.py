@@ -12,10 +12,14 @@ from rspn.runs.store import load
 
 @register("run")
 class SavedRun(Node):
-    """The network of the run folder `path`, with its weights, as a nested graph.
+    """The network of a saved run, with its weights, as a nested graph.
 
     What comes back is a plain Subgraph. It holds no path, so a run that contains it stays whole
-    without the folder. Gradients pass through a `frozen` one, but its weights do not change.
+    without the folder.
+
+    Args:
+        path: The run folder.
+        frozen: Keep its weights as they are. Gradients still pass through.
     """
 
     def __new__(cls, path: PathLike, frozen: bool = True) -> Any:

@@ -25,20 +25,27 @@ METRICS = "metrics.json"
 
 @dataclass
 class Run:
-    """A network with what is known about it. `engine_used` is the engine that trained it."""
+    """A network with what is known about it.
+
+    Attributes:
+        net: The network, or the plain module that was given to `rspn.train` or to `load`.
+        path: The run folder, or None if it was trained without being saved.
+        config: The settings that it was made with.
+        metrics: Its scores, as in `metrics.json`.
+        encodings: After `rspn.fit`, how the table's columns become numbers.
+        engine_used: The engine that trained it.
+        gates: After pruning, the formula of each neuron that acts as a logic gate.
+        summary: After `rspn.fit`, what the workbook's Summary says of the scores and the drivers.
+    """
 
     net: Network
-    """Or the plain module that was given to `rspn.train`, or to `load`."""
     path: Path | None
-    """None if it was trained without being saved."""
     config: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     encodings: dict[str, Any] | None = None
     engine_used: str | None = None
     gates: dict[str, str] = field(default_factory=dict)
-    """After pruning, the formula of each neuron that acts as a logic gate."""
     summary: dict[str, Any] = field(default_factory=dict)
-    """After `rspn fit` on rows, what the workbook's Summary says of the scores and the drivers."""
 
     @property
     def reads_tables(self) -> bool:
@@ -46,20 +53,39 @@ class Run:
         return "targets" in (self.encodings or {})
 
     def offered(self, method: str) -> Any:
-        """This method of the run's task, or None if the task has none."""
+        """Look up what the run's task can do.
+
+        Args:
+            method: A method's name.
+
+        Returns:
+            That method of the task's class, or None if it has none.
+        """
         task = self.config.get("task")
         name = task.get("type") if isinstance(task, dict) else None
         return getattr(registry.lookup("task", str(name)), method, None) if name else None
 
     def predict(self, data: Any) -> Any:
-        """A DataFrame of the rows of `data` with their answers. It is a DataFrame or a path."""
+        """Apply a run from `rspn.fit` to a table.
+
+        Args:
+            data: A DataFrame or a path. For a forecast, it is the history.
+
+        Returns:
+            A DataFrame of its rows, or of the times ahead, with `predicted_COL` and then
+            `lower_COL` and `upper_COL` or each class's probability.
+        """
         return self._for_table("predict", data)
 
     def explain(self, data: Any) -> Any:
-        """Why each row of `data`, a DataFrame or a path, gets its prediction.
+        """Say why each row gets its prediction.
 
-        The result has a column of Shapley values for each input, and `base`. A row sums to its
-        prediction, or for classes, to the predicted class's probability.
+        Args:
+            data: A DataFrame or a path.
+
+        Returns:
+            A DataFrame with a column of Shapley values for each input, and `base`. A row sums to
+            its prediction, or for classes, to the predicted class's probability.
         """
         return self._for_table("explain", data)
 
@@ -78,7 +104,19 @@ def save(
     metrics: dict[str, Any] | None = None,
     encodings: dict[str, Any] | None = None,
 ) -> Run:
-    """Write `net` as the run folder `path`. The other arguments are plain JSON data."""
+    """Write a network and its weights as a run folder.
+
+    Args:
+        net: What `Graph.build` gives.
+        path: The folder.
+        overwrite: Replace a run that is there.
+        config: Settings to keep with it, as plain JSON data.
+        metrics: Scores, likewise.
+        encodings: How a table's columns become its inputs, likewise.
+
+    Returns:
+        The saved run.
+    """
     snapshot.check_network(net)
     run = Run(net, Path(path), config or {}, metrics or {}, encodings)
     with drafting(path, overwrite=overwrite) as draft:
@@ -111,7 +149,13 @@ def write(run: Run, draft: Path) -> None:
 def load(path: PathLike, engine: str = "auto", *, into: torch.nn.Module | None = None) -> Run:
     """Open a run folder. Its network is in eval mode.
 
-    With `into`, that module takes the weights. The run of a plain module needs it.
+    Args:
+        path: The folder.
+        engine: `auto`, `fused` or `eager`.
+        into: A module to take the weights. The run of a plain module needs it.
+
+    Returns:
+        The run, whose `net` is the network.
     """
     if path is None:
         raise InputError("That run has no path. To save one, give rspn.train the argument out=.")

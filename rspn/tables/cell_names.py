@@ -12,7 +12,14 @@ _CORNER = r"\$?([A-Z]{1,3})\$?([1-9]\d*)?"
 
 
 class Area(NamedTuple):
-    """A block of cells. As in a slice, `bottom` and `right` lie just outside it."""
+    """A block of cells, counted from 0 as in a slice.
+
+    Attributes:
+        top: Its first row.
+        left: Its first column.
+        bottom: The row after its last.
+        right: The column after its last.
+    """
 
     top: int
     left: int
@@ -21,14 +28,32 @@ class Area(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Read a range as a spreadsheet writes it.
+
+        Args:
+            text: Such as `A3:G204`.
+
+        Returns:
+            The same block.
+        """
         rows, columns = parse_range(text)
         return cls(rows.start, columns.start, min(rows.stop or NO_END, NO_END), columns.stop)
 
     @property
     def slices(self) -> tuple[slice, slice]:
+        """Its rows and its columns, to index an array with."""
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     def holds(self, row: int, column: int) -> bool:
+        """Look for a cell.
+
+        Args:
+            row: Its row, from 0.
+            column: Its column, from 0.
+
+        Returns:
+            Whether it is in the block.
+        """
         return self.top <= row < self.bottom and self.left <= column < self.right
 
     def __str__(self) -> str:

@@ -17,9 +17,15 @@ _COLUMN_OPTIONS = ("ignore", "category", "number")
 class ReadOptions:
     """Each field is an option of the commands, and a keyword of the calls that read a table.
 
-    `sheet` and `range` choose within a workbook, and `table` within a database. The columns in
-    `ignore` are left out, and those in `category` and `number` are read so, whatever their cells
-    suggest. `decimal` ("." or ",") and `dates` ("dmy" or "mdy") settle what the cells leave open.
+    Attributes:
+        sheet: The sheet of a workbook.
+        range: The cells of the table, such as `A3:G204`.
+        table: The table or view of a database.
+        ignore: Columns to leave out.
+        category: Columns to read as categories, whatever their cells suggest.
+        number: Columns to read as numbers, likewise.
+        decimal: `.` or `,`, where the cells leave the decimal mark open.
+        dates: `dmy` or `mdy`, where they leave the order of day and month open.
     """
 
     sheet: str | None = None
@@ -41,7 +47,14 @@ class ReadOptions:
 
     @classmethod
     def among(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
-        """The options among some keywords, and the other keywords."""
+        """Pick the options out of a call's keywords.
+
+        Args:
+            keywords: Any keywords.
+
+        Returns:
+            The options, and the other keywords.
+        """
         own = {field.name for field in fields(cls)}
         others = {name: value for name, value in keywords.items() if name not in own}
         return cls(**{name: keywords[name] for name in own & keywords.keys()}), others
@@ -53,6 +66,7 @@ class ReadOptions:
 
     @property
     def spelling(self) -> Spelling:
+        """`decimal` and `dates` as one value."""
         return Spelling(self.decimal, self.dates)
 
     @property
@@ -61,12 +75,27 @@ class ReadOptions:
         return [*self.ignore, *self.category, *self.number]
 
     def only(self, columns: Sequence[str]) -> Self:
-        """The same options, for a source that has only these of the columns that they name."""
+        """Narrow the options to a source that lacks some of the columns that they name.
+
+        Args:
+            columns: Those that it has.
+
+        Returns:
+            The same options, without the others.
+        """
         named: Any = {o: [n for n in getattr(self, o) if n in columns] for o in _COLUMN_OPTIONS}
         return replace(self, **named)
 
     def applied(self, table: Table, strict: bool = True) -> Table:
-        """The table as the options have it. Unless `strict`, it may lack the columns named."""
+        """Apply `ignore`, `category` and `number`.
+
+        Args:
+            table: A table as it was read.
+            strict: Refuse a table that lacks a column that is named.
+
+        Returns:
+            The table as the options have it.
+        """
         if strict:
             self.check_names([table])
         categories, numbers = (
@@ -80,7 +109,11 @@ class ReadOptions:
         return table.read_as(profiles).without(filter(table.find, self.ignore))
 
     def check_names(self, tables: Sequence[Table]) -> None:
-        """Refuse a column that none of a source's tables has."""
+        """Refuse a column that none of a source's tables has.
+
+        Args:
+            tables: All the source's tables.
+        """
         for name in self.columns:
             if tables and not any(table.find(name) for table in tables):
                 raise InputError(max(tables, key=len).lacks(name))

@@ -27,10 +27,17 @@ _LISTED = 5
 def read_table(
     source: PathLike | pd.DataFrame, *, wanted: Iterable[str] = (), **reading: Any
 ) -> Table:
-    """Read CSV, TSV, xlsx, xlsm, xlsb, xls, ods, an SQLite file, a database's URL or a DataFrame.
+    """Read a table as every command does.
 
-    `reading` has the fields of `ReadOptions`. Without `sheet`, this takes the first sheet that has
-    the `wanted` columns, or else the largest. The table's `notes` say which rows were skipped.
+    Args:
+        source: A CSV, TSV, xlsx, xlsm, xlsb, xls, ods or SQLite file, a database's URL or a
+            DataFrame.
+        wanted: Columns to look for. Without `sheet`, this takes the first sheet that has them, or
+            else the largest.
+        **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
+
+    Returns:
+        The table. Its `notes` say which rows were skipped.
     """
     options = ReadOptions(**reading)
     if not isinstance(source, str | os.PathLike):

@@ -20,11 +20,17 @@ LONGEST_EPISODE = 1000
 
 @register("gymnasium")
 class Environment(Task):
-    """Earn the most reward in the environment `name`, made with the keywords `options`.
+    """Earn the most reward in a Gymnasium environment.
 
     The input `x` is the flattened observation. The first output is a score for each discrete
-    action, or numbers that tanh fits into a bounded Box. Every member of a generation plays the
-    same `episodes`; validation and the test each play `judged` others.
+    action, or numbers that tanh fits into a bounded Box.
+
+    Args:
+        name: The environment, such as `CartPole-v1`.
+        episodes: How many episodes every member of a generation plays. All play the same ones.
+        judged: How many others validation and the test each play.
+        max_steps: Cut episodes off here, instead of at the environment's own limit.
+        options: Keywords for `gymnasium.make`.
     """
 
     differentiable = False

@@ -16,7 +16,15 @@ LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4
 
 @torch.no_grad()
 def best_moves(net: Network, boards: Sequence[str]) -> list[int]:
-    """The free cell, 0 to 8, that the network rates highest on boards such as `x...o....`."""
+    """Ask a network for its moves at noughts and crosses.
+
+    Args:
+        net: One that was trained on `NoughtsAndCrosses`.
+        boards: Boards row by row, such as `x...o....`.
+
+    Returns:
+        For each, the free cell from 0 to 8 that it rates highest.
+    """
     for board in boards:
         lead = board.count("x") - board.count("o")
         if len(board) != 9 or set(board) - set("xo.") or lead not in (0, 1) or "." not in board:

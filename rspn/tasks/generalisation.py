@@ -26,11 +26,14 @@ TEST_BATCH = 1024
 class Generalisation(Task):
     """The protocol of Delétang et al., "Neural Networks and the Chomsky Hierarchy" (2023).
 
-    The net reads a one-hot question, then one blank for each symbol of the answer. Training and
-    validation use the lengths 1 to `train_length`. The test uses every longer length up to
-    `test_length`, and each counts the same. `cases` is the number of strings of each length.
+    The net reads a one-hot question, then one blank for each symbol of the answer.
 
-    `curriculum` is [step, length] pairs. Training's longest question follows the line through them.
+    Args:
+        name: The language.
+        train_length: Training and validation use the lengths from 1 to this.
+        test_length: The test uses every longer length up to this, and each counts the same.
+        cases: The number of strings of each length.
+        curriculum: [step, length] pairs. Training's longest question follows the line through them.
     """
 
     def __init__(
@@ -69,7 +72,14 @@ class Generalisation(Task):
         return evaluate(net, self, (self.batch_of(group.tolist()) for group in groups))
 
     def batch_of(self, lengths: Sequence[int]) -> Batch:
-        """Blanks pad each case at its end, where they cannot affect its answer."""
+        """Draw some cases. Blanks pad each at its end, where they cannot affect its answer.
+
+        Args:
+            lengths: The length of each question.
+
+        Returns:
+            `x` as [cases, time, symbols + 1], and the answers' indices as [cases, time].
+        """
         drawn = [self.language.draw(length) for length in lengths]
         steps = max(len(question) + len(answer) for question, answer in drawn)
         read = [question.ljust(steps, BLANK) for question, _ in drawn]

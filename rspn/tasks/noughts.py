@@ -46,6 +46,9 @@ class NoughtsAndCrosses(Game):
     """One network plays both sides, from any unfinished board; it is told only who won.
 
     Validation is against a player who moves at random. The test tries every line of play.
+
+    Args:
+        exploration: The weight of the bonus for less likely actions. None keeps the class's own.
     """
 
     discount = -1.0  # one player's gain is the other's loss

@@ -20,9 +20,11 @@ class TwoSpirals(Task):
     """Which spiral is a point on? The output is above 0 for the first.
 
     Point i, from 0 to 96, lies at the angle iπ/16 and the radius 6.5 (104 − i) / 104, and the
-    second spiral is the first's negative. These 194 points are both learned and scored. `turn`
-    rotates them by so many degrees, which makes a related task, and `density` multiplies
-    their number.
+    second spiral is the first's negative. These 194 points are both learned and scored.
+
+    Args:
+        turn: Rotate them by so many degrees, which makes a related task.
+        density: Multiply their number by this.
     """
 
     output_size = 1

@@ -19,6 +19,10 @@ class TMaze(EpisodeTask):
     The input has a bit each for: the reward is north, the reward is south, a corridor, and the
     junction. The first two show at the first step only. A move into a wall does nothing. A world's
     columns are the rewarded arm, the place and the time.
+
+    Args:
+        length: The cells in the corridor.
+        exploration: The weight of the bonus for less likely actions. None keeps the class's own.
     """
 
     output_size = 4

@@ -23,9 +23,12 @@ CASES = 512
 class TidyText(RewardTask):
     """The reward is 1 if the first output, a text, is just right, and otherwise 0.
 
-    walked → walk,  #walked → walk,  @Walked → Walked,  2019-04-12 → 2019,  walked.csv → csv
+        walked → walk,  #walked → walk,  @Walked → Walked,  2019-04-12 → 2019,  walked.csv → csv
 
     Training, validation and the test each have their own words.
+
+    Args:
+        exploration: The weight of the bonus for less likely actions. None keeps the class's own.
     """
 
     output_size = 1

@@ -22,9 +22,17 @@ WORK_A_THREAD = 16_000_000
 def choose_device(
     asked: str = "auto", net: Network | None = None, batch: int = 1, steps: int = 1
 ) -> torch.device:
-    """The device for `auto`, `cpu`, `cuda` or `cuda:N`, for calls of `net` on [batch, steps].
+    """Decide where a network should run.
 
-    `auto` leaves a network that is off the CPU where it is. Without `net` it is the CPU.
+    Args:
+        asked: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` leaves a network that is off the CPU where
+            it is.
+        net: The network. Without one, `auto` is the CPU.
+        batch: The samples in a usual call.
+        steps: The time steps in it.
+
+    Returns:
+        The device.
     """
     if not isinstance(asked, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", asked):
         raise InputError(f"device should be auto, cpu, cuda or cuda:N, got {asked!r}.")
@@ -38,7 +46,15 @@ def choose_device(
 
 @contextmanager
 def placed(net: torch.nn.Module, device: torch.device) -> Iterator[None]:
-    """Keep `net` on `device` for a block, and then put it back."""
+    """Keep a network on a device for a `with` block, and then put it back.
+
+    Args:
+        net: Any module.
+        device: What `choose_device` gives.
+
+    Returns:
+        The context manager.
+    """
     home = device_of(net)
     if device == home:
         yield

@@ -35,19 +35,48 @@ class EpisodeTask(RewardTask):
     validation_episodes: int = 256
 
     def start(self, count: int) -> Tensor:
-        """The world at the start of `count` episodes."""
+        """Begin some episodes. Override this.
+
+        Args:
+            count: How many.
+
+        Returns:
+            Their world, [count, ...].
+        """
         raise InputError(f"{type(self).__name__} needs a start(count) method.")
 
     def observe(self, world: Tensor) -> dict[str, Tensor]:
-        """The network's inputs by name, [episodes, ...]."""
+        """What the network sees. Override this.
+
+        Args:
+            world: [episodes, ...], as `start` and `act` give it.
+
+        Returns:
+            The network's inputs by name, each [episodes, ...].
+        """
         raise InputError(f"{type(self).__name__} needs an observe(world) method.")
 
     def act(self, world: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The next world, each episode's reward, and whether it has ended."""
+        """Take one step in each episode. Override this.
+
+        Args:
+            world: [episodes, ...], as `start` and `act` give it.
+            actions: [episodes] indices.
+
+        Returns:
+            The next world, the [episodes] rewards, and a mask of the episodes that have ended.
+        """
         raise InputError(f"{type(self).__name__} needs an act(world, actions) method.")
 
     def barred(self, world: Tensor) -> Tensor:
-        """The actions that may not be taken, [episodes, actions]."""
+        """The actions that may not be taken: none, unless overridden.
+
+        Args:
+            world: [episodes, ...], as `start` and `act` give it.
+
+        Returns:
+            An [episodes, actions] mask.
+        """
         return torch.zeros(len(world), self.output_size, dtype=torch.bool)
 
     def meet(self, net: Network) -> None:
@@ -60,13 +89,31 @@ class EpisodeTask(RewardTask):
         yield self.play(self.net.eval(), self.start(self.validation_episodes), explore=False)
 
     def choose(self, logits: Tensor, explore: bool) -> Tensor:
-        """Draw each action with the chances softmax(logits), or take the likeliest."""
+        """Pick each episode's action.
+
+        Args:
+            logits: [episodes, actions].
+            explore: Draw with the chances softmax(logits). Otherwise take the likeliest.
+
+        Returns:
+            [episodes] indices.
+        """
         if explore:
             logits = logits - torch.empty_like(logits).exponential_().clamp_min(1e-30).log()
         return logits.argmax(1)
 
     @torch.no_grad()
     def play(self, net: Network, world: Tensor, explore: bool) -> Batch:
+        """Play episodes to their end.
+
+        Args:
+            net: The player.
+            world: What `start` gives.
+            explore: As for `choose`.
+
+        Returns:
+            What was seen, as inputs, with the actions and their outcomes as the target.
+        """
         count, state, going = len(world), None, torch.arange(len(world))
         steps: list[tuple[Tensor, ...]] = []
         while len(going) and len(steps) < self.longest:

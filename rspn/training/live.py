@@ -25,11 +25,16 @@ LONGEST_STRETCH = 1024
 
 
 class Live:
-    """Runs `net` on a stream, and remembers at least the last `history` steps.
+    """Runs a network on a stream, and learns from feedback that comes late.
 
     Steps are numbered from 0. Each is differentiated with the weights that it ran with, so the
-    weights may change at any time. With `checkpoint_every`, a state is kept that often and the
-    steps between run again during a sweep.
+    weights may change at any time.
+
+    Args:
+        net: What `Graph.build` gives.
+        batch: How many streams run side by side.
+        history: It remembers at least this many of the latest steps.
+        checkpoint_every: Keep a state only this often. The steps between run again during a sweep.
     """
 
     def __init__(
@@ -42,7 +47,11 @@ class Live:
         self.reset()
 
     def reset(self, state: Named | None = None) -> None:
-        """Start again at step 0, from `state` or a fresh one. Waiting feedback is dropped."""
+        """Start again at step 0. Waiting feedback is dropped.
+
+        Args:
+            state: The state to start from. None takes a fresh one.
+        """
         self.time = 0
         """The number of the next step."""
         self._state: Named = state or {}
@@ -58,11 +67,19 @@ class Live:
 
     @property
     def state(self) -> Named:
+        """The state after the latest step, by name."""
         self._close()
         return dict(self._state)
 
     def step(self, **inputs: Any) -> Named:
-        """Take one step on [batch, ...] inputs, and return the outputs."""
+        """Take one step.
+
+        Args:
+            **inputs: Each input by name, [batch, ...].
+
+        Returns:
+            The outputs by name, each [batch, ...].
+        """
         stepper = self._stepper
         if stepper is None or not self._may_go_on(stepper):
             stepper = self._open()
@@ -83,7 +100,15 @@ class Live:
 
     @torch.inference_mode(False)
     def run(self, lengths: Any = None, **inputs: Any) -> Named:
-        """Take several steps on [batch, time, ...] inputs, and return the outputs."""
+        """Take several steps.
+
+        Args:
+            lengths: [batch] real steps, if some streams are padded.
+            **inputs: Each input by name, [batch, time, ...].
+
+        Returns:
+            The outputs by name, each [batch, time, ...].
+        """
         self._close()
         net = self.net
         inputs = arguments.checked_inputs(net.wiring, (), inputs, net.dtype, net.device)
@@ -105,9 +130,15 @@ class Live:
 
     @torch.inference_mode(False)
     def feedback(self, steps: int | range, loss: Callable[[Named], Tensor]) -> float:
-        """Score the outputs of past steps; the next sweep applies it. Returns the loss.
+        """Score the outputs of past steps. The next `sweep` applies it.
 
-        `loss` gets each output as [batch, ...] for one step, and [batch, time, ...] for a range.
+        Args:
+            steps: One step's number, or a range of them.
+            loss: From the outputs by name to one number. Each is [batch, ...] for one step, and
+                [batch, time, ...] for a range.
+
+        Returns:
+            The loss.
         """
         span = steps if isinstance(steps, range) else range(steps, steps + 1)
         if span.step != 1 or not self.oldest <= span.start < span.stop <= self.time:

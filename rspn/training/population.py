@@ -29,9 +29,11 @@ SETTINGS = ("steps", "optimiser", "learning_rate", "final_rate", "warmup", "weig
 
 
 class Population(NamedTuple):
-    """`weights` is [members, ...] by `state_dict` name, as `net(..., population=weights)` takes it.
+    """Many trained copies of one network.
 
-    `losses` is [members]: each one's loss on its own case, and infinite if that was never finite.
+    Attributes:
+        weights: [members, ...] by `state_dict` name, as `net(..., population=weights)` takes them.
+        losses: [members]: each one's loss on its own case, and infinite if that was never finite.
     """
 
     weights: dict[str, Tensor]
@@ -48,15 +50,22 @@ def train_population(
     seed: int = 0,
     **settings: Any,
 ) -> Population:
-    """Train a copy of `net` on each case of `data`, all at once. `net` does not change.
+    """Train a copy of a network on each case of some data, all at once.
 
-    `data`, `loss` and `per` are as for `train`, and the loss sees one member's rows at a time.
-    `weights` names those of which each member has its own, starting from the network's; by default
-    that is every parameter. A dict gives their first values instead, as [members, ...]. Those that
-    are buffers or frozen keep them. `settings` are the trainer's `steps`, `optimiser` (adamw or
-    sgd), `learning_rate`, `final_rate`, `warmup`, `weight_decay` and `clip`.
+    Args:
+        net: What `Graph.build` gives. It does not change.
+        data: The cases in order, as for `train`. Each is one member's.
+        weights: The names of those of which each member has its own, starting from the network's.
+            None takes every parameter. A dict gives their first values instead, as [members, ...].
+            Those that are buffers or frozen keep them.
+        loss: As for `train`. It sees one member's rows at a time.
+        per: As for `train`.
+        seed: The same seed gives the same result.
+        **settings: The trainer's `steps`, `optimiser` (adamw or sgd), `learning_rate`,
+            `final_rate`, `warmup`, `weight_decay` and `clip`.
 
-    Each member ends with the weights at which its loss was lowest.
+    Returns:
+        Each member's weights at its lowest loss, and that loss.
     """
     if not isinstance(net, Network):
         raise InputError(f"Expected a network, such as Graph.build() gives; got {net!r}.")

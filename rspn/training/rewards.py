@@ -14,7 +14,15 @@ PREDICTION_SHARE = 0.5
 
 
 def outcomes(rewards: Tensor, discount: float = 1.0) -> Tensor:
-    """For each step of [batch, time]: its reward, plus `discount` × the next step's outcome."""
+    """Sum the rewards that follow each step.
+
+    Args:
+        rewards: [batch, time].
+        discount: What a reward one step later is worth.
+
+    Returns:
+        [batch, time], each step's reward plus `discount` × the next step's outcome.
+    """
     later, found = torch.zeros_like(rewards[:, 0]), []
     for reward in reversed(rewards.unbind(1)):
         later = reward + discount * later
@@ -25,11 +33,20 @@ def outcomes(rewards: Tensor, discount: float = 1.0) -> Tensor:
 def reinforce(
     log_chance: Tensor, prediction: Tensor, outcome: Tensor, exploration: float = 0.0
 ) -> Tensor:
-    """The loss of self-prediction, a mean over arguments of one shape.
+    """The loss of self-prediction: REINFORCE, with the network's own prediction as the baseline.
 
-    ½ (outcome − prediction)² − advantage × log_chance, where no gradient passes through
-    advantage = outcome − prediction − exploration × log_chance. The last term favours the less
-    likely actions; on average it is the gradient of their entropy.
+        ½ (outcome − prediction)² − advantage × log_chance
+        advantage = outcome − prediction − exploration × log_chance, and passes no gradient
+
+    Args:
+        log_chance: The log probability of each action that was taken, in any shape.
+        prediction: The outcome that the network expected, in the same shape.
+        outcome: The outcome that came, in the same shape.
+        exploration: Favours the less likely actions. On average its term is the gradient of their
+            entropy.
+
+    Returns:
+        The mean, as one number.
     """
     shapes = [list(part.shape) for part in (log_chance, prediction, outcome)]
     if shapes.count(shapes[0]) < len(shapes):
@@ -45,6 +62,9 @@ class RewardTask(Task):
     The network's outputs include `prediction`, of size 1, and each Choice's `log_chance`. The
     loss has the gradient of `reinforce`, but its value is minus the mean outcome, as only that
     says how well the network does.
+
+    Args:
+        exploration: The weight of the bonus for less likely actions. None keeps the class's own.
     """
 
     discount: float = 1.0
@@ -56,10 +76,27 @@ class RewardTask(Task):
             raise InputError(f"exploration should be a number from 0 up, got {exploration!r}.")
 
     def rewards(self, outputs: Outputs, batch: Batch) -> Tensor:
-        """The reward after each step, [batch, time]."""
+        """Judge what the network did. Override this.
+
+        Args:
+            outputs: The network's outputs by name, each [batch, time, ...].
+            batch: The cases that they answer.
+
+        Returns:
+            The reward after each step, [batch, time].
+        """
         raise InputError(f"{type(self).__name__} needs a rewards(outputs, batch) method.")
 
     def outcomes(self, outputs: Outputs, batch: Batch) -> Tensor:
+        """The rewards that follow each step, discounted and summed.
+
+        Args:
+            outputs: The network's outputs by name, each [batch, time, ...].
+            batch: The cases that they answer.
+
+        Returns:
+            [batch, time].
+        """
         rewards = torch.as_tensor(self.rewards(outputs, batch))
         if rewards.shape != (batch.cases, batch.steps):
             raise InputError(
@@ -71,7 +108,15 @@ class RewardTask(Task):
         return outcomes(rewards.detach().double(), self.discount)
 
     def log_chance(self, outputs: Outputs, batch: Batch) -> Tensor:
-        """Of all that the network did at each step, [batch, time]."""
+        """The log probability of all that the network did at each step.
+
+        Args:
+            outputs: The network's outputs by name, each [batch, time, ...].
+            batch: The cases that they answer.
+
+        Returns:
+            [batch, time].
+        """
         parts = [value for name, value in outputs.items() if name.endswith("log_chance")]
         if not parts:
             raise InputError(

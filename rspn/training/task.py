@@ -31,7 +31,13 @@ class Stream(enum.IntEnum):
 
 
 class Batch(NamedTuple):
-    """Inputs by name, each [batch, time, ...]. Only the task reads `target`."""
+    """Some cases of a task.
+
+    Attributes:
+        inputs: The network's inputs by name, each [batch, time, ...].
+        target: Anything. Only the task reads it.
+        lengths: [batch] real steps, if some cases are padded.
+    """
 
     inputs: dict[str, Any]
     target: Any
@@ -39,30 +45,61 @@ class Batch(NamedTuple):
 
     @property
     def cases(self) -> int:
+        """The size of the batch."""
         return len(next(iter(self.inputs.values())))
 
     @property
     def steps(self) -> int:
+        """Its time steps, padding included."""
         return len(next(iter(self.inputs.values()))[0])
 
     def through(self, net: torch.nn.Module, population: Outputs | None = None) -> Outputs:
-        """The outputs by name. What a plain module returns is `output`, unless it is a dict."""
+        """Run a network on the inputs.
+
+        Args:
+            net: A network or a plain module.
+            population: Weights that differ by case, as [batch, ...] by name.
+
+        Returns:
+            The outputs by name. What a plain module returns is `output`, unless it is a dict.
+        """
         if not isinstance(net, Network):
             return self.beside(named_outputs(call(net, self.inputs, self.lengths)))
         return self.beside(net(**self.inputs, lengths=self.lengths, population=population)[0])
 
     def beside(self, outputs: Outputs) -> Outputs:
-        """`outputs` on the device of the inputs, so that a task need not know where a net runs."""
+        """Bring outputs to the device of the inputs, so that a task need not know where a net runs.
+
+        Args:
+            outputs: Tensors by name.
+
+        Returns:
+            The same, on that device.
+        """
         homes = (value.device for value in self.inputs.values() if isinstance(value, Tensor))
         home = next(homes, torch.device("cpu"))
         return {n: v.to(home) if isinstance(v, Tensor) else v for n, v in outputs.items()}
 
     def start(self, steps: int) -> "Batch":
-        """The first `steps` steps, without the target."""
+        """Cut the batch short.
+
+        Args:
+            steps: How many to keep.
+
+        Returns:
+            The first steps, without the target.
+        """
         return self.during(range(steps))
 
     def during(self, steps: range) -> "Batch":
-        """Those steps, without the target. A case that has ended has the length 0."""
+        """Cut some steps out of the batch.
+
+        Args:
+            steps: Their indices.
+
+        Returns:
+            Those steps, without the target. A case that has ended has the length 0.
+        """
         span = slice(steps.start, steps.stop)
         inputs = {
             name: [case[span] for case in value] if isinstance(value, list) else value[:, span]
@@ -96,25 +133,56 @@ class Task:
     """False if a batch records what one network did, so that it cannot score another."""
 
     def meet(self, net: Network) -> None:
-        """Called before training, for a task whose cases depend on what the network does."""
+        """Called before training, for a task whose cases depend on what the network does.
+
+        Args:
+            net: The network that is about to be trained.
+        """
 
     def batches(self, size: int, seed: int, start: int) -> Iterator[Batch]:
-        """Training batches without end, from number `start` on.
+        """Training batches without end. Override this or `sample`.
 
         Resuming is exact if a batch depends only on `seed`, its number and the global generators.
+
+        Args:
+            size: The cases in each.
+            seed: The run's seed.
+            start: The number of the first, which is above 0 in a resumed run.
+
+        Returns:
+            An iterator of them.
         """
         while True:
             yield self.sample(size)
 
     def pace(self, step: int) -> None:
-        """For a curriculum: called before each round, with the steps taken in this attempt."""
+        """For a curriculum: called before each round.
+
+        Args:
+            step: The steps taken in this attempt.
+        """
 
     def sample(self, size: int) -> Batch:
-        """`size` random training cases. Override this or `batches`."""
+        """Draw random training cases. Override this or `batches`.
+
+        Args:
+            size: How many.
+
+        Returns:
+            The cases.
+        """
         raise InputError(f"{type(self).__name__} needs a sample(size) or a batches method.")
 
     def piece(self, batch: Batch, steps: range) -> Batch:
-        """For `trainer.truncate`: those steps of a batch, with their part of its target."""
+        """For `trainer.truncate`: cut some steps out of a batch.
+
+        Args:
+            batch: The whole batch.
+            steps: Their indices.
+
+        Returns:
+            Those steps, with their part of the target.
+        """
         target = batch.target
         if not isinstance(target, Tensor) or target.shape[:2] != (batch.cases, batch.steps):
             raise InputError(
@@ -132,31 +200,84 @@ class Task:
         return [self.sample(256)]
 
     def outputs(self, net: Network, batch: Batch, population: Outputs | None = None) -> Outputs:
-        """What is scored, [batch, ...] by name. `population` has weights for each case."""
+        """Run the network for scoring.
+
+        Args:
+            net: The network.
+            batch: The cases.
+            population: Weights that differ by case, as [batch, ...] by name.
+
+        Returns:
+            What `loss` and `scores` get, as [batch, ...] by name.
+        """
         return batch.through(net, population)
 
     def loss(self, outputs: Outputs, batch: Batch) -> Tensor:
-        """The number to lower, as a mean over the batch."""
+        """The number to lower. Override this.
+
+        Args:
+            outputs: The network's outputs by name, each [batch, time, ...].
+            batch: The cases that they answer.
+
+        Returns:
+            A mean over the batch.
+        """
         raise InputError(f"{type(self).__name__} needs a loss(outputs, batch) method.")
 
     def scores(self, outputs: Outputs, batch: Batch) -> dict[str, float]:
-        """Further means over the batch, such as `accuracy`."""
+        """Further scores, such as `accuracy`.
+
+        Args:
+            outputs: The network's outputs by name, each [batch, time, ...].
+            batch: The cases that they answer.
+
+        Returns:
+            Means over the batch, by name.
+        """
         return {}
 
     def weight(self, batch: Batch) -> float:
-        """How much a batch counts when losses and scores are averaged."""
+        """How much a batch counts when losses and scores are averaged.
+
+        Args:
+            batch: The cases.
+
+        Returns:
+            Their number, unless overridden.
+        """
         return batch.cases
 
     def trials(self, net: Network) -> dict[str, float]:
-        """Further validation scores, for which the task runs the network itself."""
+        """Further validation scores, for which the task runs the network itself.
+
+        Args:
+            net: The network as it is now.
+
+        Returns:
+            The scores by name.
+        """
         return {}
 
     def headline(self, metrics: dict[str, Any]) -> dict[str, Any]:
-        """Figures to save without a prefix, given the finished run's other metrics."""
+        """Figures to save without a prefix.
+
+        Args:
+            metrics: The finished run's other metrics.
+
+        Returns:
+            The figures by name.
+        """
         return {}
 
     def test(self, net: Network) -> dict[str, float]:
-        """Score the finished network, once. Each result is saved as `test/NAME`."""
+        """Score the finished network, once.
+
+        Args:
+            net: The trained network.
+
+        Returns:
+            The scores by name. Each is saved as `test/NAME`.
+        """
         return {}
 
 

@@ -61,18 +61,31 @@ def train(
     device: str | torch.device = "auto",
     **settings: Any,
 ) -> Run:
-    """Train `net`, a graph or any other module, in place on `data`.
+    """Train a graph, or any other module, in place.
 
-    `data` is `(inputs, target)` or `(inputs, target, lengths)`; a Dataset of such cases; a
-    DataLoader of such batches; or a Task. `validation` is more data, or the share to hold out.
-    `loss(prediction, target)` never sees padding. `per` says whether there is a target for each
-    "step" or each "sequence", where shapes leave that open. `settings` are the trainer's, such as
-    `steps`, `batch_size` and `learning_rate`; `optimiser` and `scheduler` may be PyTorch's objects.
-    `grow` trains by adding nodes to `net`, and `prune` removes weights afterwards; each is True or
-    a dict of its settings. `callback` is given each `Validation`, and returns True to stop.
-    `device` is `auto`, `cpu`, `cuda` or `cuda:N`; afterwards `net` is back where it was.
+    Args:
+        net: What `Graph.build` gives, or a `torch.nn.Module`.
+        data: `(inputs, target)` or `(inputs, target, lengths)`, with inputs as [cases, time, ...];
+            a Dataset of such cases; a DataLoader of such batches; or a Task.
+        loss: `loss(prediction, target)`, which never sees padding. With None, it follows from the
+            target.
+        validation: More data, or the share of `data` to hold out.
+        test: Data to score once, at the end.
+        per: Whether there is a target for each `step` or each `sequence`, where shapes leave that
+            open.
+        grow: Train by adding nodes to `net`. True, or a dict of its settings.
+        prune: Remove weights afterwards. True, or a dict of its settings.
+        callback: It is given each `Validation`, and returns True to stop.
+        out: The run folder to write. With None, nothing is saved.
+        overwrite: Replace a run that is there.
+        resume: Continue the interrupted run in `out`.
+        seed: The same seed gives the same result.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`. Afterwards `net` is back where it was.
+        **settings: The trainer's, such as `steps`, `batch_size` and `learning_rate`. `optimiser`
+            and `scheduler` may be PyTorch's objects.
 
-    Returns the network with its metrics. With `out`, that run is also saved as a folder.
+    Returns:
+        The run, with the network and its metrics.
     """
     if not isinstance(net, torch.nn.Module):
         raise InputError(f"Expected a torch.nn.Module, such as Graph.build() gives; got {net!r}.")

@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 
 
 class FindingsError(Exception):
-    """A scan with `fail_on_findings` found something. `scan` is its result."""
+    """A scan with `fail_on_findings` found something.
+
+    Args:
+        scan: Its result, which is kept as the attribute `scan`.
+    """
 
     def __init__(self, scan: Scan) -> None:
         super().__init__(headline(scan))

@@ -19,7 +19,13 @@ _LISTED_NAMES = 30
 
 
 class Table:
-    """Some rows of some columns. `notes` says what the reader skipped or chose on the way."""
+    """Some rows of some columns, as `read_table` gives them.
+
+    Args:
+        columns: The whole columns, which tables may share.
+        rows: The indices of this table's rows in them.
+        notes: What the reader skipped or chose on the way.
+    """
 
     def __init__(
         self, columns: list[Column], rows: NDArray[np.intp], notes: Iterable[str] = ()
@@ -31,6 +37,15 @@ class Table:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, spelling: Spelling | None = None) -> Self:
+        """Read a DataFrame's cells as a file's are read.
+
+        Args:
+            frame: The DataFrame.
+            spelling: The decimal mark and the order of dates, where its text leaves them open.
+
+        Returns:
+            A table of all its rows.
+        """
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Expected a pandas DataFrame, got {type(frame).__name__}.")
         names = unique_names([tidy(str(name)) for name in frame.columns])
@@ -45,25 +60,55 @@ class Table:
 
     @property
     def names(self) -> list[str]:
+        """The columns' names, in order."""
         return list(self.columns)
 
     def take(self, rows: Any) -> "Table":
-        """The rows at these indices, or where this mask is true. No cell is parsed again."""
+        """Pick rows. No cell is parsed again.
+
+        Args:
+            rows: Indices, a slice or a mask.
+
+        Returns:
+            A table of those rows.
+        """
         return Table(list(self.columns.values()), self.rows[rows], self.notes)
 
     def without(self, names: Iterable[str]) -> "Table":
+        """Drop columns.
+
+        Args:
+            names: The columns' names.
+
+        Returns:
+            A table of the others.
+        """
         dropped = {self[name].name for name in names}
         kept = [column for name, column in self.columns.items() if name not in dropped]
         return Table(kept, self.rows, self.notes)
 
     def profile(self, name: str) -> Profile:
-        """What a column holds, as every command understands it."""
+        """What a column holds, as every command understands it.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            Its kind, unit and precision, and whether it identifies rows.
+        """
         if name not in self._profiles:
             self._profiles[name] = profile_of(self[name], self.rows, self.columns.values())
         return self._profiles[name]
 
     def read_as(self, profiles: Mapping[str, Profile]) -> "Table":
-        """The same cells, with some columns read by the profile of an earlier table or a user."""
+        """Read some columns as an earlier table or a user had them.
+
+        Args:
+            profiles: A profile for each, by name. Those that the table lacks are passed over.
+
+        Returns:
+            A table of the same cells.
+        """
         columns = dict(self.columns)
         for name, profile in profiles.items():
             if (column := self.find(name)) and column.known != profile:
@@ -78,7 +123,14 @@ class Table:
                 self._refuse(column, wrong[self.rows], "a number")
 
     def find(self, name: str) -> Column | None:
-        """The column of this name, or the only one that differs in letter case or spacing."""
+        """Look for a column.
+
+        Args:
+            name: Its name, or one that differs only in letter case or spacing.
+
+        Returns:
+            The column, or None unless just one fits.
+        """
         if name in self.columns:
             return self.columns[name]
         forms: list[Callable[[str], str]] = [tidy, lambda x: fold(tidy(x)), _letters]
@@ -95,36 +147,87 @@ class Table:
         return column
 
     def lacks(self, name: str) -> str:
-        """The message for a column that is not there."""
+        """Word the error for a column that is not there.
+
+        Args:
+            name: The name that was asked for.
+
+        Returns:
+            A message that lists the table's own.
+        """
         listed = ", ".join(map(repr, self.names[:_LISTED_NAMES]))
         more = " and more" if len(self.columns) > _LISTED_NAMES else ""
         return f"The table has no column {name!r}. It has {listed}{more}."
 
     def numbers(self, name: str) -> Array:
-        """NaN for a blank."""
+        """A column as numbers. Any other cell is an error.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            [rows], with NaN for a blank.
+        """
         return self._checked(self[name], self[name].numbers, "a number")
 
     def days(self, name: str) -> Array:
-        """Days since 1899-12-30, and NaN for a blank."""
+        """A column as dates. Any other cell is an error.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            [rows] days since 1899-12-30, with NaN for a blank.
+        """
         return self._checked(self[name], self[name].days, "a date")
 
     def labels(self, name: str) -> NDArray[np.object_]:
-        """Text, which is empty for a blank."""
+        """A column as text.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            [rows] strings, which are empty for a blank.
+        """
         labels = self[name].labels[self.rows]
         self._refuse(self[name], labels == UNCOMPUTED, "a label")
         return labels
 
     def values(self, name: str) -> NDArray[Any]:
-        """Its numbers, days or labels, whichever the column holds."""
+        """A column as whatever it holds.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            [rows], as from `numbers`, `days` or `labels`.
+        """
         return {"number": self.numbers, "date": self.days}.get(self[name].kind, self.labels)(name)
 
     def blanks(self, name: str) -> Mask:
+        """Where a column has no value.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            A [rows] mask.
+        """
         if self[name].kind in ("number", "date"):
             return self[name].lacking[self.rows]
         return self.labels(name) == ""
 
     def indices(self, name: str, labels: list[str]) -> NDArray[np.intp]:
-        """Each cell's index among `labels`, or -1. An exact match comes before a loose one."""
+        """A column as categories. An exact match comes before a loose one.
+
+        Args:
+            name: The column's name.
+            labels: The categories.
+
+        Returns:
+            [rows] indices among `labels`, with -1 for any other cell.
+        """
         column = self[name]
         if UNCOMPUTED in column.distinct_labels[1]:
             self.labels(name)

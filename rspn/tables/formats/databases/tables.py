@@ -45,7 +45,13 @@ def _untyped(value: Any) -> Any:
 
 
 class Database:
-    """A URL or an SQLite file. No connection stays open between reads."""
+    """A database to read tables from. No connection stays open between reads.
+
+    Args:
+        source: A URL or an SQLite file.
+        decimal: `.` or `,`, for numbers that are kept as text.
+        dates: `dmy` or `mdy`, for dates that are kept as text.
+    """
 
     def __init__(
         self, source: PathLike, *, decimal: str | None = None, dates: str | None = None
@@ -55,11 +61,25 @@ class Database:
         self._connector = Connector(source)
 
     def table_names(self, views: bool = False) -> list[str]:
-        """Those outside the default schema read SCHEMA.NAME."""
+        """List its tables.
+
+        Args:
+            views: List its views too.
+
+        Returns:
+            Their names. Those outside the default schema read `SCHEMA.NAME`.
+        """
         return [name for name, (_, _, view) in self._places.items() if views or not view]
 
     def table(self, name: str | None = None) -> "DatabaseTable":
-        """The table or view of this name, in any letter case. With no name, the only table."""
+        """Open a table or a view.
+
+        Args:
+            name: Its name, in any letter case. None takes the only table.
+
+        Returns:
+            A handle, whose `read` gives a `Table`.
+        """
         names = self.table_names(views=name is not None)
         if name is not None:
             wanted = name if name in names else name.removeprefix(f"{self._default_schema}.")
