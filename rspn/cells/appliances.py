@@ -6,11 +6,14 @@ appliance's own formula in the product's place. Text is traced as one number.
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from rspn.cells.expressions import Expr, apply
 from rspn.cells.operations import Operation, each
+from rspn.cells.scalars import Calls
 from rspn.engine.circuit import Circuit, running_nodes
 from rspn.errors import InputError
 from rspn.graph import Integer, Signal, Text
@@ -38,17 +41,17 @@ class _StandIn(Appliance):
         return result.long() if isinstance(self.output, Integer) else result, None
 
 
-def with_stand_ins(net: Network) -> tuple[Circuit, dict[float, Operation]]:
-    """A circuit that can be traced, and the Operation of each appliance by its mark."""
+def with_stand_ins(net: Network) -> tuple[Circuit, Calls]:
+    """A circuit that can be traced, and each appliance's own formula by its mark."""
     traced = copy_of(net, {id(weight): weight for weight in net.parameters()})
-    calls: dict[float, Operation] = {}
+    calls = {}
     for node, original in zip(traced.modules(), net.modules(), strict=True):
         if isinstance(original, Appliance):
             mark = vars(node)["mark"] = _MARK * (len(calls) + 1)
             # Without a formula, the node's own step comes first: it may be tensor code.
             bases = (_StandIn, type(node)) if original.formula else (type(node), _StandIn)
             node.__class__ = type(type(node).__name__, bases, {})
-            calls[mark] = _operation(original)
+            calls[mark] = _call(original)
         if isinstance(getattr(node, "state", None), dict):
             _text_as_number(vars(node)["state"])
     _text_as_number(traced.wiring.signals)
@@ -63,8 +66,13 @@ def _as_tuple(inputs: Any) -> tuple[Any, ...]:
     return inputs if isinstance(inputs, tuple) else (inputs,)
 
 
-def _operation(node: Appliance) -> Operation:
+def _call(node: Appliance) -> Callable[..., Expr]:
     ports = node.ports()
+    if re.search(r"(?<![\w.])(LET|LAMBDA)\(", re.sub('"[^"]*"', "", node.formula or ""), re.I):
+        raise InputError(
+            f"The formula {node.formula} uses LET or LAMBDA, which many programs lack. "
+            "Write it without names."
+        )
     places = {f"{{{name}}}": f"{{{place}}}" for place, name in enumerate(ports)}
     # Braces that hold no port's name are the formula's own.
     template = re.sub(
@@ -79,12 +87,15 @@ def _operation(node: Appliance) -> Operation:
                 _python(v, port.expects) for v, port in zip(values, ports.values(), strict=True)
             ]
             return node.as_batch([node.apply_to(*given)]).item()
-        except (ArithmeticError, ValueError):  # as on an empty row, where the cell shows an error
+        except (ArithmeticError, LookupError, ValueError):  # as on an empty row, which shows none
             return math.nan
 
-    if isinstance(node.output, Text):
-        return Operation(each(result, object), f"({template})")
-    return Operation(each(result), f"(1*({template}))")
+    # A formula may give a number for text, text for a number, or a truth value for either.
+    conversion, kind = (
+        ("as_text", object) if isinstance(node.output, Text) else ("as_number", float)
+    )
+    operation = Operation(each(result, kind), f"({template})")
+    return lambda *given: apply(conversion, Expr("call", given, operation, "an appliance's result"))
 
 
 def _python(value: Any, expects: Any) -> Any:

@@ -1,13 +1,15 @@
 """Expressions as the text of cell formulas."""
 
+import functools
 import math
 import re
 from typing import NamedTuple
 
 from xlsxwriter.utility import quote_sheetname
+from xlsxwriter.worksheet import Worksheet
 
 from rspn.cells.expressions import Expr
-from rspn.cells.operations import ADDITION, ATOM, HUGE, JOINING, OPERATIONS, PRODUCT
+from rspn.cells.operations import ADDITION, ATOM, JOINING, OPERATIONS, PRODUCT, within_range
 from rspn.cells.placing import SHORTEST_RANGE, runs
 from rspn.cells.sheets import Home, Rows, Sheet, address
 
@@ -107,7 +109,7 @@ class _Printer:
         texts = [piece.bracketed(need) for piece, need in zip(pieces, needs, strict=True)]
         if expr.op == "where":
             texts[0] = pieces[0].text
-        return Piece(operation.cell.format(*texts), operation.binds, operation.is_test)
+        return Piece(_prefixed(operation.cell).format(*texts), operation.binds, operation.is_test)
 
     def folded(self, expr: Expr) -> Piece:
         vectors = expr.sides() if expr.op == "dot" else (expr.args,)
@@ -148,10 +150,25 @@ class _Printer:
         return self.read(expr)
 
 
+@functools.cache
+def _prefixed(formula: str) -> str:
+    """With `_xlfn.` before each function newer than Excel 2007, as the file format wants.
+
+    XlsxWriter has the list, but by itself would also rewrite quoted text, and miss lower case.
+    """
+
+    def stored(found: re.Match[str]) -> str:
+        if found[0][0] == '"' or found[0].startswith("_xl"):
+            return found[0]
+        return str(Worksheet()._prepare_formula(found[0].upper(), True))
+
+    return re.sub(r'"[^"]*"|[\w.]+\(', stored, formula)
+
+
 def _number(number: float) -> Piece:
     if math.isnan(number):
         return Piece("NA()")
-    number = max(-HUGE, min(HUGE, number)) if math.isinf(number) else number
+    number = within_range(number)
     return Piece(repr(number).upper().removesuffix(".0"), ADDITION if number < 0 else ATOM)
 
 

@@ -17,7 +17,9 @@ COMPARISON, JOINING, ADDITION, PRODUCT, ATOM = range(5)
 LAST_DAY = 150_000
 """In the year 2310. A later date is a number such as 202401 or 20240131, which is no date here."""
 HUGE = 1e300
-"""Stands for infinity, which no cell can hold."""
+"""Stands for infinity, and for any number past _LARGEST. Adding a few does not overflow."""
+_LARGEST, _SMALLEST = 9.99999999999999e307, 2.2251e-308
+"""The sizes of constant that Excel accepts."""
 
 
 class Operation(NamedTuple):
@@ -31,6 +33,13 @@ class Operation(NamedTuple):
     """Whether it gives TRUE or FALSE, where the meaning gives 1 or 0."""
     needs: tuple[int, ...] = ()
     """How tightly each operand must bind to go without brackets."""
+
+
+def within_range(number: float) -> float:
+    """A number that a cell can hold. A tiny one stays off 0, since it may guard a logarithm."""
+    if abs(number) > _LARGEST:
+        return math.copysign(HUGE, number)
+    return math.copysign(_SMALLEST, number) if 0 < abs(number) < _SMALLEST else number
 
 
 def as_text(value: Any) -> str:
@@ -75,6 +84,11 @@ def _item(items: Any, place: Any) -> Any:
     return np.asarray(items[np.nan_to_num(place).clip(1, len(items)).astype(int) - 1], items.dtype)
 
 
+def _place_of_number(value: Any, items: Any) -> Any:
+    places = {item: place for place, item in reversed([*enumerate(items, 1)]) if is_number(item)}
+    return each(lambda x: places.get(x, 0) if is_number(x) else 0)(value)
+
+
 def _function(op: str, cell: str, xpath: str, count: int = 1) -> Operation:
     slots = ",".join(f"{{{place}}}" for place in range(count))
     listed = f"({slots})" if op in ("max", "min") else slots
@@ -98,6 +112,14 @@ _ERF = (
 
 # XPath's has the sign of the dividend.
 _MOD = "(for $r in {0} mod {1} return if ($r * {1} lt 0e0) then $r + {1} else $r)"
+
+# A program writes numbers and truth values as its locale does: 2,5 and WAHR in German.
+_DECIMAL_MARK = "MID(1.5,2,1)"
+# LibreOffice counts a truth value as a number, so that is asked first.
+_IN_ENGLISH = (
+    'IF(ISLOGICAL({0}),IF({0},"TRUE","FALSE"),'
+    f'IF(ISNUMBER({{0}}),SUBSTITUTE({{0}},{_DECIMAL_MARK},"."),%s))'
+)
 
 _MOMENT = "substring(concat({0}, 'T00:00:00'), 1, 19)"
 
@@ -159,12 +181,16 @@ OPERATIONS: dict[str, Operation] = {
         f"(number((xs:dateTime({_MOMENT}) - xs:dateTime('{EPOCH.isoformat()}'))"
         " div xs:dayTimeDuration('PT1S')) div 86400e0)",
     ),
-    "label": Operation(
-        each(trimmed, object),
-        'IF(ISLOGICAL({0}),IF({0},"TRUE","FALSE"),TRIM({0}))',
-        "normalize-space({0})",
+    "label": Operation(each(trimmed, object), _IN_ENGLISH % "TRIM({0})", "normalize-space({0})"),
+    "as_text": Operation(each(as_text, object), _IN_ENGLISH % '{0}&""', "string({0})"),
+    "as_number": Operation(
+        each(float),
+        f'1*IF(ISTEXT({{0}}),SUBSTITUTE({{0}},".",{_DECIMAL_MARK}),{{0}})',
+        None,
+        PRODUCT,
     ),
     "lower": Operation(each(str.lower, object), "LOWER({0})", "lower-case({0})"),
+    # Of texts only: a number would take the locale's decimal mark.
     "join": Operation(
         each(lambda a, b: as_text(a) + as_text(b), object),
         "{0}&{1}",
@@ -173,6 +199,11 @@ OPERATIONS: dict[str, Operation] = {
         needs=(JOINING, ADDITION),
     ),
     "item": Operation(_item, "INDEX({0},{1})", "(for $k in {1} return {0}[$k])"),
+    "place_of_number": Operation(
+        _place_of_number,
+        "IF(ISNUMBER({0}),IFERROR(MATCH({0},{1},0),0),0)",
+        "(index-of(for $v in {1} return number($v), number({0})), 0e0)[1]",
+    ),
     # The five digits after a key in an index. MATCH would ignore case, and read * as a wildcard.
     "coded": Operation(
         each(lambda key, index: int(index.partition(key)[2][:5] or 0)),

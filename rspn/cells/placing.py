@@ -10,7 +10,7 @@ from rspn.cells.sheets import Sheet
 MAX_DEPTH = 12
 """Of operations in a formula. Each takes at most 4 of a spreadsheet's 64 levels of brackets."""
 SHORTEST_RANGE = 3
-_READ_AS_CELLS = ("largest", "earlier", "label", "coded", "call")
+_READ_AS_CELLS = ("largest", "earlier", "label", "as_text", "as_number", "coded", "call")
 
 
 def needing_cells(

@@ -1,17 +1,18 @@
 """A Program as one scalar expression for each of its numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rspn.cells.expressions import LITERALS, Expr, apply, dot, greatest, literal, total, where
-from rspn.cells.operations import Operation
 from rspn.engine.program import Program, Value, View
 
 Exprs = NDArray[Any]
 """An array of expressions."""
+Calls = Mapping[float, Callable[..., Expr]]
+"""By the constant that marks an appliance's stand-in, what makes its result from its ports."""
 
 _WORDS = {"matmul": "sum", "add": "sum", "mul": "product", "amax": "max", "where": "choice"}
 _WORDS |= {"sub": "difference", "div": "ratio", "lt": "test", "le": "test", "eq": "test"}
@@ -32,12 +33,9 @@ def scalars(
     program: Program,
     sources: Mapping[Value, Any],
     wanted: list[View],
-    calls: Mapping[float, Operation],
+    calls: Calls,
 ) -> Exprs:
-    """By id, the expression of each number that `wanted` needs. Equal ones are one object.
-
-    `calls` has the Operation of each appliance, by the constant that marks its stand-in.
-    """
+    """By id, the expression of each number that `wanted` needs. Equal ones are one object."""
     exprs = np.empty(program.size, object)
     needed = program.needed_by(wanted)
     made: dict[Any, Expr] = {}
@@ -77,13 +75,13 @@ def _operands(value: Value, exprs: Exprs, places: NDArray[np.intp]) -> Any:
     return zip(*(exprs[view.ravel()[places]] for view in value.args), strict=True)
 
 
-def _expression(value: Value, operands: Any, calls: Mapping[float, Operation]) -> Expr:
+def _expression(value: Value, operands: Any, calls: Calls) -> Expr:
     match value.op:
         case "const":
             return literal(operands)
         case "matmul" if operands[0][0].op == "const" and operands[0][0].data in calls:
             mark, *ports = operands[0]
-            return Expr("call", tuple(ports), calls[mark.data])
+            return calls[mark.data](*ports)
         case "matmul":
             return dot(*operands)
         case "amax":

@@ -125,7 +125,7 @@ class SignalColumns:
 def checked(fields: Fields, name: str, signal: Signal) -> Expr:
     """What is typed under `name`, or 0 and a problem if that does not fit the signal."""
     if isinstance(signal, Text):
-        return apply("join", fields.add(name, "text").cell, "")
+        return apply("as_text", fields.add(name, "text").cell)
     column = fields.add(name, "number")
     fields.problems.append((column.blank, f"{name}: blank"))
     number = named(where(column.given, column.number, 0), f"{name} or 0")

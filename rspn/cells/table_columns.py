@@ -25,12 +25,15 @@ from rspn.tables.columns.encodings import (
     Target,
     typed_labels,
 )
+from rspn.tables.columns.numerals import number_text
 from rspn.tables.columns.table import Table
 from rspn.tables.schema import INPUT, OUTPUT, Schema
 
 _OPEN, _CLOSE = "[  ", "  ]"
 """Round a label in an index. Trimmed text never has two spaces together."""
 _MAX_INDEX = 16_000
+_LARGEST_PLAIN = 1e10
+"""Programs agree on the text of whole numbers up to this. Other numbers are found by value."""
 
 Reading = tuple[Expr, Expr]
 """Whether a number is given, and that number."""
@@ -159,9 +162,25 @@ def place_among(fields: Fields, typed: Field, labels: list[str], holds: str) -> 
     folded |= {form + stop: place + 1 for form, place in loosely.items() for stop in ("", ".")}
     key = named(apply("join", apply("join", _OPEN, typed.label), _CLOSE), f"{name} as a key")
     found = named(_looked_up(fields, key, exact, f"{name}, index"), f"{name} exact place")
+    numbers = [_as_number(label) for label in labels]
+    if any(x != "" and (x % 1 or abs(x) > _LARGEST_PLAIN) for x in numbers):
+        listed = (
+            typed.choices if holds == "number" else fields.listed(f"{name} as numbers", numbers)
+        )
+        found = where(found, found, apply("place_of_number", typed.cell, listed))
+        found.name = f"{name} exact place, or its number's"
     lowered = named(apply("lower", key), f"{name} in lower case")
     loose = _looked_up(fields, lowered, folded, f"{name}, index in lower case")
     return named(where(found, found, loose), f"{name} place")
+
+
+def _as_number(label: str) -> Any:
+    """The number that a table would give this label, or empty text."""
+    try:
+        number = float(label)
+    except ValueError:
+        return ""
+    return number if math.isfinite(number) and number_text(number) == label else ""
 
 
 def _looked_up(fields: Fields, key: Expr, places: dict[str, int], name: str) -> Expr:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rspn.cells.expressions import Expr, reachable
-from rspn.cells.operations import OPERATIONS
+from rspn.cells.operations import OPERATIONS, within_range
 
 
 def compute(roots: Iterable[Expr]) -> None:
@@ -42,7 +42,8 @@ def values_of(exprs: Iterable[Expr]) -> list[Any]:
 def _meaning(expr: Expr, operands: list[Any]) -> Any:
     match expr.op:
         case "const" | "given" | "text":
-            return _boxed(expr.data)
+            is_number = isinstance(expr.data, float)
+            return _boxed(within_range(expr.data) if is_number else expr.data)
         case "field" | "list":
             return expr.data
         case "position":

@@ -8,6 +8,7 @@ import numpy as np
 
 from rspn.cells.expressions import Expr, reachable
 from rspn.cells.model import Signals
+from rspn.cells.operations import within_range
 from rspn.cells.scalars import Exprs
 from rspn.cells.sheets import Sheet, address
 
@@ -112,7 +113,7 @@ def _name_and_colour(sheet: Sheet, name: str, grid: Exprs) -> None:
     def touch(book: Any, page: Any) -> None:
         book.define_name(name, f"={sheet.name}!{address(first)}:{address(last)}")
         sizes = np.abs([cell.data if cell.op == "given" else cell.values for cell in grid.flat])
-        reach = float(sizes[np.isfinite(sizes)].max(initial=0)) or 1
+        reach = within_range(float(sizes[np.isfinite(sizes)].max(initial=0))) or 1
         scale = _COLOURS | {"min_value": -reach, "mid_value": 0, "max_value": reach}
         page.conditional_format(first.row, first.column, last.row, last.column, scale)
 

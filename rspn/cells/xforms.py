@@ -24,7 +24,7 @@ _NAMESPACES = {
 }
 _HELD = ("given", "field", "position", "previous")
 """These have a node whose value is set, not calculated."""
-_TEXT = ("text", "field", "label", "lower", "join")
+_TEXT = ("text", "field", "label", "as_text", "lower", "join")
 
 
 def write_page(path: Path, title: str, form: Form) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rspn.cells.expressions import Expr
 from rspn.cells.formulas import ROW_MARKS
-from rspn.cells.operations import HUGE
+from rspn.cells.operations import within_range
 from rspn.cells.sheets import Rows, Sheet, address
 from rspn.cells.values import compute
 from rspn.tables.workbook import Worksheet, new_workbook
@@ -101,7 +101,7 @@ def _bounded(content: Any) -> Any:
     """Formulas read these cells, so infinity must be a number, and so must NumPy's own types."""
     if content is None or isinstance(content, str | bool):
         return content
-    return max(-HUGE, min(HUGE, float(content)))
+    return within_range(float(content))
 
 
 def _stored(values: Any, rows: int) -> list[Any]:

@@ -13,27 +13,32 @@ import pytest
 
 PROGRAMS = ["ironcalc", *(["libreoffice"] if shutil.which("soffice") else [])]
 
-# Without this setting, LibreOffice shows the stored values, and no check could fail.
-_ALWAYS_RECALCULATE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+# Without the first setting, LibreOffice shows the stored values, and no check could fail.
+_SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
 <item oor:path="/org.openoffice.Office.Calc/Formula/Load">
-<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>"""
+<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item>
+<item oor:path="/org.openoffice.Setup/L10N">
+<prop oor:name="ooSetupSystemLocale" oor:op="fuse"><value>{locale}</value></prop></item>
+</oor:items>"""
 _profile = tempfile.TemporaryDirectory(prefix="rspn-libreoffice-")
 
 
-def libreoffice(books, folder, kind="xlsx"):
+def libreoffice(books, folder, kind="xlsx", locale="en-US"):
     """Recalculate the books in one launch, and save them in `folder`."""
     settings = Path(_profile.name, "user", "registrymodifications.xcu")
-    if not settings.exists():
-        settings.parent.mkdir()
-        settings.write_text(_ALWAYS_RECALCULATE)
+    settings.parent.mkdir(exist_ok=True)
+    settings.write_text(_SETTINGS.format(locale=locale))
     profile = f"-env:UserInstallation={Path(_profile.name).as_uri()}"
     command = ["soffice", profile, "--headless", "--convert-to", kind, "--outdir", folder, *books]
     subprocess.run(command, check=True, capture_output=True, timeout=600)
     return [Path(folder, Path(book).with_suffix(f".{kind}").name) for book in books]
 
 
-def recalculated(books):
-    """By program and by the books' keys, a copy that the program has recalculated and saved."""
+def recalculated(books, locale="de-DE"):
+    """By program and by the books' keys, a copy that the program has recalculated and saved.
+
+    IronCalc works in English and LibreOffice in German, so each book meets both decimal marks.
+    """
     folder = Path(tempfile.mkdtemp(dir=next(iter(books.values())).parent))
     copies = {"ironcalc": {key: folder / f"iron-{book.name}" for key, book in books.items()}}
     for key, book in books.items():
@@ -41,7 +46,8 @@ def recalculated(books):
         model.evaluate()
         model.save_to_xlsx(str(copies["ironcalc"][key]))
     if "libreoffice" in PROGRAMS:
-        copies["libreoffice"] = dict(zip(books, libreoffice(books.values(), folder), strict=True))
+        saved = libreoffice(books.values(), folder, locale=locale)
+        copies["libreoffice"] = dict(zip(books, saved, strict=True))
     return copies
 
 

@@ -42,9 +42,9 @@ def rows_case(seed):
     inputs = [
         Number("=1+1", 3.0, 2.0, -9.0, 9.0, marks_blank=True),
         Category('a"b', AWKWARD),
-        Category('A"B', ["1", "2.5"], holds="number"),
+        Category('A"B', ["1", "2.5", "1e-05", "0.3333333333333333", "1e+16"], holds="number"),
         Category("TRUE", ["FALSE", "TRUE"], holds="boolean"),
-        Category("*", ["x", "y", "z"], codes=[[0.5, 1.0], [-1.0, 2.0], [0.25, 0.0]]),
+        Category("*", ["2.50", "y", "z", "1e-07"], codes=[[0.5, 1], [-1, 2], [0.25, 0], [3, 1]]),
         Date("when", 45300.0, 50.0, 45200.0, 45400.0, [7.0, 365.25], marks_blank=True),
     ]
     targets = [Amount("price", 100.0, 20.0), Choice("kind", AWKWARD)]
@@ -56,9 +56,9 @@ def rows_case(seed):
     columns = {
         "=1+1": mixed([*random.normal(size=5).tolist(), None]),
         'a"b': mixed([*AWKWARD, " RED ", 1062, None, "?"]),
-        'A"B': mixed([1, 2.5, 7]),
+        'A"B': mixed([1, 2.5, 7, 1e-5, 1 / 3, 1e16]),
         "TRUE": mixed([True, False, None]),
-        "*": mixed(["x", "Y", "z.", "w", None]),
+        "*": mixed([2.5, "Y", "z.", "w", None, 1e-7]),
         "when": mixed([DAY + pd.Timedelta(hours=int(h)) for h in (0, 30, -9000, 9000)] + [None]),
     }
     return Schema("rows", inputs, targets), pd.DataFrame(columns)
