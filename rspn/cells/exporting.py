@@ -1,8 +1,9 @@
-"""`rspn.export`: a network or a run as a workbook or an XForms page."""
+"""`rspn.export`: a network or a run as a workbook, an XForms page or an ONNX model."""
 
 import copy
 import dataclasses
 import functools
+import importlib.util
 import logging
 import math
 import os
@@ -26,7 +27,7 @@ from rspn.cells.table_columns import TableColumns
 from rspn.cells.xforms import write_page
 from rspn.cells.xlsx import expected_size, write_workbook
 from rspn.errors import InputError
-from rspn.files import PathLike, atomic_file
+from rspn.files import PathLike, atomic_file, write_bytes
 from rspn.network import Network
 from rspn.runs import Run, load, snapshot
 from rspn.tables import check_outputs, read_table
@@ -58,22 +59,41 @@ def export(
     overwrite: bool = False,
     **reading: Any,
 ) -> Path:
-    """Write a network, run, run folder or YAML model as formulas: `.xlsx`, or XForms for `.xhtml`.
+    """Write a network as a workbook of formulas, an XForms page or an ONNX model of one step.
 
-    `data` fills the inputs: a file, a DataFrame, or arrays by signal name. `reading` has the
-    options of `read_table` for a file. `rows` is how many rows are live: by default 100, or 20
-    more than the data needs. `labels` names the numbers of signals, where no table does.
+    Args:
+        source: A network, a run, a run folder or a YAML model.
+        path: The file to write. It ends in `.xlsx`, `.xhtml` for XForms, or `.onnx`.
+        data: What fills the inputs: a file, a DataFrame, or [rows, ...] or [batch, time, ...]
+            arrays by signal name.
+        rows: How many rows are live: by default 100, or 20 more than the data needs. A memory
+            that grows gets room for as many steps.
+        labels: By signal, a name for each of its numbers, where no table gives them.
+        layout: "rows", or "neurons" to add a block for each neuron.
+        trainable: Whether the workbook trains itself on `data`, which then holds the targets too.
+        from_trained: Whether that training starts from the network's weights, or from new ones.
+        updates: Its steps of gradient descent.
+        learning_rate: Their rate.
+        seed: Draws the new weights, and those that a YAML model leaves out.
+        overwrite: Whether to replace a file that exists.
+        **reading: How to read a file of `data`, as in `rspn.tables.ReadOptions`.
 
-    With `trainable`, the workbook makes `updates` steps of gradient descent on `data`, which then
-    holds the targets too. It starts from weights drawn with `seed`, unless `from_trained` is set.
+    Returns:
+        The path of the file.
     """
-    check_outputs((path, [".xlsx", ".xhtml"]), sources=[source, data], overwrite=overwrite)
+    check_outputs((path, [".xlsx", ".xhtml", ".onnx"]), sources=[source, data], overwrite=overwrite)
     out = Path(path)
     _check_options(out, layout, trainable, from_trained, learning_rate, seed)
+    is_onnx = out.suffix.lower() == ".onnx"
+    if is_onnx:
+        _check_onnx({"data": data, "labels": labels} | ReadOptions(**reading).keywords)
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in SUFFIXES:
         source, in_file = read_model_file(Path(source), seed)
         labels = labels or in_file
     run = _as_run(source)
+    if is_onnx:
+        _write_onnx(out, run, DEFAULT_ROWS if rows is None else rows)
+        return out
     if trainable and run.reads_tables:
         run = dataclasses.replace(run, encodings=(run.encodings or {}) | {"intervals": False})
     columns = _columns(run, labels, trainable)
@@ -131,8 +151,10 @@ def _check_options(
 ) -> None:
     if layout not in LAYOUTS:
         raise InputError(f"The layout should be one of {', '.join(LAYOUTS)}, got {layout!r}.")
-    if (layout == "neurons") + trainable + (out.suffix.lower() == ".xhtml") > 1:
-        raise InputError("Choose one of --layout neurons, --trainable and an .xhtml output.")
+    if (layout == "neurons") + trainable + (out.suffix.lower() != ".xlsx") > 1:
+        raise InputError(
+            "Choose one of --layout neurons, --trainable and an output other than .xlsx."
+        )
     if from_trained and not trainable:
         raise InputError("--from-trained goes with --trainable.")
     if not math.isfinite(rate) or rate < 0:
@@ -141,13 +163,29 @@ def _check_options(
         raise InputError(f"The seed should be 0 or more, got {seed}.")
 
 
+def _check_onnx(unused: dict[str, Any]) -> None:
+    for name in (name for name, value in unused.items() if value is not None):
+        raise InputError(f"The option {name} does not go with an .onnx output, which has no rows.")
+    if not importlib.util.find_spec("onnx"):
+        raise InputError(
+            'This needs the onnx package. In the source folder, run: pip install ".[onnx]"'
+        )
+
+
+def _write_onnx(out: Path, run: Run, steps: int) -> None:
+    from rspn.onnx import step_model
+
+    if isinstance(steps, bool) or not isinstance(steps, int) or steps < 1:
+        raise InputError(f"rows, the longest sequence, should be 1 or more, got {steps!r}.")
+    write_bytes(out, step_model(run.net, steps, run.encodings).SerializeToString())
+
+
 def _as_run(source: Any) -> Run:
     if isinstance(source, str | os.PathLike):
         return load(source)
-    if isinstance(source, Run):
-        return source
-    snapshot.check_network(source)
-    return Run(source, Path())
+    run = source if isinstance(source, Run) else Run(source, Path())
+    snapshot.check_network(run.net)
+    return run
 
 
 def _columns(run: Run, labels: Labels | None, trainable: bool) -> Columns:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rspn.cells.sheets import Rows, Sheet
+from rspn.engine.exportable import check_exportable
 from rspn.engine.program import Program
-from rspn.errors import InputError, NotFusable
+from rspn.errors import InputError
 from rspn.tables.cell_names import MAX_COLUMNS
 
 MAX_ROWS = 1_048_575
@@ -45,11 +46,7 @@ def check_untraced(weights: Mapping[str, Any], state: Mapping[str, Any]) -> None
 
 
 def check_traced(program: Program) -> None:
-    if program.noise:
-        raise NotFusable("A step draws random numbers in eval mode, so it cannot be exported.")
-    for check in program.checks:
-        if check.kind == "branch":
-            raise NotFusable(f"{check.message} Formulas would hold only one way through it.")
+    check_exportable(program)
     if program.size > MAX_NUMBERS:
         raise InputError(
             f"One step of this network computes {program.size:,} numbers, "

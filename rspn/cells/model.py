@@ -14,6 +14,7 @@ from rspn.cells.limits import check_traced, check_untraced
 from rspn.cells.scalars import Exprs, array_of, numbered, scalars
 from rspn.cells.values import values_of
 from rspn.engine.circuit import Circuit
+from rspn.engine.exportable import memory_grows
 from rspn.engine.program import Program, Value, View
 from rspn.engine.trace import trace
 from rspn.engine.weights import read, weight_slots
@@ -22,8 +23,6 @@ from rspn.graph.node import copy_of
 from rspn.network import Network
 
 Signals = dict[str, Exprs]
-_LONG = 8
-"""A memory grows if a sequence this many times as long needs a larger one."""
 
 
 class Step(NamedTuple):
@@ -53,11 +52,7 @@ class Model:
     @functools.cached_property
     def grows(self) -> bool:
         """Whether a longer sequence would need a larger memory."""
-        try:
-            roomier = self.net.circuit.make_room(self.start, _LONG * max(self.steps, 16))
-        except InputError:
-            return True
-        return any(roomier[name].shape != part.shape for name, part in self.start.items())
+        return memory_grows(self.net.circuit, self.start, self.steps)
 
     def traced(self, circuit: Circuit, gradient_of: list[str] | None = None) -> Program:
         """The Program, with every node's output among its outputs so that they can be named."""

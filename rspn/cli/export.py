@@ -13,13 +13,17 @@ from rspn.cli.reading import reads_tables
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or MODEL.yaml.")],
     out: Annotated[
-        Path, typer.Argument(metavar="OUT", help="BOOK.xlsx, or PAGE.xhtml for XForms.")
+        Path, typer.Argument(metavar="OUT", help="BOOK.xlsx, PAGE.xhtml for XForms, or NET.onnx.")
     ],
     data: Annotated[
         str | None, typer.Option(metavar="FILE|URL", help="A table whose rows fill the inputs.")
     ] = None,
     rows: Annotated[
-        int | None, typer.Option(metavar="N", help="Live rows: 100, or 20 more than the data.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Live rows: 100, or 20 more than the data. Also the steps that a memory holds.",
+        ),
     ] = None,
     layout: Annotated[
         str, typer.Option(metavar="rows|neurons", help="neurons adds a block for each neuron.")
@@ -37,7 +41,7 @@ def export(
     plugin: Plugins = None,
     **reading: Any,
 ) -> None:
-    """Write a run as a workbook of live formulas."""
+    """Write a run as a workbook of live formulas, or one step of it as ONNX."""
     from rspn import cells
 
     cells.export(

@@ -236,7 +236,7 @@ def test_a_hand_set_model_exports_untrained_and_imports(tmp_path, capsys):
         (["export", model, book], "already exists"),
         (["export", model, book, "--data", book, "--overwrite"], "would replace the input"),
         (["export", model, book, "--overwrite"], "of shape [1, 2], got [0.5]"),
-        (["export", tmp_path / "run", tmp_path / "book.ods"], "ending in .xlsx or .xhtml"),
+        (["export", tmp_path / "run", tmp_path / "book.ods"], ".xhtml or .onnx"),
         (["import", data, "--out", tmp_path / "other"], "not an xlsx workbook"),
         (["lesson", "latin", "--out", tmp_path / "latin.xlsx"], "Known: threshold"),
     ]:
