@@ -25,7 +25,11 @@ _LISTED = 5
 
 
 def read_table(
-    source: PathLike | pd.DataFrame, *, wanted: Iterable[str] = (), **reading: Any
+    source: PathLike | pd.DataFrame,
+    *,
+    wanted: Iterable[str] = (),
+    may_be_empty: bool = False,
+    **reading: Any,
 ) -> Table:
     """Read a table as every command does.
 
@@ -34,6 +38,7 @@ def read_table(
             DataFrame.
         wanted: Columns to look for. Without `sheet`, this takes the first sheet that has them, or
             else the largest.
+        may_be_empty: Whether to accept a file that has a header and no rows.
         **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
 
     Returns:
@@ -46,30 +51,33 @@ def read_table(
         return options.applied(table)
     check_choice(source, options)
     if not is_database(source):
-        return options.applied(_file_table(Path(source), list(wanted), options))
+        return options.applied(_file_table(Path(source), list(wanted), options, may_be_empty))
     from rspn.tables.formats.databases.tables import Database
 
     database = Database(source, decimal=options.decimal, dates=options.dates)
     return options.applied(database.table(options.table).read(cut_texts=False))
 
 
-def _file_table(path: Path, wanted: list[str], options: ReadOptions) -> Table:
+def _file_table(path: Path, wanted: list[str], options: ReadOptions, may_be_empty: bool) -> Table:
     area = Area.parse(options.range) if options.range else WHOLE_SHEET
     tables, faults = [], []
     for tab in chosen(path, tabs_of(path), options.sheet):
         sheet = tab.read()
-        if (layout := find_layout(sheet, area, wanted)) is None:
+        layout = find_layout(sheet, area, wanted)
+        if layout is None and may_be_empty and len((used := sheet.used(area))[0]):
+            layout = Layout(*used, np.array([Role.HEADER]))
+        if layout is None:
             continue
         if cell := _uncomputed_name(sheet, layout):  # which matters only if no other sheet will do
             faults.append(f"Cell {cell} of the sheet {sheet.name!r} {NO_STORED_VALUE}")
             continue
         body = body_of(sheet, layout, options.spelling, totals=False)
-        if not len(table := body.table):
+        if not len(table := body.table) and not may_be_empty:
             continue
         _check_overflow(sheet, body)
         read = [f"Read the sheet {tab.name!r}."] if tab.name and options.sheet is None else []
         table.notes[:0] = read + _layout_notes(layout, body)
-        if wanted and all(map(table.find, wanted)):
+        if wanted and len(table) and all(map(table.find, wanted)):
             return table
         tables.append(table)
     if faults:

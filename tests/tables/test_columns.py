@@ -209,3 +209,11 @@ def test_precision(decimals, dtype):
 def test_iso_times_are_the_same_numbers_as_any_other_spelling(times):
     iso, spelled = ([f"{t:{day} %H:%M:%S}" for t in times] for day in ("%Y-%m-%d", "%d %b %Y"))
     assert table_of([*iso, None]).days("x")[:-1].tolist() == table_of(spelled).days("x").tolist()
+
+
+def test_a_header_alone_is_a_table_only_where_that_is_asked_for(tmp_path):
+    (tmp_path / "t.csv").write_text("oven temp;time;yield\n")
+    table = read_table(tmp_path / "t.csv", may_be_empty=True)
+    assert (table.names, len(table)) == (["oven temp", "time", "yield"], 0)
+    with pytest.raises(InputError, match="no rows"):
+        read_table(tmp_path / "t.csv")
