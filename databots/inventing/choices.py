@@ -1,13 +1,13 @@
 """The values that each choice may take, and a design as numbers."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from databots.inventing.request import Request, number_in
+from databots.inventing.spec import Choice
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.columns import (
@@ -20,44 +20,6 @@ from rspn.tables.columns import (
 )
 
 MAX_SIZES = 40
-
-
-@dataclass
-class Choice:
-    """A number from `low` to `high` in steps or among `sizes`, or else one of `labels`.
-
-    A design holds it at `place`: the number, or a 0 or 1 for each label. `only` is a fixed label.
-    A number is `strict` if its steps mean more than the rounding of decimals.
-    """
-
-    name: str
-    place: int
-    low: float = 0.0
-    high: float = 1.0
-    step: float = 1.0
-    strict: bool = True
-    sizes: list[float] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    only: str | None = None
-    holds: str = "number"
-
-    @property
-    def places(self) -> range:
-        return range(self.place, self.place + (len(self.labels) or 1))
-
-    @property
-    def is_fixed(self) -> bool:
-        return self.low == self.high or self.only is not None or len(self.labels) == 1
-
-    def __str__(self) -> str:
-        if self.labels:
-            return f"fixed at {self.only}" if self.only else ", ".join(self.labels)
-        if self.is_fixed:
-            return f"fixed at {self.low:.10g}"
-        if self.sizes:
-            return "one of " + ", ".join(f"{size:.10g}" for size in self.sizes)
-        steps = ", whole" if self.step == 1 else f" in steps of {self.step:g}"
-        return f"{self.low:g} to {self.high:g}{steps * self.strict}"
 
 
 def read_choices(table: Table, names: list[str], request: Request) -> tuple[list[Choice], Array]:

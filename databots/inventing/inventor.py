@@ -12,10 +12,10 @@ from torch import Tensor
 from databots.creativity import creativity_machine
 from databots.inventing.choices import Choice
 from databots.inventing.critic import Critic
-from databots.inventing.legal import Legal
 from databots.inventing.memory import DesignMemory
 from databots.inventing.refining import Box, refine
 from databots.inventing.rules import Rule
+from databots.inventing.spec import Space
 from databots.inventing.verdict import Aim, Verdict, measure
 from rspn.errors import InputError
 from rspn.network import Graph
@@ -41,7 +41,7 @@ class Inventor:
         # With no goal, the best idea is the one that meets the requirements with most to spare.
         self.is_pareto, goals = len(goals) > 1, goals or needs
         size, self.situation_size = rows.shape[1], 1 + len(goals)
-        self.legal = Legal(*([*map(dataclasses.asdict, own)] for own in (choices, rules))).double()
+        self.legal = Space(*([*map(dataclasses.asdict, own)] for own in (choices, rules))).double()
         free = [choice for choice in choices if choice not in self.legal.derived]
         self.movable = [choice for choice in free if not (choice.labels or choice.is_fixed)]
         self.coarse = [c for c in self.movable if c.sizes or c.high - c.low < _FEW_STEPS * c.step]
@@ -87,7 +87,7 @@ class Inventor:
         """Up the critics' gradient as if all numbers were smooth, then rounding a few at a time."""
 
         def judge(tries: Tensor) -> tuple[Tensor, Tensor]:
-            designs = self.legal.completed(tries.flatten(0, 1))
+            designs = self.legal._derived(tries.flatten(0, 1), False)
             situation = situations.repeat_interleave(tries.shape[1], 0)
             views = self.views(designs, situation[:, :1])
             slacks = torch.cat([measure(self.verdict.needs, views), self._slacks(designs)], 1)
@@ -125,7 +125,7 @@ class Inventor:
         """A design that keeps every rule within the user's limits, near the middle if it can."""
 
         def judge(tries: Tensor) -> tuple[Tensor, Tensor]:
-            slacks = self._slacks(self.legal.completed(tries.flatten(0, 1)))
+            slacks = self._slacks(self.legal._derived(tries.flatten(0, 1), False))
             return 0 * tries[..., :1], slacks.unflatten(0, tries.shape[:2])
 
         some = self.rows[torch.randint(len(self.rows), (127,))]
@@ -139,5 +139,5 @@ class Inventor:
             if attempt:  # the user's limits lead away from the known designs
                 self.memory.forget_limits()
             tries = self.legal.settled(self._rounded(judge, tries, 15))
-        rule = self.legal.named_slacks(tries)[int(broken[nearest].int().argmax())][0]
-        raise InputError(f"No design within --fix and --bound keeps the table's rule: {rule}.")
+        rule = self.legal._named_slacks(tries)[int(broken[nearest].int().argmax())][0]
+        raise InputError(f"No design within --fix and --bound keeps {rule}.")

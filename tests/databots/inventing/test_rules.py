@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,33 +5,25 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from databots.inventing.choices import as_frame, read_choices
-from databots.inventing.legal import Legal
-from databots.inventing.limits import find_limits
-from databots.inventing.request import read_request
-from databots.inventing.rules import find_formulas
+from databots.inventing.spec import Problem, Request, as_frame
 from rspn.tables import Table
 
 
-def learned(frame, goal=None, **limits):
-    table = Table.from_frame(frame.assign(result=1.0))
-    request = read_request(
-        table, "result", (), (), (), limits.get("fix", ()), limits.get("bound", ())
-    )
-    choices, rows = read_choices(table, list(frame), request)
-    formulas = find_formulas(choices, rows)
-    goals = rows[:, :0] if goal is None else frame.eval(goal).to_numpy()[:, None]
-    return choices, rows, formulas + find_limits(choices, rows, formulas, goals)
+def learned(frame, goal="1.0", **limits):
+    table = Table.from_frame(frame.eval(f"result = {goal}"))
+    return Problem(table, Request(table, minimize="result", outcome="result", **limits))
+
+
+def rules(frame, **options):
+    return [rule.text for rule in learned(frame, **options).space.rules]
 
 
 def legal_designs(frame, **limits):
-    """What Legal makes of wild numbers."""
-    choices, rows, rules = learned(frame, **limits)
-    legal = Legal(*([*map(dataclasses.asdict, own)] for own in (choices, rules))).double()
-    settled = legal.settled(torch.tensor(rows))
-    legal.home = settled[(legal.slacks(settled) >= 0).all(1)][0]
-    wild = torch.tensor(rows + rows.std(0) * np.random.default_rng(0).normal(size=rows.shape))
-    designs = as_frame(choices, legal.step((wild, None), None)[0].numpy())
+    """What the space makes of wild numbers."""
+    problem = learned(frame, **limits)
+    rows, noise = problem.designs, np.random.default_rng(0).normal(size=problem.designs.shape)
+    wild = rows + rows.std(0) * torch.tensor(noise)
+    designs = as_frame(problem.space.choices, problem.space.legal(wild).numpy())
     assert len(designs.drop_duplicates()) > len(designs) / 2
     return designs
 
@@ -91,7 +81,7 @@ def test_orderings_totals_and_labels_that_never_meet():
 def test_a_cap_is_kept_unless_the_quantity_is_the_goal(quantity, cap):
     frame = uniform(5, "abc", 900).round(2).query(f"{quantity} <= {cap}").reset_index(drop=True)
     assert 0.97 * cap < legal_designs(frame).eval(quantity).max() <= cap + 1e-9
-    assert learned(frame, goal=quantity)[2] == []
+    assert rules(frame, goal=quantity) == []
 
 
 @settings(max_examples=10)
@@ -99,7 +89,7 @@ def test_a_cap_is_kept_unless_the_quantity_is_the_goal(quantity, cap):
 def test_a_table_that_only_lacks_its_best_rows_has_no_rule(seed, rows, decimals):
     frame = (uniform(seed, "abcd", rows) * [1, 2, 3, 10]).round(decimals)
     merit = frame.eval("a ** 2 / b + c / 20")
-    assert learned(frame[merit < merit.quantile(0.8)].reset_index(drop=True))[2] == []
+    assert rules(frame[merit < merit.quantile(0.8)].reset_index(drop=True)) == []
 
 
 def test_steps_sizes_whole_numbers_and_a_widened_bound():

@@ -1,0 +1,167 @@
+"""A table and a request, as numbers for the search."""
+
+import itertools
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from databots.inventing.spec.aims import Aim, Columns, goal_of, measure, needs_of
+from databots.inventing.spec.choices import Choice, read_choice
+from databots.inventing.spec.formulas import evaluate, leaves
+from databots.inventing.spec.limits import find_limits
+from databots.inventing.spec.request import Request, Wish
+from databots.inventing.spec.results import Output, Result, natural_limits, read_result
+from databots.inventing.spec.roles import Roles
+from databots.inventing.spec.rules import Rule, find_formulas, stiffness
+from databots.inventing.spec.space import Space
+from rspn.errors import InputError
+from rspn.tables import Table
+from rspn.tables.columns import Array, unique_names
+
+FEWEST_ROWS = 8
+"""With fewer measured, the ideas are a space-filling first batch."""
+MAX_SIZE = 150
+_RULE_ROWS = 2000
+RUNS = "the run does not fail"
+
+
+class Problem:
+    """What is known, what is wanted and what is allowed.
+
+    Attributes:
+        space: the legal designs.
+        designs: [rows, size] each row that has all its choices.
+        rows: [rows] their indices in the table.
+        measured: [rows, outputs] NaN where a result is blank or the run failed.
+        outputs: what each of those columns is. If any run failed, the last is 1 for one that ran.
+        results: the table's columns that the outputs stand for.
+        goals: each is 0 at the best row that is `feasible`.
+        needs: the requirements that read a result. The space keeps the others.
+        within: [rows] whether a row keeps --fix, --bound and the requirements on choices.
+        feasible: [rows] whether it also meets the needs, as measured.
+        failed: [rows] whether its run failed.
+        is_learnable: whether every output has FEWEST_ROWS. If not, there are no goals or needs.
+    """
+
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table, self.request, self.roles = table, request, Roles(table, request)
+        choices, designs = self._read_choices()
+        self.rows = np.flatnonzero(np.isfinite(designs).all(1))
+        self.designs = torch.from_numpy(designs[self.rows])
+        self._read_results()
+        self.is_learnable = bool((self.measured.isfinite().sum(0) >= FEWEST_ROWS).all())
+        columns: Columns = {own.name: own for own in [*self.results, *choices]}
+        known = columns, self.designs, self.measured
+        wishes = [x for x in request.requirements if self.is_learnable or self._is_exact(x)]
+        needs = [aim for wish in wishes for aim in needs_of(wish, *known)]
+        self.needs = [aim for aim in needs if aim.outputs]
+        if self.failed.any() and self.is_learnable:
+            self.needs.append(
+                Aim(RUNS, ["output", len(self.outputs) - 1], 0.5, 0.5, self.results[-1].name)
+            )
+        self.goals = [goal_of(wish, *known) for wish in request.goals if self.is_learnable]
+        exact = [aim for aim in needs if not aim.outputs]
+        self.space = self._learn_space(choices, exact)
+        self.within = self._meets(exact)
+        for choice in (own for own in choices if own.name in request.choices):
+            self.within &= _keeps(choice, self.designs)
+        self.feasible = self.within & self._meets(self.needs)
+        self.goals = [self._from_best(aim) for aim in self.goals]
+
+    def _is_exact(self, wish: Wish) -> bool:
+        return set(leaves(wish.formula)) <= set(self.roles.choices)
+
+    def _meets(self, needs: list[Aim]) -> Tensor:
+        return (measure(needs, self.designs, self.measured) >= 0).all(1)
+
+    def _from_best(self, aim: Aim) -> Aim:
+        worths = measure([aim], self.designs, self.measured)[:, 0]
+        if not (known := worths.isfinite()).any():
+            raise InputError(f"{aim.name!r} has no value in any row, as with a division by 0.")
+        known = known & self.feasible if (known & self.feasible).any() else known
+        return aim._replace(origin=float(worths[known].max()) * aim.scale)
+
+    def _read_choices(self) -> tuple[list[Choice], Array]:
+        choices: list[Choice] = []
+        parts = []
+        for name in self.roles.choices:
+            place = choices[-1].places.stop if choices else 0
+            choice, part = read_choice(self.table, name, place, self.request)
+            choices, parts = [*choices, choice], [*parts, part]
+        if all(choice.is_fixed for choice in choices):
+            raise InputError(
+                "Every choice is fixed or never changes, so there is nothing to invent. Give one "
+                "a range with --bound."
+            )
+        if choices[-1].places.stop > MAX_SIZE:
+            raise InputError(f"The choices have over {MAX_SIZE} numbers and labels. Try --ignore.")
+        return choices, np.hstack(parts)
+
+    def _read_results(self) -> None:
+        self.results: list[Result] = []
+        self.outputs: list[Output] = []
+        parts, failed = [], self.roles.failed.copy()
+        wishes = self.request.goals + self.request.requirements
+        for name in self.roles.results:
+            result, part, own_failed = read_result(self.table, name, len(self.outputs))
+            asked = [x.value for x in wishes if x.formula == name and isinstance(x.value, float)]
+            limits = natural_limits(self.table[name], np.append(part[~np.isnan(part)], asked))
+            self.outputs += [Output(name, True) for _ in result.guessed] or [
+                Output(name, False, *limits)
+            ]
+            self.results.append(result)
+            parts.append(part)
+            failed |= own_failed
+        if failed[self.rows].any():
+            name = unique_names([*self.roles.results, *self.roles.choices, "run"])[-1]
+            self.results.append(Result(name, len(self.outputs), ["failed", "ok"], "text"))
+            self.outputs.append(Output(name, True))
+            ran = np.where(np.isfinite(np.hstack(parts)).any(1), 1, np.nan)
+            parts.append(np.where(failed, 0, ran)[:, None])
+        self.measured = torch.from_numpy(np.hstack(parts)[self.rows])
+        self.failed = torch.from_numpy(failed[self.rows])
+
+    def _learn_space(self, choices: list[Choice], needs: list[Aim]) -> Space:
+        stated: list[Rule] = []
+        for below, above in itertools.pairwise(needs):
+            if (
+                below.text == above.text and below.scale == -above.scale
+            ):  # the two sides of an equation
+                stated.append(_solved(below, (below.origin + above.origin) / 2, choices, stated))
+        every = slice(None, None, 1 + len(self.rows) // _RULE_ROWS)
+        rows = self.designs[every].numpy()
+        goals = measure(self.goals, self.designs, self.measured)[every].numpy()
+        formulas = find_formulas(choices, rows, stated)
+        rules = formulas + find_limits(choices, rows, formulas, goals)
+        space = Space([*map(asdict, choices)], [*map(asdict, rules)], [*map(list, needs)]).double()
+        space.find_home(self.designs)
+        return space
+
+
+def _keeps(choice: Choice, designs: Tensor) -> Tensor:
+    """Which designs are within the choice's bounds."""
+    if choice.only is not None:
+        return designs[:, choice.place + choice.labels.index(choice.only)] > 0
+    return (designs[:, choice.place] >= choice.low) & (designs[:, choice.place] <= choice.high)
+
+
+def _solved(aim: Aim, total: float, choices: list[Choice], earlier: list[Rule]) -> Rule:
+    """A linear equation of the choices, as a rule that derives one of them from the rest."""
+    size = choices[-1].places.stop
+    points = torch.cat([torch.zeros(1, size), torch.eye(size), torch.rand(1, size)]).double()
+    at_zero, *at_ones, elsewhere = evaluate(aim.formula, points, points)[:, 0].tolist()
+    slopes = np.array(at_ones) - at_zero
+    taken = {index for rule in earlier for index in (rule.place, *rule.reads)}
+    free = [c for c in choices if slopes[c.place] and not c.labels and c.place not in taken]
+    if not free or not np.isclose(at_zero + slopes @ points[-1].numpy(), elsewhere):
+        raise InputError(
+            f"{aim.text!r} must be a weighted sum, with a choice that no other equation has. Or "
+            f'give it a range: --require "LOW<={aim.name}<=HIGH".'
+        )
+    own = min(free, key=stiffness)
+    others = [index for index in np.flatnonzero(slopes).tolist() if index != own.place]
+    terms = [(), *(((index, 1),) for index in others)]
+    weights = np.array([total - at_zero, *-slopes[others]]) / slopes[own.place]
+    return Rule(aim.text, own.place, terms, weights.tolist(), None, None, derives=True)
