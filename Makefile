@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench check-install
+.PHONY: run test lint docs tutorials bench check-install
 
 run: .venv/installed
 	$(BIN)/rspn train experiment=majority seed=0 out=runs/majority --overwrite
@@ -15,6 +15,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m doctools.site
+
+tutorials: .venv/installed
+	$(BIN)/python -m doctools.tutorials $(ARGS)
 
 check-install: .venv/installed
 	RSPN_CLEAN_INSTALL=1 $(BIN)/pytest -q tests/test_install.py

@@ -17,9 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_manual import code_in
+from doctools.pages import README, ROOT, code_in
 
-ROOT = Path(__file__).parents[1]
 CLEAN = bool(os.environ.get("RSPN_CLEAN_INSTALL"))
 PLUGIN = """
 import torch
@@ -125,14 +124,21 @@ def test_every_module_config_and_weight_is_installed(user, checkout):
 def test_the_readme_runs(user):
     if user.skips_examples:
         pytest.skip("the same files as the wheel's")
-    (user.home / "readme.py").write_text(code_in(ROOT / "README.md"), "utf-8")
+    (user.home / "readme.py").write_text(code_in(README), "utf-8")
     user.run("python", "readme.py")
-    shell = code_in(ROOT / "README.md", "sh")
+    shell = code_in(README, "sh")
     commands = re.findall(r"^(?:rspn|databots) [^#\n]*", shell, re.MULTILINE)
     assert len(commands) >= 2
     for command in commands:
         user.run(*shlex.split(command))
     assert (user.home / "price.xlsx").exists()
+
+
+@pytest.mark.skipif(not CLEAN, reason="test_manual.py runs them on the same libraries")
+def test_the_tutorials_run(user, checkout):
+    for folder in ("docs", "doctools"):
+        shutil.copytree(checkout / folder, user.home / folder)
+    user.run("python", "-m", "doctools.tutorials", "--check")
 
 
 def test_python_started_in_the_clone_trains_and_fits(user, checkout):

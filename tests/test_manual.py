@@ -1,24 +1,27 @@
-"""The README and the manual: their Python runs, and their links lead somewhere."""
+"""The manual: its Python runs, its outputs are true, its links hold and its reference is whole."""
 
 import re
 import runpy
-from pathlib import Path
+from dataclasses import dataclass
 
 import pytest
+import typer
 
-import databots.plugin  # noqa: F401 (a page that imported it first would take its nodes away again)
+import databots.cli
+import databots.plugin  # a page that imported it first would take its nodes away again
+import rspn.cli
+from doctools import site, tutorials
+from doctools.pages import PAGES, README, TUTORIALS, code_in
+from doctools.public import gaps
 from rspn.graph import registry
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-
-def code_in(page, language="python"):
-    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+def name_of(page):
+    return page.name
 
 
 # test_install.py runs the README's.
-@pytest.mark.parametrize("page", list(filter(code_in, PAGES[1:])), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(code_in, PAGES)), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for kind in ("node", "task"):
@@ -29,11 +32,81 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     runpy.run_path("page.py", run_name="__main__")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_a_file_and_a_heading(page):
+@pytest.mark.parametrize("page", TUTORIALS, ids=name_of)
+def test_a_tutorial_prints_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    faults = list(tutorials.faults(page))
+    assert not faults, "\n".join([*faults, "If that is right, run `make tutorials`."])
+
+
+def test_a_stale_output_is_found_and_refreshed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 6\n```\n\n```python\nprint(7 * x)\n```\n\n```text\n24\n```\n")
+    assert len(list(tutorials.faults(page))) == 1
+    tutorials.refresh(page)
+    assert page.read_text().endswith("```text\n42\n```\n")
+    assert not list(tutorials.faults(page))
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "same"),
+    [
+        ("error  59.11, 1,417 rows", "error 59.14, 1,420 rows", True),
+        ("loss 0.05, share 3%, part -5.0", "loss 0.04, share 4%, part -7.0", True),
+        ("12.1 ms: 30 times as fast", "140.0 ms: 250 times as fast", True),
+        ("error 59.11", "error 69.11", False),
+        ("part -60.0", "part 60.0", False),
+        ("5 findings", "4 findings", False),
+        ("Orders!G122", "Orders!G121", False),
+        ("until 2025-03-30", "until 2024-03-29", False),
+        ("rent rises", "rent falls", False),
+    ],
+)
+def test_outputs_may_differ_only_in_timings_and_last_digits(shown, printed, same):
+    assert tutorials.agree(shown, printed) == same
+
+
+@pytest.mark.parametrize("page", [README, *PAGES, *TUTORIALS], ids=name_of)
+def test_links_hold_in_the_repository(page):
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    ("link", "builds"), [("../README.md#manual", True), ("gone.md", False), ("#gone", False)]
+)
+def test_the_site_builds_only_if_its_links_hold(link, builds, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "README.md").write_text("# A\n\n## Manual\n\n| Jobs | [B](docs/b.md) |\n")
+    (tmp_path / "docs" / "b.md").write_text(f"# B\n\nA [quokka]({link}).\n")
+    assert (site.build(tmp_path, tmp_path / "out") == 0) == builds
+    if builds:
+        assert "quokka" in (tmp_path / "out" / "site" / "search.json").read_text("utf-8")
+
+
+def test_gaps_in_a_docstring_are_found():
+    def halve(x, floor=False) -> float:
+        """Halve a number, and perhaps take its floor.
+
+        Args:
+            x: Any number.
+        """
+
+    @dataclass
+    class Point:
+        x: float
+
+    assert list(gaps(halve)) == ["the argument floor", "its result"]
+    assert list(gaps(Point)) == ["a docstring", "the argument x"]
+
+
+@pytest.mark.parametrize("cli", [rspn.cli, databots.cli], ids=["rspn", "databots"])
+def test_every_command_and_option_has_help(cli):
+    for name, command in typer.main.get_command(cli.app).commands.items():
+        assert command.help, name
+        assert [option.name for option in command.params if not option.help] == [], name

@@ -9,7 +9,7 @@ from rspn.cli.options import Overwrite
 
 
 def lesson(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="One of the lessons above.")],
     out: Annotated[Path, typer.Option(metavar="BOOK.xlsx", help="The workbook to write.")],
     overwrite: Overwrite = False,
 ) -> None:

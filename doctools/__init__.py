@@ -1,0 +1,1 @@
+"""What builds the manual's site and keeps its examples true. See docs/contributing.md."""
