@@ -24,8 +24,8 @@ def build(source: Path, out: Path, reference: Iterable[tuple[str, str, str]] = (
     shutil.rmtree(out, ignore_errors=True)
     pages = out / "pages"
     shutil.copytree(source / "docs", pages / "docs")
-    for page in source.glob("*.md"):
-        shutil.copy(page, pages)
+    for file in [*source.glob("*.md"), Path(__file__).with_name("site.css")]:
+        shutil.copy(file, pages)
     sections = _sections((source / "README.md").read_text("utf-8"))
     listed = {pages / path for paths in sections.values() for path in paths}
     for page in sorted(set(pages.glob("docs/**/*.md")) - listed):

@@ -2,6 +2,7 @@
 site_name: rspn
 docs_dir: pages
 site_dir: site
+extra_css: [site.css]
 
 theme:
   font: false # no request to a font host
@@ -17,7 +18,7 @@ validation:
 # No syntax beyond GitHub's, and its anchors, so that a page reads the same in the repository.
 markdown_extensions:
   - tables
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -36,6 +37,7 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false
