@@ -27,6 +27,7 @@ from rspn.tables.columns import (
     why_unusable,
 )
 
+MAX_COLUMNS = 2000
 MAX_LABELS = 256
 """In all the columns together. Past that, the rarest count as one "other" label."""
 _SAMPLE = 50_000
@@ -39,7 +40,13 @@ def as_table(rows: Any, names: list[str] | None = None) -> Table:
     """An array's columns take `names`, or are called x0, x1 and so on."""
     if isinstance(rows, Table):
         return rows
+    if hasattr(rows, "toarray"):  # a sparse matrix, as from a one-hot encoder
+        check_width(rows.shape[-1])
+        rows = rows.toarray()
     if not isinstance(rows, pd.DataFrame):
+        rows = np.asarray(rows) if hasattr(rows, "__array__") else rows
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "c":
+            raise InputError("Complex data not supported. Give each part a column of its own.")
         try:
             rows = pd.DataFrame(rows if np.ndim(rows) == 2 else None).infer_objects()
         except ValueError:
@@ -50,6 +57,11 @@ def as_table(rows: Any, names: list[str] | None = None) -> Table:
             raise InputError(f"Expected {len(names)} columns, got {rows.shape[1]}.")
         rows.columns = names or [f"x{index}" for index in range(rows.shape[1])]
     return Table.from_frame(rows)
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"The table has {columns:,} columns, and {MAX_COLUMNS:,} can be learned.")
 
 
 def learn_columns(table: Table) -> tuple[list[Learned], dict[str, str]]:

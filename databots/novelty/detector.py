@@ -1,13 +1,21 @@
-"""The detector, with PyOD's methods."""
+"""The detector, with PyOD's methods and what scikit-learn asks of an estimator."""
 
 import numbers
+import sys
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 import rspn
-from databots.novelty.columns import as_table, columns_from_json, columns_to_json, learn_columns
+from databots.novelty.columns import (
+    as_table,
+    check_width,
+    columns_from_json,
+    columns_to_json,
+    learn_columns,
+)
 from databots.novelty.examination import Examination
 from databots.novelty.examining import examine
 from databots.novelty.inputs import Inputs
@@ -22,15 +30,26 @@ from rspn.tables import Profile
 from rspn.tables.columns import Array, Category, Quantity
 
 TASK = "databots.novelty"
-MAX_COLUMNS = 2000
 
 
 class Detector:
-    """Learns a table's ordinary rows. `X` is an array, a DataFrame or an `rspn.tables.Table`.
+    """Learns a table's ordinary rows without labels, and scores how odd any row is.
 
-    After `fit`, `examination_` covers the rows given, `net_` is the network, and `left_out_` says
-    why each unlearned column is so. If `too_small_`, there was too little to learn from, and no
-    row is flagged.
+    Args:
+        seed: Of the training.
+        device: Where rows are scored: "auto", "cpu", "cuda" and so on.
+
+    Attributes:
+        threshold_: The score above which a row is flagged.
+        decision_scores_: [rows] The scores of the fitted rows.
+        labels_: [rows] 1 for each of them that is flagged, and 0 for the rest.
+        examination_: What `examine` would give for them.
+        left_out_: By name, why each unlearned column is so.
+        too_small_: Whether there was too little to learn from, so that no row is flagged.
+        names_: The table's columns.
+        columns_: The encoding of each that is learned.
+        profiles_: By name, what each of those holds.
+        net_: The network.
     """
 
     threshold_ = THRESHOLD
@@ -48,15 +67,20 @@ class Detector:
         self.seed, self.device = seed, device
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
+        """Learn what is ordinary. The rows may include odd ones.
+
+        Args:
+            X: A DataFrame, a [rows, columns] array or an `rspn.tables.Table`.
+            y: Ignored.
+
+        Returns:
+            This detector.
+        """
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise InputError(f"The seed should be a whole number, 0 or more, got {self.seed!r}.")
         check_device(self.device)
         table = as_table(X)
-        if len(table.names) > MAX_COLUMNS:
-            raise InputError(
-                f"The table has {len(table.names):,} columns, and {MAX_COLUMNS:,} can be learned."
-            )
+        check_width(len(table.names))
         self.names_ = table.names
         self.columns_, self.left_out_ = learn_columns(table)
         self.profiles_ = {column.name: table.profile(column.name) for column in self.columns_}
@@ -71,9 +95,13 @@ class Detector:
         return self
 
     def examine(self, X: Any) -> Examination:
-        """Each row is judged on its own, so a large table may come in chunks.
+        """Judge rows and their cells, each row on its own, so a large table may come in chunks.
 
-        A number in another unit than its column had in training is refused.
+        Args:
+            X: Rows as for `fit`. A number in another unit than its column had there is refused.
+
+        Returns:
+            `score` and `flagged` by row, `oddness` by row and column, and the expected values.
         """
         self._check_fitted()
         inputs = Inputs(self.columns_)
@@ -84,28 +112,116 @@ class Detector:
         return self._examine(inputs, inputs.read(table))
 
     def decision_function(self, X: Any) -> Array:
-        """Higher is odder, and a row is flagged above `threshold_`."""
+        """Score rows as PyOD does.
+
+        Args:
+            X: Rows as for `fit`.
+
+        Returns:
+            [rows] Higher is odder, and a row is flagged above `threshold_`.
+        """
         return self.examine(X).score
 
+    def score_samples(self, X: Any) -> Array:
+        """Score rows as scikit-learn does.
+
+        Args:
+            X: Rows as for `fit`.
+
+        Returns:
+            [rows] The opposite of `decision_function`, so lower is odder.
+        """
+        return -self.decision_function(X)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """What `cross_val_score` and a grid search use, unless they are given another scoring.
+
+        Args:
+            X: Rows as for `fit`.
+            y: [rows] 1 for an odd row and 0 for an ordinary one, or as in scikit-learn, -1 and 1.
+
+        Returns:
+            The ROC-AUC, or NaN if the rows are all of one kind. Without `y`, the mean of
+            `score_samples`.
+        """
+        scores = self.decision_function(X)
+        return -float(scores.mean()) if y is None else _roc_auc(scores, np.ravel(y))
+
     def predict(self, X: Any) -> NDArray[np.int_]:
-        """1 for a flagged row, and 0 for an ordinary one."""
+        """Flag the odd rows.
+
+        Args:
+            X: Rows as for `fit`.
+
+        Returns:
+            [rows] 1 for a flagged row, and 0 for an ordinary one.
+        """
         return self.examine(X).flagged.astype(int)
 
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int_]:
+        """Fit, and flag the odd ones among the same rows.
+
+        Args:
+            X: Rows as for `fit`.
+            y: Ignored.
+
+        Returns:
+            [rows] `labels_`.
+        """
         return self.fit(X).labels_
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings, for scikit-learn's `clone`.
+
+        Args:
+            deep: Ignored, since no setting is an estimator.
+
+        Returns:
+            The constructor's arguments by name.
+        """
         return {"seed": self.seed, "device": self.device}
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).update(vars(type(self)(**self.get_params() | params)))
+        """Change settings, as a grid search does.
+
+        Args:
+            **params: Some of the constructor's arguments.
+
+        Returns:
+            This detector.
+        """
+        if unknown := params.keys() - self.get_params().keys():
+            raise InputError(f"A detector's settings are seed and device, not {min(unknown)!r}.")
+        vars(self).update(params)
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """How many columns the fitted table had."""
+        return len(self.names_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags  # only scikit-learn calls this
+
+        inputs = InputTags(sparse=True, categorical=True, string=True, allow_nan=True)
+        return Tags("outlier_detector", TargetTags(required=False), input_tags=inputs)
 
     def __repr__(self) -> str:
         return f"Detector(seed={self.seed}, device={self.device!r})"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> rspn.Run:
-        """Write a run folder for `load` and `rspn export`. It holds no training row."""
+        """Write a run folder for `load` and `rspn export`. It holds no training row.
+
+        Args:
+            path: The folder.
+            overwrite: Whether to replace a run that is there.
+
+        Returns:
+            The run.
+        """
         self._check_fitted()
         if self.net_ is None or self.too_small_:
             raise InputError(
@@ -123,6 +239,14 @@ class Detector:
 
     @classmethod
     def load(cls, source: PathLike | rspn.Run) -> Self:
+        """Open a saved detector.
+
+        Args:
+            source: A run, or its folder, from `save` or `databots scan --save`.
+
+        Returns:
+            A detector that examines new rows. It has no scores of the rows that it learned from.
+        """
         saved = source if isinstance(source, rspn.Run) else rspn.load(source)
         if saved.config.get("task") != {"type": TASK} or not saved.encodings:
             raise InputError(f"{saved.path} is not a run from databots scan or Detector.save.")
@@ -137,5 +261,21 @@ class Detector:
             return examine(self.net_, inputs, cells)
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "net_"):
-            raise InputError("This detector has learned nothing yet. Call fit first.")
+        if self.__sklearn_is_fitted__():
+            return
+        error: type = InputError
+        if theirs := sys.modules.get("sklearn.exceptions"):  # whose callers catch its own error
+            error = type("NotFittedError", (InputError, theirs.NotFittedError), {})
+        raise error("This detector has learned nothing yet. Call fit first.")
+
+
+def _roc_auc(scores: Array, labels: NDArray[Any]) -> float:
+    """The chance that an odd row scores above an ordinary one, with half for a tie."""
+    kinds = set(labels.tolist())
+    if len(labels) != len(scores) or not (kinds <= {0, 1} or kinds <= {-1, 1}):
+        raise InputError("y should have 1 for each odd row and 0 for the rest, or else -1 and 1.")
+    if len(kinds) < 2:
+        return np.nan
+    odd = labels == (-1 if -1 in kinds else 1)
+    rank = pd.Series(scores).rank().to_numpy()[odd].mean()
+    return float((rank - (odd.sum() + 1) / 2) / (~odd).sum())
