@@ -108,6 +108,11 @@ class Scan:
     def __repr__(self) -> str:
         return f"<Scan of {len(self.tables)} tables, with {len(self.ranked)} findings>"
 
+    def _repr_html_(self) -> str:
+        from databots.scanning.reporting.notebook import scan_as_html
+
+        return scan_as_html(self)
+
     @cached_property
     def files(self) -> list[str]:
         """The names of the files that were scanned."""

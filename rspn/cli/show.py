@@ -23,27 +23,19 @@ def show(
     from rspn.files import PICTURE_ENDINGS, check_output, write_bytes
     from rspn.runs import load
     from rspn.training.growth.pictures import draw_run
-    from rspn.training.monitoring.picture import signals_of
+    from rspn.training.overview import HEADINGS, graph_rows
 
     if out is not None:
         check_output(out, PICTURE_ENDINGS, overwrite=overwrite, inputs=[run])
     opened = load(run)
-    net, wiring = opened.net, opened.net.wiring
     if out is not None:
         write_bytes(out, draw_run(opened, out.suffix.lower().removeprefix(".")))
-    columns = [Column(title, overflow="fold") for title in ("Name", "Kind", "Reads", "Gives")]
-    table = Table(*columns, Column("Weights", justify="right"), box=None, pad_edge=False)
-    for name in wiring.inputs:
-        table.add_row(name, "input", "", signals_of(net, name))
-    for name in wiring.feeds:
-        reads = ", ".join(str(edge).replace("'", "") for edge in wiring.edges_into(name))
-        weights = f"{sum(weight.numel() for weight in net[name].parameters()):,}"
-        if "prune" in opened.config:
-            kept = sum(int(weight.count_nonzero()) for weight in net[name].parameters())
-            weights = f"{kept:,} of {weights}"
-        table.add_row(name, type(net[name]).__name__, reads, signals_of(net, name), weights)
+    columns = [Column(title, overflow="fold") for title in HEADINGS[:-1]]
+    table = Table(*columns, Column(HEADINGS[-1], justify="right"), box=None, pad_edge=False)
+    for row in graph_rows(opened):
+        table.add_row(*row)
     Console(markup=False, highlight=False).print(table)
-    typer.echo(f"\nOutputs: {', '.join(wiring.outputs)}")
+    typer.echo(f"\nOutputs: {', '.join(opened.net.wiring.outputs)}")
     if opened.gates:
         typer.echo("Gates:")
         for name, formula in opened.gates.items():

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -16,11 +15,14 @@ from rspn.graph import registry
 from rspn.network import Network
 from rspn.runs import snapshot
 from rspn.runs.folder import DRAFT, RECORD, WEIGHTS, drafting, locate
+from rspn.runs.metrics import finite_metrics
 
 FORMAT = 2
 """Format 2 keeps a profile of each column. Whoever reads format 1 encodings migrates them."""
 CONFIG = "config.json"
 METRICS = "metrics.json"
+REPORT, PICTURE = "report.txt", "report.png"
+"""Which `rspn fit` adds."""
 
 
 @dataclass
@@ -89,6 +91,11 @@ class Run:
         """
         return self._for_table("explain", data)
 
+    def _repr_html_(self) -> str:
+        from rspn.training.overview import run_as_html
+
+        return run_as_html(self)
+
     def _for_table(self, method: str, data: Any) -> Any:
         if not (answer := self.offered(method)):
             raise InputError("Only a run from rspn.fit reads tables. Call run.net on tensors.")
@@ -132,15 +139,11 @@ def write(run: Run, draft: Path) -> None:
     record = json.loads(
         as_json("The encodings", record | {"gates": run.gates, "summary": run.summary})
     )
-    finite = {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in run.metrics.items()
-    }
     files = {
         WEIGHTS: weights,
         RECORD: as_json("", {"format": FORMAT, "sha256": _digest(record, weights), **record}),
         CONFIG: as_json("The config", run.config),
-        METRICS: as_json("The metrics", finite),
+        METRICS: as_json("The metrics", finite_metrics(run.metrics)),
     }
     for name, content in files.items():
         write_bytes(draft / name, content)

@@ -14,6 +14,7 @@ import pandas as pd
 from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
+from rspn.runs.store import PICTURE, REPORT
 from rspn.tables import read_table
 from rspn.tables.options import Names, ReadOptions, listed
 from rspn.tables.sources import source_files
@@ -36,7 +37,6 @@ from rspn.training.monitoring.picture import draw as draw_graph
 
 log = logging.getLogger(__name__)
 
-REPORT, PICTURE = "report.txt", "report.png"
 JOBS: dict[str, type[Job]] = {"rows": Rows, "sequences": Sequences, "forecast": Forecasts}
 
 

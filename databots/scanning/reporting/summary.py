@@ -89,13 +89,16 @@ def summary(scan: Scan) -> str:
     for table in scan.tables[:_LISTED_TABLES]:
         sizes = f"{counted(table.row_count, 'row')}, {table.flag_count:,} flagged"
         sizes += " (too little to learn from)" * table.detector.too_small_
-        lines += [f"{_sheet(scan, table)}!{table.range}: {sizes}", *(f"  {n}" for n in table.notes)]
+        lines += [
+            f"{sheet_of(scan, table)}!{table.range}: {sizes}",
+            *(f"  {n}" for n in table.notes),
+        ]
     lines += [*_more(len(scan.tables) - _LISTED_TABLES), ""]
     for rank, group in enumerate(scan.groups[:_LISTED_FINDINGS], 1):
         lines.append(f"{rank:2}. {_line(scan, group)}")
     lines += [*_more(len(scan.groups) - _LISTED_FINDINGS), ""]
     if scan.loose:
-        ranges = [f"{_sheet(scan, x)}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
+        ranges = [f"{sheet_of(scan, x)}!{x.range} ({x.role})" for x in scan.loose[:_LISTED_LOOSE]]
         ranges += _more(len(scan.loose) - _LISTED_LOOSE)
         lines.append(f"Outside any table: {', '.join(ranges)}")
     safe = map(printable, lines + remarks(scan))
@@ -104,7 +107,7 @@ def summary(scan: Scan) -> str:
 
 def _line(scan: Scan, group: Group) -> str:
     _, _, cell, finding, table = group[0]
-    line = f"{_sheet(scan, group[0])}!{cell}"
+    line = f"{sheet_of(scan, group[0])}!{cell}"
     if table and table.keys and (key := scan.key(table, finding.row)):
         line += f" ({key})"
     if finding.kind not in _TOLD_IN_FULL:
@@ -121,7 +124,7 @@ def _line(scan: Scan, group: Group) -> str:
     return f"{line}. {finding.why}{cells}"
 
 
-def _sheet(scan: Scan, table: TableScan | LooseRange | Placed) -> str:
+def sheet_of(scan: Scan, table: TableScan | LooseRange | Placed) -> str:
     return f"[{table.file}]{table.sheet}" if len(scan.files) > 1 else table.sheet
 
 
