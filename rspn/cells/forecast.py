@@ -1,6 +1,7 @@
 """Predict for a forecaster: the history a step a row, and the forecast in the rows after it."""
 
 from rspn.cells.charts import Series, add_chart
+from rspn.cells.clock import time_kind, times
 from rspn.cells.expressions import (
     Expr,
     apply,
@@ -21,9 +22,9 @@ from rspn.cells.scalars import array_of
 from rspn.cells.sequences import repeats
 from rspn.cells.sheets import Rows, Sheet
 from rspn.cells.table_columns import TableColumns, encoded, joined
-from rspn.tables.clock import Clock
 from rspn.tables.columns.encodings import Amount, Input
 from rspn.tables.schema import OUTPUT, Schema
+from rspn.tables.time import Clock
 
 _LEAST_HISTORY = 40
 """The steps that a chart shows before the forecast, unless three horizons are more."""
@@ -51,7 +52,7 @@ def forecast_form(columns: TableColumns, model: Model, fields: Fields, position:
     schema, clock = columns.schema, columns.schema.clock
     assert clock is not None
     starts = _series_starts(schema, fields, position)
-    typed_time = fields.add(clock.name, _kind_of_time(clock))
+    typed_time = fields.add(clock.name, time_kind(clock))
     time = _times(clock, fields, typed_time, starts)
 
     def read(column: Input) -> tuple[str, list[Expr]]:
@@ -109,10 +110,6 @@ def forecast_form(columns: TableColumns, model: Model, fields: Fields, position:
     return form
 
 
-def _kind_of_time(clock: Clock) -> str:
-    return "number" if clock.unit == "number" else "moment" if clock.step % 1 else "date"
-
-
 def _series_starts(schema: Schema, fields: Fields, position: Expr) -> Expr:
     """A row with no key belongs to the series above it."""
     first = position.equals(1)
@@ -130,15 +127,10 @@ def _series_starts(schema: Schema, fields: Fields, position: Expr) -> Expr:
 def _times(clock: Clock, fields: Fields, typed: Field, starts: Expr) -> Expr:
     """The time of each row: as typed, or else one step after the row above."""
     time = Expr("carried", name=f"{clock.name} of the row")
-    before = previous(time)
-    after = (
-        before + clock.step
-        if clock.unit in ("number", "day")
-        else apply(clock.unit, before, clock.step)
-    )
+    after = times(clock, previous(time), literal(1))
     expected = keep(where(starts, 0, after), f"{clock.name} expected")
     time.args = (where(typed.given, typed.number, expected),)
-    slack = {"number": 0.25 * clock.step, "day": 0.25 * clock.step, "workday": 0.9}
+    slack = {"number": 0.25 * clock.step, "day": 0.25 * clock.step}
     off_beat = apply("abs", time - expected) > slack.get(clock.unit, 3.9)
     fields.problems.append((where(starts, typed.blank, 0), f"{clock.name}: blank"))
     fields.problems.append((where(starts, 0, off_beat), f"{clock.name}: not the next step"))

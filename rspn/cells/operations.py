@@ -73,13 +73,6 @@ def _months_on(day: float, months: float, to_end: bool) -> float:
     return (date.replace(year, month + 1, last if to_end else min(last, date.day)) - EPOCH).days
 
 
-def _workdays_on(day: float, count: float) -> float:
-    if not -6e5 < day < 2.9e6:
-        return math.nan
-    start = np.datetime64(EPOCH, "D")
-    return int((np.busday_offset(start + int(day), int(count), "backward") - start).astype(int))
-
-
 def _item(items: Any, place: Any) -> Any:
     return np.asarray(items[np.nan_to_num(place).clip(1, len(items)).astype(int) - 1], items.dtype)
 
@@ -212,5 +205,8 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "month": Operation(each(lambda day, n: _months_on(day, n, False)), "EDATE({0},{1})"),
     "month_end": Operation(each(lambda day, n: _months_on(day, n, True)), "EOMONTH({0},{1})"),
-    "workday": Operation(each(_workdays_on), "WORKDAY({0},{1})"),
+    # How many of a rising list are at most the number. The list starts with one that is.
+    "rank": Operation(
+        lambda x, items: 1.0 * np.searchsorted(items, x, "right"), "MATCH({0},{1},1)"
+    ),
 }

@@ -17,20 +17,37 @@ def _column(help: str) -> Any:
 @reads_tables()
 def fit(
     source: Source,
-    target: Annotated[list[str], _column("The column to predict. Repeatable.")],
     overrides: Overrides = None,
+    target: Annotated[
+        list[str] | None,
+        _column("The column to predict. Repeatable. Not needed if periods run across the top."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="The run folder.")] = None,
     task: Annotated[
         str | None,
         typer.Option(metavar="regression|classification", help="Instead of the automatic choice."),
     ] = None,
-    time: Annotated[str | None, _column("Forecast along these times.")] = None,
+    time: Annotated[
+        list[str] | None, _column("Forecast along these times. Twice for a year and a month.")
+    ] = None,
     horizon: Annotated[
         int | None, typer.Option(metavar="N", help="How many steps to forecast. Default: 1.")
     ] = None,
     series: Annotated[str | None, _column("Each value here is a series of its own.")] = None,
     known: Annotated[
         list[str] | None, _column("A driver whose future is known. Repeatable.")
+    ] = None,
+    every: Annotated[
+        str | None,
+        typer.Option(metavar="PERIOD", help="A step: hour, day, week, month, quarter or year."),
+    ] = None,
+    combine: Annotated[
+        str | None,
+        typer.Option(metavar="sum|mean|last", help="How a step's rows make its one value."),
+    ] = None,
+    holidays: Annotated[
+        str | None,
+        typer.Option(metavar="COUNTRY", help="Learn the effect of its holidays: US, or US-CA."),
     ] = None,
     sequence: Annotated[str | None, _column("Rows that share this have one answer.")] = None,
     group: Annotated[str | None, _column("Rows that share this are held out together.")] = None,
@@ -49,13 +66,16 @@ def fit(
 
     run = fitting.fit(
         source,
-        target,
+        target or (),
         out=out,
         task=task,
-        time=time,
+        time=time or (),
         horizon=horizon,
         series=series,
         known=known or (),
+        every=every,
+        combine=combine,
+        holidays=holidays,
         sequence=sequence,
         group=group,
         split=split,

@@ -18,7 +18,7 @@ from rspn.tables.columns.encodings import Input, Number, label_array, whole_if_p
 from rspn.tables.columns.table import Table
 from rspn.tables.columns.values import frame_of
 from rspn.tables.schema import INPUT, OUTPUT, Schema, encode
-from rspn.tables.timeline import Timeline, lay_out, numbered
+from rspn.tables.time.timeline import Timeline, lay_out, numbered
 
 log = logging.getLogger(__name__)
 
@@ -144,15 +144,20 @@ def _forecasts(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
     future = steps.take(line.future)
     for column in schema.known:
         if not getattr(column, "marks_blank", False) and future.blanks(column.name).any():
-            when = future.labels(schema.clock.name)[future.blanks(column.name)][0]
+            (when,) = line.label(line.future[future.blanks(column.name)][0])
             raise InputError(
                 f"{column.name!r} is needed for {when}. Add rows for the next {schema.horizon} "
                 "times, with it filled and the target blank."
             )
     outputs = run(net, forecast_inputs(schema, steps), line.starts, line.lengths)[OUTPUT]
-    shown = [schema.key, schema.clock.name, *(column.name for column in schema.known)]
-    own = pd.DataFrame({name: _typed(future, name, name == schema.key) for name in shown if name})
-    return own.assign(**schema.decode(outputs[line.origins].reshape(len(future), -1)))
+    clock, own = schema.clock, {}
+    if schema.key:
+        own[schema.key] = _typed(future, schema.key, True)
+    own |= clock.written(line.times[line.future])
+    own |= {c.name: _typed(future, c.name, False) for c in schema.known if c.name not in own}
+    frame = pd.DataFrame(own | schema.decode(outputs[line.origins].reshape(len(future), -1)))
+    is_shut = clock.closes_on_holidays and clock.holidays_in(line.times[line.future]) > 0
+    return frame[~is_shut].reset_index(drop=True) if np.any(is_shut) else frame
 
 
 def _typed(table: Table, name: str, is_key: bool) -> NDArray[Any]:

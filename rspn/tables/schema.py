@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rspn.errors import InputError
-from rspn.tables.clock import Clock
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.encodings import (
     Amount,
@@ -21,6 +20,8 @@ from rspn.tables.columns.profile import FORMAT_1_DATES, Profile
 from rspn.tables.columns.table import Table
 from rspn.tables.options import ReadOptions
 from rspn.tables.reader import read_table
+from rspn.tables.time import Clock
+from rspn.tables.time.across import period_headers, unpivoted
 
 INPUT, OUTPUT = "x", "y"
 """The names of the network's one input vector and one output vector."""
@@ -36,7 +37,7 @@ class Schema:
     - "rows": each row is a case of its own, and the network has no state.
     - "sequences": rows with the same value in the column `key` are one sequence. The network starts
       afresh at its first row, and the output at its last row is the answer for all its rows.
-    - "forecast": each row is one step of `clock`, as `rspn.tables.timeline` lays a history out.
+    - "forecast": each row is one step of `clock`, as `rspn.tables.time` lays a history out.
       With a `key`, each of its values is a series, and the network starts afresh there. `inputs`
       includes the targets' own columns. After them, the input has the encodings of `known` at the
       next row, then at the row after it, and so on for `horizon` rows. The output has the targets'
@@ -72,7 +73,8 @@ class Schema:
             *leading,
             *(column.name for column in [*self.inputs, *self.known]),
         ]
-        return list(dict.fromkeys(name for name in names if name))
+        computed = self.clock and self.clock.holiday
+        return list(dict.fromkeys(name for name in names if name and name != computed))
 
     @property
     def width(self) -> int:
@@ -92,7 +94,7 @@ class Schema:
         return self.intervals or not any(answer in pair for pair in ends)
 
     def read(self, source: Any, **reading: Any) -> Table:
-        """A table to run the model on. `reading` is as in `ReadOptions`."""
+        """A table to run the model on, a history in long form. `reading` is as in `ReadOptions`."""
         options = ReadOptions(**reading)
         table = read_table(source, wanted=self.columns, **self.spelling | options.keywords)
         for name, profile in self.profiles.items():
@@ -103,7 +105,18 @@ class Schema:
                     f"The run learned {name!r} as a {learned}. "
                     "To read it in another way, fit again with that option."
                 )
-        return table.read_as(self.profiles)
+        return self._in_long_form(table).read_as(self.profiles)
+
+    def _in_long_form(self, table: Table) -> Table:
+        """A history with a row for each value and one column of times, as at fitting."""
+        if self.clock is None:
+            return table
+        time, target, notation = self.clock.name, self.targets[0].name, self.clock.notation
+        if not table.find(target) and (headers := period_headers(table)):
+            labels = [self.key, *(notation.templates if notation else ())]
+            kept = [table[name].name for name in labels if name and name != time]
+            table = unpivoted(table, headers, kept, time, target)
+        return notation.joined(table) if notation and table.find(time) else table
 
     def to_json(self) -> dict[str, Any]:
         listed = {
@@ -115,7 +128,7 @@ class Schema:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         try:
-            parts: dict[str, Any] = dict(saved, clock=saved["clock"] and Clock(**saved["clock"]))
+            parts = dict(saved, clock=saved["clock"] and Clock.from_json(saved["clock"]))
             for part in ("inputs", "targets", "known"):
                 parts[part] = list(map(encoding_from_json, saved[part]))
             if "profiles" not in saved:

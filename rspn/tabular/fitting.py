@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from rspn.errors import InputError
 from rspn.files import PathLike, write_bytes
 from rspn.runs import Run, store
 from rspn.runs.folder import HISTORY, check_folder
@@ -19,6 +20,7 @@ from rspn.tables import read_table
 from rspn.tables.options import Names, ReadOptions, listed
 from rspn.tables.sources import source_files
 from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.history import in_long_form
 from rspn.tabular.job import Job, Model
 from rspn.tabular.reporting.assessment import Assessment, assess
 from rspn.tabular.reporting.pictures import draw
@@ -43,14 +45,17 @@ JOBS: dict[str, type[Job]] = {"rows": Rows, "sequences": Sequences, "forecast": 
 @together()
 def fit(
     data: pd.DataFrame | PathLike,
-    target: Names,
+    target: Names = (),
     *,
     out: PathLike | None = None,
     task: str | None = None,
-    time: str | None = None,
+    time: Names = (),
     horizon: int | None = None,
     series: str | None = None,
     known: Names = (),
+    every: str | None = None,
+    combine: str | None = None,
+    holidays: str | None = None,
     sequence: str | None = None,
     group: str | None = None,
     split: str | None = None,
@@ -58,11 +63,30 @@ def fit(
     overrides: Sequence[str] = (),
     **keywords: Any,
 ) -> Run:
-    """Learn to predict `target` from a DataFrame or a file, and save the run folder `out`.
+    """Learn to predict columns of a table, and save a run folder with a report.
 
-    `data` may be a database's URL too. The options are those of `rspn fit`. Of `keywords`, those
-    of `rspn.tables.ReadOptions` say how to read the table. The others, such as `seed=1` or
-    `model="tiny"`, change the config, as do `overrides` such as `["trainer.steps=200"]`.
+    Args:
+        data: A DataFrame, a file or a database's URL.
+        target: The column or columns to predict. Not needed if periods run across the top.
+        out: The run folder.
+        task: "regression" or "classification", instead of the automatic choice.
+        time: The column to forecast along, or two, such as a year and a month.
+        horizon: How many steps to forecast.
+        series: The column in which each value is a series of its own.
+        known: Drivers whose future is known.
+        every: A forecast's step: "hour", "day", "week", "month", "quarter" or "year".
+        combine: How the rows of one step make its value: "sum", "mean" or "last".
+        holidays: The country whose public holidays drive a forecast, such as "US" or "US-CA".
+        sequence: Rows that share this column's value have one answer.
+        group: Rows that share this column's value are held out together.
+        split: The column that marks the rows to hold out with "test".
+        overwrite: Replace a run that is in `out`.
+        overrides: Changes to the config, such as `["trainer.steps=200"]`.
+        **keywords: Those of `rspn.tables.ReadOptions` say how to read the table. The others, such
+            as `seed=1` or `model="tiny"`, change the config.
+
+    Returns:
+        The run, which can `predict`.
     """
     files = source_files(data) if isinstance(data, str | os.PathLike) else []
     reading, settings = ReadOptions.among(keywords)
@@ -71,10 +95,25 @@ def fit(
     folder = folder_for(out, resume)
     if current_team().leads:
         check_folder(folder, overwrite=overwrite or resume, inputs=files)
+    if len(times := listed(time)) > 2:
+        raise InputError("Give --time once, or twice, as for a year and a month.")
     request = Request(
-        listed(target), task, time, horizon, series, listed(known), sequence, group, split
+        listed(target),
+        task,
+        times[0] if times else None,
+        horizon,
+        series,
+        listed(known),
+        sequence,
+        group,
+        split,
+        times[1] if times[1:] else None,
+        every,
+        combine,
+        holidays,
     )
     table = read_table(data, wanted=request.named, **reading.keywords)
+    table, request = in_long_form(table, request)
     request = request.checked(table)
     trainer = EnsembleTrainer(config)
     job = JOBS[request.job](table, request, trainer)

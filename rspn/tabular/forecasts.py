@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.tables import Schema, Table
 from rspn.tables.answers import forecast_inputs, run
-from rspn.tables.clock import learn_clock
 from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.columns.encodings import Date, Input, Target
-from rspn.tables.columns.learning import learn_amount, learn_input, learn_number
-from rspn.tables.columns.profile import Profile
+from rspn.tables.columns.learning import learn_amount, learn_number
 from rspn.tables.schema import OUTPUT
-from rspn.tables.timeline import lay_out, numbered
 from rspn.tabular import job, splits
+from rspn.tabular.history import timeline_for
 from rspn.tabular.job import Job, Model, Trial
 from rspn.tabular.lookback import Lookback
 from rspn.tabular.naive import forecast_baselines
@@ -37,26 +35,11 @@ class Forecasts(Job):
     """`table` is the timeline: one row a step, series by series."""
 
     def __init__(self, table: Table, request: Request, trainer: EnsembleTrainer) -> None:
-        assert request.time is not None
-        if request.series and table[request.series].kind == "number":  # store 7 is no amount
-            table = table.read_as({request.series: Profile("text")})
         super().__init__(table, request, trainer)
-        self.horizon = int(request.horizon or 1)
-        self.clock = learn_clock(table, request.time, numbered(table, request.series))
-        for name in [name for name in self.names if table[name].kind == "date"]:
-            self.names.remove(name)
-            self.notes.append(f"Left out {name!r}: a forecast has one column of dates.")
-        kept = [
-            learn_input(table, n)
-            for n in filter(None, [*self.names, *request.known, request.split])
-        ]
-        kept += [learn_number(table, name) for name in request.target]
-        self.line = line = lay_out(
-            table, self.clock, request.series, request.target, kept, self.horizon
-        )
+        self.line = line = timeline_for(table, request, self.names)
+        self.clock, self.horizon, self.names = line.clock, line.horizon, line.drivers
         self.notes += line.notes
-        self.table = line.table()
-        self.times = self.clock.read(self.table)
+        self.table, self.times = line.table(), line.times
         self.age = np.arange(len(self.table)) - line.starts[line.series]
         """How many steps of its series lie before each row."""
         self.past = self.age < line.lengths[line.series]
@@ -77,7 +60,7 @@ class Forecasts(Job):
         ahead = f"1 to {self.horizon} steps" if self.horizon > 1 else "1 step"
         return (
             f"the latest {(self.held & self.past).sum():,} steps, from "
-            f"{self.table.labels(self.clock.name)[first]} on, each forecast {ahead} ahead"
+            f"{self.line.label(first)[0]} on, each forecast {ahead} ahead"
         )
 
     def learn(self, rows: Mask, stage: str) -> Model:
@@ -90,7 +73,7 @@ class Forecasts(Job):
         x = forecast_inputs(schema, self.table)
 
         each = [self._each_series(column, rows) for column in values.T]
-        lookback = Lookback(schema, each, self.names + request.known)
+        lookback = Lookback(schema, each, self.names + self.line.known)
         memory = lookback.graph().build(engine=trainer.engine).double()
         shown = run(memory, x, self.line.starts, self.line.lengths)
         trainer.engines.add(memory.engine_used)
@@ -176,12 +159,12 @@ class Forecasts(Job):
 
     def _schema(self, table: Table, targets: list[Target], steps: int) -> Schema:
         own = [dataclasses.replace(learn_number(table, t.name), marks_blank=True) for t in targets]
-        inputs: list[Input] = [*own, *job.plain_inputs(table, self.names + self.request.known)]
+        inputs: list[Input] = [*own, *job.plain_inputs(table, self.names + self.line.known)]
         if periods := calendar_periods(self.clock, steps):
             inputs.append(Date(self.clock.name, 0.0, 1.0, 0.0, 0.0, periods, trend=False))
         if self.request.series:
             inputs += job.plain_inputs(table, [self.request.series])
-        known = [column for column in inputs if column.name in self.request.known]
+        known = [column for column in inputs if column.name in self.line.known]
         return Schema(
             "forecast", inputs, targets, self.request.series, self.clock, self.horizon, known
         )

@@ -7,10 +7,13 @@ import numpy as np
 
 from rspn.errors import InputError
 from rspn.tables import Table
+from rspn.tables.time.clock import COMBINATIONS, PERIODS
+from rspn.tables.time.notation import Notation
 
 MAX_HORIZON = 400
 MAX_TARGETS = 50
 TASKS = ("regression", "classification")
+_FOR_FORECASTS = ("horizon", "series", "known", "every", "combine", "holidays")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,13 @@ class Request:
     sequence: str | None = None
     group: str | None = None
     split: str | None = None
+    subtime: str | None = None
+    """A second --time, until `history.in_long_form` has joined the two."""
+    every: str | None = None
+    combine: str | None = None
+    holidays: str | None = None
+    notation: Notation | None = None
+    """How the user's table spelled its times, if `in_long_form` made dates of them."""
 
     @property
     def job(self) -> str:
@@ -33,7 +43,7 @@ class Request:
 
     @property
     def named(self) -> list[str]:
-        roles = [self.time, self.series, self.sequence, self.group, self.split]
+        roles = [self.time, self.subtime, self.series, self.sequence, self.group, self.split]
         return [*self.target, *self.known, *filter(None, roles)]
 
     def checked(self, table: Table) -> "Request":
@@ -74,14 +84,24 @@ class Request:
 
     def _check_options(self) -> None:
         if not 0 < len(self.target) <= MAX_TARGETS:
-            raise InputError(f"Name the column to predict with --target, up to {MAX_TARGETS}.")
-        if self.task not in (None, *TASKS):
-            raise InputError(f"--task must be {' or '.join(TASKS)}, got {self.task!r}.")
-        if self.job != "forecast" and (self.horizon is not None or self.series or self.known):
             raise InputError(
-                "--horizon, --series and --known are for forecasts: they need --time, "
-                "and do not go with --sequence."
+                f"Name the column to predict with --target, up to {MAX_TARGETS}. If periods run "
+                "across the top, give --series or --horizon."
             )
+        for option, choices in (("task", TASKS), ("every", PERIODS), ("combine", COMBINATIONS)):
+            if (given := getattr(self, option)) not in (None, *choices):
+                *others, last = choices
+                raise InputError(
+                    f"--{option} must be {', '.join(others)} or {last}, got {given!r}."
+                )
+        given = (name for name in _FOR_FORECASTS if getattr(self, name) not in (None, []))
+        if self.job != "forecast" and (name := next(given, None)):
+            raise InputError(
+                f"Options such as --{name} are for forecasts: they need --time, and do not go "
+                "with --sequence."
+            )
+        if self.subtime:
+            raise InputError("A sequence is put in order by one --time.")
         if self.job == "forecast" and (self.group or self.task == "classification"):
             raise InputError("A forecast predicts numbers and is split by time, not by --group.")
         horizon = 1 if self.horizon is None else self.horizon

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rspn.tables.clock import Clock
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.dates import YEAR
 from rspn.tables.seasons import find_season
+from rspn.tables.time import Clock
 
 LONGEST_LAG = 400
 _MOST_LAGS = 100

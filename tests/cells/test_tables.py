@@ -11,10 +11,10 @@ import torch
 import rspn
 from rspn.nodes import LSTM, Dense
 from rspn.tables.answers import answers
-from rspn.tables.clock import Clock
 from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Number
 from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema
+from rspn.tables.time import Clock
 from tests.cells.programs import (
     PROGRAMS,
     close_to,
@@ -72,14 +72,14 @@ def sequences_case(seed):
     return Schema("sequences", inputs, targets, key="who", order="t"), frame
 
 
-def forecast_case(unit, step, times):
+def forecast_case(unit, step, times, open=()):
     def case(seed):
         inputs = [Number("sales", 0.0, 1.0, -9.0, 9.0, marks_blank=True)]
         known = [Date("t", 45300.0, 50.0, 45000.0, 46000.0, [7.0])] * (unit != "number")
         sales = np.random.default_rng(seed).normal(size=9 + seed)
         sales[3] = np.nan
         schema = Schema("forecast", inputs, [Amount("sales", 5.0, 2.0)], horizon=3, known=known)
-        schema.clock = Clock("t", unit, step)
+        schema.clock = Clock("t", unit, step, list(open))
         return schema, pd.DataFrame({"t": times[: len(sales)], "sales": sales})
 
     return case
@@ -102,7 +102,9 @@ CASES = {
     "hours": forecast_case("day", 1 / 24, pd.date_range(DAY, periods=20, freq="h")),
     "months": forecast_case("month", 1.0, pd.date_range(DAY, periods=20, freq="MS")),
     "quarters": forecast_case("month_end", 3.0, pd.date_range(DAY, periods=20, freq="QE")),
-    "workdays": forecast_case("workday", 1.0, pd.bdate_range(DAY, periods=20)),
+    "workdays": forecast_case(
+        "day", 1.0, pd.bdate_range(DAY, periods=20), range(0, 432_000, 86_400)
+    ),
     "series": series_case,
 }
 

@@ -17,14 +17,9 @@ from rspn.tables.columns.zones import Zone, on_one_clock
 YEAR = 365.25
 EPOCH = datetime(1899, 12, 30)
 _DAY = timedelta(days=1)
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, None)
-}
+_NAMES = "january february march april may june july august september october november december"
+MONTH_NAMES = _NAMES.split()
+MONTHS = {name[:n]: number for number, name in enumerate(MONTH_NAMES, 1) for n in (3, 4, None)}
 _TIME = re.compile(
     r"(?:^|,? +|t)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
     r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
@@ -82,7 +77,7 @@ def read_dates(
     """
     if (days := _iso_days(texts)) is not None:
         iso_years = np.unique(to_stamps(days[~np.isnan(days)]).astype("M8[Y]")).astype(int) + 1970
-        first_year = first_year or _first_year(set(iso_years.tolist()), tense)
+        first_year = first_year or first_year_of(set(iso_years.tolist()), tense)
         return Dates(days, order, first_year, zone, False)
     parts = [_parts(text) for text in texts]
     order = _shown_order(parts) or order
@@ -91,7 +86,7 @@ def read_dates(
             if part and "first" in part and _days(part, "dmy", 1940) > 0 and _is_two_way(part):
                 raise Ambiguous(index, "the day or the month may come first. Pass --dates")
     years = set(map(int, {part["year"] for part in parts if part and "year" in part}))
-    first_year = first_year or _first_year(years, tense)
+    first_year = first_year or first_year_of(years, tense)
     local = [_days(p, order or "dmy", first_year or 0) if p else math.nan for p in parts]
     offsets = [p.get("offset", math.nan) if p else math.nan for p in parts]
     days, zone = on_one_clock(np.array(local, float), np.array(offsets, float), zone)
@@ -187,7 +182,7 @@ def _shown_order(column: list[Parts | None]) -> str | None:
     return None
 
 
-def _first_year(years: set[int], tense: str | None) -> int | None:
+def first_year_of(years: set[int], tense: str | None) -> int | None:
     """The start of the hundred years in which the column's years lie closest, and near today."""
     if not years:
         return None
@@ -220,7 +215,7 @@ def _days(parts: Parts, order: str, first_year: int) -> float:
     if "first" in parts:
         day, month = (parts["first"], parts["second"])[:: 1 if order == "dmy" else -1]
     elif "name" in parts:
-        month = _MONTHS.get(parts["name"], 0)
+        month = MONTHS.get(parts["name"], 0)
     elif "quarter" in parts:
         month = 3 * int(parts["quarter"]) - 2
     try:

@@ -20,6 +20,10 @@ _WORDS = {
     "date": "date datetime datum fecha timestamp dteday",
     "time": "t ts when epoch step tick year day hour minute second seconds time timestamp datetime",
     "year": "year yr jahr",
+    "quarter": "quarter qtr q quartal",
+    "month": "month mon mo mth monat",
+    "week": "week wk w cw kw woche isoweek yearweek",
+    "end": "end ending ended",
     "note": "note notes comment comments remark remarks description memo",
     "person": "person people customer client employee emp staff worker patient user member "
     "student pupil teacher doctor physician nurse driver passenger rider guest owner username "

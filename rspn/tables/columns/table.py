@@ -296,6 +296,10 @@ def _frame_column(name: str, cells: pd.Series, spelling: Spelling) -> Column:
         stored = cells.to_numpy(np.float64, na_value=np.nan)
         if cells.dtype.kind == "f" or not (np.abs(stored) > 2**53).any():
             return Column(name, where, spelling, stored=stored)
+    if cells.dtype.kind == "M":  # many series share their dates, and writing one out is slow
+        indices, distinct = pd.factorize(cells, use_na_sentinel=False)
+        text, stored = typed_cells(distinct)
+        return Column(name, where, spelling, text[indices], stored[indices])
     values = cells.astype(object).tolist()
     if set(map(type, values)) == {str}:
         return Column(name, where, spelling, np.array(values, TEXT), np.full(len(values), np.nan))

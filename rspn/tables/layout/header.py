@@ -90,7 +90,9 @@ def find_header(cells: list[Row], touching: list[bool], wanted: Sequence[str] = 
     elif typed and not any(words[row][c] for c in typed):
         numbered = [rows[row][c] for c in typed if values[row][c]]
         later = [rows[r][c] for r in late for c in typed if r > row]
-        as_names = _counts_up(numbered) or _are_years(numbered, later)
+        as_names = (
+            _counts_up(numbered) or _are_years(numbered, later) or _are_dates(numbered, later)
+        )
         if not as_names and len(numbered) * 2 > len(typed):
             return Header([], row)
     if row and touching[row] and row - 1 in wide and _holds_units(rows[row], rows[row - 1]):
@@ -136,6 +138,13 @@ def _are_years(cells: Row, below: Row) -> bool:
     rising = len(cells) > 2 and all(a < b for a, b in itertools.pairwise(cells))
     years_below = sum(map(bool, map(_YEAR.fullmatch, below)))
     return rising and all(map(_YEAR.fullmatch, cells)) and years_below * 4 < len(below)
+
+
+def _are_dates(cells: Row, below: Row) -> bool:
+    """So do months and days, above cells that are not dates."""
+    above, under = ([not math.isnan(day) for day in parse_days(x, "dmy")] for x in (cells, below))
+    is_dated = sum(above) > max(2, len(cells) / 2) and len(set(cells)) * 2 > len(cells)
+    return is_dated and sum(under) * 4 < len(below)
 
 
 def _holds_units(row: Row, names: Row) -> bool:

@@ -64,15 +64,8 @@ def _leaks(found: Assessment) -> list[str]:
 
 def _choice(job: Job, target: Target) -> str:
     if isinstance(job, Forecasts):
-        clock = job.clock
-        unit = {"number": "", "month_end": " month"}.get(clock.unit, f" {clock.unit}")
-        step = clock.step
-        for name, size in (("hour", 24), ("minute", 60), ("second", 60)):
-            if clock.unit == "day" and round(step, 6) < 1:
-                step, unit = step * size, f" {name}"
-        steps = f"{job.horizon} step{'s' * (job.horizon > 1)}"
-        every = f"{step:g}{unit}{'s' * (bool(unit) and round(step, 6) != 1)}"
-        return f"Forecast of {target.name!r}, {steps} ahead. A step of {clock.name!r} is {every}."
+        step = f"A step of {job.clock.name!r} is {job.clock.length}."
+        return f"Forecast of {target.name!r}, {job.clock.periods(job.horizon)} ahead. {step}"
     other = ""
     if isinstance(target, Choice):
         if job.table[target.name].kind == "number" and not job.request.task:

@@ -1,0 +1,105 @@
+"""A table with its periods across the top, turned into one with a row for each value."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rspn.errors import InputError
+from rspn.tables.columns.cells import TEXT
+from rspn.tables.columns.column import Column
+from rspn.tables.columns.dates import parse_days
+from rspn.tables.columns.table import Table
+from rspn.tables.time.periods import period_in
+
+_FEWEST = 3
+_REPEAT = re.compile(r" \(\d+\)$")
+
+
+def period_headers(table: Table) -> dict[str, str]:
+    """The columns that are periods, each with its period's text. Empty if there are hardly any.
+
+    They are those of the commonest kind, so totals for quarters or years among months are not.
+    """
+    kinds = {name: _kind(name) for name in table.names}
+    usual, count = next(iter(Counter(filter(None, kinds.values())).most_common(1)), ("", 0))
+    if count < _FEWEST:
+        return {}
+    names = [name for name, kind in kinds.items() if kind == usual]
+    if twice := [n for n in table.names if _REPEAT.search(n) and _REPEAT.sub("", n) in names]:
+        raise InputError(
+            f"Two columns are headed {_REPEAT.sub('', twice[0])!r}. Head each with its own period, "
+            f"or pass --ignore {twice[0]!r}."
+        )
+    return dict(zip(names, _with_years(names), strict=True))
+
+
+def lack_years(headers: dict[str, str]) -> bool:
+    """Whether the periods are as in Jan or Q1, so that a column must give each row's year."""
+    period = period_in(next(iter(headers.values())))
+    return period is not None and period.year is None
+
+
+def unpivoted(
+    table: Table, headers: dict[str, str], kept: list[str], time: str, target: str
+) -> Table:
+    """A row for each filled cell under `headers`, with its row's `kept` columns."""
+    periods = [table[name] for name in headers]
+    filled = np.array([~column.lacking[table.rows] for column in periods]).T
+    indices, across = np.nonzero(filled)
+    rows = table.rows[indices]
+
+    def where(row: int) -> str:
+        return periods[across[row]].where(int(rows[row]))
+
+    def where_headed(row: int) -> str:
+        return f"The header {periods[across[row]].name!r}"
+
+    blank, spelling = np.full(len(periods[0].lacking), np.nan), periods[0].spelling
+    stored = np.array([blank if c.stored is None else c.stored for c in periods])[across, rows]
+    has_text = any(column.has_text for column in periods)
+    text = np.array([column.text for column in periods], TEXT)[across, rows] if has_text else None
+    columns = [
+        *(_repeated(table[name], rows) for name in kept),
+        Column(time, where_headed, spelling, np.array([*headers.values()], TEXT)[across]),
+        Column(target, where, spelling, text, stored),
+    ]
+    texts = list(headers.values())
+    notes = [*table.notes, f"Read the columns {texts[0]!r} to {texts[-1]!r} as periods."]
+    own = {column.name for column in columns}
+    if others := [name for name in table.names if name not in headers and name not in own]:
+        notes.append(f"Left out the other columns: {', '.join(map(repr, others))}.")
+    if empty := (~filled.any(1)).sum():
+        notes.append(f"Left out rows with no value under any period: {empty:,}.")
+    return Table(columns, np.arange(len(rows)), notes)
+
+
+def _repeated(column: Column, rows: NDArray[np.intp]) -> Column:
+    def where(row: int) -> str:
+        return column.where(int(rows[row]))
+
+    text = column.text[rows] if column.has_text else None
+    stored = None if column.stored is None else column.stored[rows]
+    repeated = Column(column.name, where, column.spelling, text, stored)
+    return repeated.read_as(column.known) if column.known else repeated
+
+
+def _kind(name: str) -> str | None:
+    if period := period_in(name):
+        return period.kind or ("year" if period.number is None else "number")
+    return None if math.isnan(parse_days([name], "dmy")[0]) else "date"
+
+
+def _with_years(names: list[str]) -> list[str]:
+    """A row of years above the months completes only the names that repeat. This does the rest."""
+    periods = [period_in(name) for name in names]
+    dated = [at for at, period in enumerate(periods) if period and period.year is not None]
+    if not dated or len(dated) == len(names):
+        return names
+    years = np.cumsum(np.diff([p.number or 0 if p else 0 for p in periods], prepend=0) < 0)
+    first = periods[dated[0]]
+    assert first is not None and first.year is not None
+    years += first.year - years[dated[0]]
+    return [name if at in dated else f"{years[at]} {name}" for at, name in enumerate(names)]

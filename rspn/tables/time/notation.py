@@ -1,0 +1,271 @@
+"""Times that are written as periods, or spread over columns: read as dates, and written back."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rspn.errors import InputError
+from rspn.tables.columns.cells import Array
+from rspn.tables.columns.column import Column
+from rspn.tables.columns.dates import first_year_of, to_stamps
+from rspn.tables.columns.names import mentions
+from rspn.tables.columns.table import Table
+from rspn.tables.time.days import DAY, MONDAY, as_dates, first_of_month, months_of, whole_days
+from rspn.tables.time.periods import Period, fields, period_in
+
+IN_A_YEAR = {"year": 1, "quarter": 4, "month": 12, "week": 53}
+_WEEK_SHIFTS = (0, 1, -1, 2, -2, 3, -3)
+_FROM_1_JANUARY, _FROM_FIRST_MONDAY = -3, 3
+
+
+@dataclass
+class Notation:
+    """How a table writes its times.
+
+    Attributes:
+        name: the column that becomes the one column of dates.
+        period: a key of IN_A_YEAR, or "moment" for a date and a time of day in two columns.
+        templates: for each of the user's columns, its text with the fields of `periods.fields`.
+        shift: for weeks, how many days later than in ISO 8601 a year's first week may start. For
+            months, how many of them a financial year starts after January.
+        first_year: the start of the hundred years that two digits stand for.
+    """
+
+    name: str
+    period: str
+    templates: dict[str, str]
+    shift: int = 0
+    first_year: int = 1940
+
+    @property
+    def names_each(self) -> list[str]:
+        """The choices of --every that this can name."""
+        return ["hour" if self.period == "moment" else self.period]
+
+    def joined(self, table: Table) -> Table:
+        """`table` with one column of dates in place of those that spell them."""
+        others = [name for name in self.templates if name != self.name]
+        if others and not any(map(table.find, others)) and table[self.name].kind == "date":
+            return table
+        column, dropped = table[self.name], {table[name].name for name in others}
+        times = self._moments(table) if self.period == "moment" else self._starts(table)
+        dates = as_dates(column, times)
+        kept = [
+            dates if c is column else c for c in table.columns.values() if c.name not in dropped
+        ]
+        return Table(kept, table.rows, table.notes)
+
+    def written(self, times: Array) -> dict[str, NDArray[Any]]:
+        """The inverse of `joined`. A column of plain whole numbers comes back as such."""
+        if self.period == "moment":
+            days = whole_days(times)
+            hours, minutes = np.divmod(np.round((times - days) * 1440).astype(int), 60)
+            clock = np.array(
+                [f"{h:02}:{m:02}" for h, m in zip(hours, minutes, strict=True)], object
+            )
+            parts = {"{date}": to_stamps(days), "{hour}": hours + self.shift, "{time}": clock}
+            return {name: parts[template] for name, template in self.templates.items()}
+        distinct, indices = np.unique(times, return_inverse=True)
+        each = [fields(*map(int, pair)) for pair in zip(*self._numbers(distinct), strict=True)]
+        columns = {}
+        for name, template in self.templates.items():
+            texts = np.array([template.format_map(own) for own in each], object)
+            is_number = template in ("{year}", "{number}", "{year}{number}", "{year}{number:02}")
+            columns[name] = (texts.astype(np.int64) if is_number else texts)[indices]
+        return columns
+
+    def start_of(self, years: Array, numbers: Array) -> Array:
+        """The first day of each period."""
+        if self.period == "week":
+            latest = first_of_month(12 * years) + 3 + self.shift  # in ISO 8601, 4 January
+            return latest - (latest - MONDAY) % 7 + 7 * (numbers - 1)
+        months = (numbers - 1) * (12 // IN_A_YEAR[self.period])
+        return first_of_month(12 * (years + (months < self.shift)) + months)
+
+    def _numbers(self, times: Array) -> tuple[Array, Array]:
+        """The inverse of `start_of`."""
+        if self.period == "week":
+            middle = whole_days(times) - (whole_days(times) - MONDAY) % 7 + 3 - self.shift
+            years = months_of(middle) // 12
+            return years, (middle - first_of_month(12 * years)) // 7 + 1
+        months = months_of(times)
+        return (months - self.shift) // 12, months % 12 // (12 // IN_A_YEAR[self.period]) + 1
+
+    def _starts(self, table: Table) -> Array:
+        column = table[self.name]
+        years, numbers = _years_and_numbers([table[name] for name in self.templates])
+        years = np.where(years < 100, self.first_year + (years - self.first_year) % 100, years)
+        numbers = np.ones(len(years)) if self.period == "year" else numbers
+        fits = (numbers >= (self.period != "week")) & (numbers <= IN_A_YEAR[self.period])
+        times = self.start_of(years, np.where(fits, numbers, np.nan))
+        if len(self.templates) == 1 and np.isnan(times).any():
+            times = np.where(np.isnan(times), column.dates.days, times)  # whole dates will do
+        if (wrong := np.isnan(times) & ~column.lacking).any():
+            row = int(wrong.argmax())
+            has_no_year = len(self.templates) > 1 and np.isnan(years[row])
+            if has_no_year:
+                column = table[next(name for name in self.templates if name != self.name)]
+            raise InputError(
+                f"{column.where(row)} is {column.text[row][:60]!r}, which is no "
+                f"{'year' if has_no_year else self.period}. Correct it."
+            )
+        return times
+
+    def _moments(self, table: Table) -> Array:
+        name, template = next(pair for pair in self.templates.items() if pair[0] != self.name)
+        days = pd.Series(table.days(self.name)).ffill().to_numpy()
+        hours = table.days(name) * 24 if template == "{time}" else table.numbers(name) - self.shift
+        times = np.full(len(table[name].lacking), np.nan)
+        times[table.rows] = days + np.round(hours * 3600) / DAY
+        return times
+
+
+def learn_notation(table: Table, names: list[str]) -> Notation | None:
+    """How these columns spell a time. None for one column of whole dates or plain numbers."""
+    columns = [table[name] for name in names]
+    if len(columns) == 2 and (moment := _moment_notation(columns)):
+        return moment
+    cells = [_cells(column) for column in columns]
+    if len(columns) == 1:
+        if not _are_periods(columns[0], cells[0]):
+            return None
+        finer = 0
+    else:
+        are_years = [_are_years(c, own) for c, own in zip(columns, cells, strict=True)]
+        if sum(are_years) != 1 or not cells[are_years.index(False)].shows("number"):
+            raise InputError(
+                f"{columns[0].name!r} and {columns[1].name!r} do not make one time. Give --time "
+                "twice for a year with its month, quarter or week, or for a date with its hour."
+            )
+        finer = are_years.index(False)
+    years, numbers = _years_and_numbers(columns)
+    period = _period(columns[finer].name, cells[finer], years, numbers)
+    templates = {c.name: own.template() for c, own in zip(columns, cells, strict=True)}
+    if len(columns) == 2 and not cells[1 - finer].shows("year"):
+        templates[columns[1 - finer].name] = "{yy}"
+    first_year = first_year_of(set(map(int, np.unique(years[~np.isnan(years)]))), None) or 1940
+    notation = Notation(columns[finer].name, period, templates, 0, first_year)
+    if period == "week":
+        full = np.where(years < 100, first_year + (years - first_year) % 100, years)
+        notation.shift = _week_shift(notation, full, numbers)
+    elif period == "month" and len(columns) == 2:
+        notation.shift = _months_before_new_year(years, numbers)
+    return notation
+
+
+class _Cells(NamedTuple):
+    """What a column's distinct cells show, and each row's index among them."""
+
+    periods: list[Period | None]
+    indices: NDArray[np.intp]
+    filled: int
+
+    def shows(self, part: str) -> bool:
+        """Whether most of the distinct cells do."""
+        return 2 * sum(getattr(p, part) is not None for p in self.periods if p) > self.filled
+
+    def each(self, part: str) -> Array:
+        return np.array([p and getattr(p, part) for p in self.periods], np.float64)[self.indices]
+
+    def template(self) -> str:
+        periods = [period for period in self.periods if period]
+        usual = Counter(period.template for period in periods).most_common(1)[0][0]
+        digits = [period.digits for period in periods]
+        is_padded = any(x.startswith("0") and len(x) == 2 for x in digits) or (
+            usual != "{number}" and all(len(x) == 2 for x in digits)
+        )
+        return usual.replace("{number}", "{number:02}") if is_padded else usual
+
+
+def _cells(column: Column) -> _Cells:
+    indices, labels = column.distinct_labels
+    filled = [label for label in labels if label]
+    some = any(map(period_in, filled[:: 1 + len(filled) // 20]))  # spares a long column of dates
+    return _Cells([period_in(x) if some else None for x in labels], indices, len(filled))
+
+
+def _are_periods(column: Column, cells: _Cells) -> bool:
+    if not cells.shows("year"):
+        if column.kind == "text" and cells.shows("kind"):
+            raise InputError(
+                f"{column.name!r} has no year. If another column has it, give --time for both."
+            )
+        return False
+    if column.kind != "number":
+        return True
+    # Numbers that merely count pass through 202154 or 20215. Those of periods jump there.
+    digits = max(len(period.digits) for period in cells.periods if period)
+    numbers, years = cells.each("number"), cells.each("year")
+    fit = ((numbers >= 1) & (numbers <= (53 if digits == 2 else 4)))[~column.lacking].mean()
+    return bool(fit >= 0.95 if np.nanmax(years) > np.nanmin(years) else fit == 1 and digits == 2)
+
+
+def _are_years(column: Column, cells: _Cells) -> bool:
+    is_short = mentions(column.name, "year") and cells.shows("number") and not cells.shows("kind")
+    return cells.shows("year") != cells.shows("number") and (cells.shows("year") or is_short)
+
+
+def _years_and_numbers(columns: list[Column]) -> tuple[Array, Array]:
+    """Of each row. A blank in a column of years repeats the year above it."""
+    cells = [_cells(column) for column in columns]
+    if len(columns) == 1:
+        return cells[0].each("year"), cells[0].each("number")
+    at = int(not _are_years(columns[0], cells[0]))
+    years = cells[at].each("year" if cells[at].shows("year") else "number")
+    rows = np.arange(len(years))
+    above = np.maximum.accumulate(np.where(columns[at].lacking, 0, rows))
+    return years[above], cells[1 - at].each("number")
+
+
+def _period(name: str, cells: _Cells, years: Array, numbers: Array) -> str:
+    """As the cells say, or else the column's name, or else the range of the numbers."""
+    if not cells.shows("number"):
+        return "year"
+    if kinds := Counter(period.kind for period in cells.periods if period and period.kind):
+        return kinds.most_common(1)[0][0]
+    numbers = numbers[~np.isnan(numbers)]
+    for period in ("week", "month", "quarter"):
+        if mentions(name, period) and np.quantile(numbers, 0.9) <= IN_A_YEAR[period]:
+            return period
+    several_years = np.nanmax(years) > np.nanmin(years)
+    if np.mean(numbers > 12) > 0.1 * several_years:
+        return "week"
+    return "quarter" if several_years and numbers.max() <= 4 else "month"
+
+
+def _week_shift(notation: Notation, years: Array, weeks: Array) -> int:
+    """The calendar nearest to ISO 8601 in which each year that has a week 53 is so long."""
+    if (weeks == 0).any():
+        return _FROM_FIRST_MONDAY
+    long = np.unique(years[(weeks == 53) & ~np.isnan(years)])
+    for shift in _WEEK_SHIFTS:
+        starts = [replace(notation, shift=shift).start_of(long + x, np.ones(1)) for x in (0, 1)]
+        if (starts[1] - starts[0] == 53 * 7).all():
+            return shift
+    return _FROM_1_JANUARY  # as WEEKNUM counts, which splits the week of New Year in two
+
+
+def _months_before_new_year(years: Array, months: Array) -> int:
+    """3 if the year always changes between March and April, as a financial year may."""
+    changes = (np.diff(years) != 0) & (np.diff(months) % 12 == 1)
+    falls = (np.diff(years) != 0) & (np.diff(months) % 12 == 11)
+    changes, falls = changes & (np.diff(years) == 1), falls & (np.diff(years) == -1)
+    last_months = np.unique([*months[:-1][changes], *months[1:][falls]])
+    within = (np.diff(years) == 0) & (np.abs(np.diff(months)) == 11)
+    return int(last_months[0]) % 12 if len(last_months) == 1 and within.any() else 0
+
+
+def _moment_notation(columns: list[Column]) -> Notation | None:
+    for date, time in (columns, columns[::-1]):
+        if date.kind != "date" or not np.nanmin(date.days) > 1 or time.amounts is None:
+            continue
+        low, high = np.nanmin(time.amounts), np.nanmax(time.amounts)
+        if low >= 0 and high <= (1 if time.kind == "date" else 24):
+            own = {date.name: "{date}", time.name: "{time}" if time.kind == "date" else "{hour}"}
+            templates = {column.name: own[column.name] for column in columns}
+            return Notation(date.name, "moment", templates, int(high == 24))  # hours 1 to 24
+    return None

@@ -1,0 +1,115 @@
+"""Finding the clock that a history keeps to."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rspn.errors import InputError
+from rspn.tables.columns.cells import Array, Mask
+from rspn.tables.columns.dates import YEAR
+from rspn.tables.columns.names import mentions
+from rspn.tables.columns.table import Table
+from rspn.tables.time.clock import PERIODS, Clock
+from rspn.tables.time.days import DAY, MONDAY, months_of, whole_days
+from rspn.tables.time.opening import open_times
+
+_YEARS = 1600, 2200
+_NEARLY_WEEKLY = 5.5
+"""In days. Rows that are mostly so far apart have no opening days."""
+
+
+def learn_clock(
+    table: Table,
+    name: str,
+    series: NDArray[np.intp],
+    filled: Mask,
+    every: str | None = None,
+    combine: str | None = None,
+) -> Clock:
+    """The steps of the times in the rows that are `filled`: as `every` says, or the usual ones."""
+    column = table[name]
+    if column.kind == "empty":
+        raise InputError(f"{column.name!r} has no times.")
+    numeric = column.kind == "number" or (column.kind == "text" and column.holds == "number")
+    clock = Clock(column.name, "number" if numeric else "day", 1.0, combine=combine)
+    times = clock.moments(table)
+    filled = filled & ~np.isnan(times)
+    if numeric:
+        clock.of_years = _are_years(column.name, times[filled])
+        if every and not (every == "year" and clock.of_years):
+            raise InputError(f"--every needs dates, and {column.name!r} holds plain numbers.")
+    if every:
+        return clock if numeric else _of_periods(clock, table, filled, every)
+    # The rows to forecast show the step too, but would pass for opening times.
+    order = np.lexsort((times, series))
+    order = order[~np.isnan(times[order])]
+    apart = (np.diff(series[order]) == 0) & (np.diff(times[order]) > 0)
+    if not apart.any():
+        raise InputError(f"{column.name!r} has no two different times in one series.")
+    before, after = times[order][:-1][apart], times[order][1:][apart]
+    clock = _of_gaps(clock, before, after, np.unique(times[filled]))
+    if combine and not numeric and np.mean(clock.ticks(after, before) == 1) < 0.5:
+        raise InputError(
+            f"The times in {column.name!r} keep to no step. Say which periods --combine is for, "
+            f"with --every {'|'.join(PERIODS)}."
+        )
+    return clock
+
+
+def _of_periods(clock: Clock, table: Table, filled: Mask, every: str) -> Clock:
+    """Rows that already are one a period keep their own day of the week, or their month's end."""
+    times = clock.moments(table)[filled]
+    clock = replace(clock, unit=PERIODS[every][0], step=PERIODS[every][1], every=every)
+    if every == "week" and len(np.unique(weekdays := (times - MONDAY) % 7)) == 1 and weekdays[0]:
+        return replace(clock, every=None)
+    if clock.unit == "month" and _are_month_ends(times):
+        return replace(clock, unit="month_end")
+    if every in ("hour", "day") and len(times):
+        return replace(clock, open=open_times(np.unique(clock.read(table)[filled]), clock.step))
+    return clock
+
+
+def _of_gaps(clock: Clock, before: Array, after: Array, times: Array) -> Clock:
+    gaps = after - before
+    usual = float(np.median(gaps))
+    near = gaps[np.abs(gaps - usual) <= 0.3 * usual]
+    if len(near) < 0.85 * len(gaps):  # steps are missing, so the short gaps show their length
+        usual = _lower_quartile(gaps)
+        near = gaps[np.abs(gaps - usual) <= 0.1 * usual]
+    if clock.unit == "number":
+        return replace(clock, step=float(f"{near.mean():.12g}"))
+    months = usual / (YEAR / 12)
+    if usual >= 27.9 and abs(months - round(months)) < 0.12 and (gaps.round() % 28).any():
+        unit = "month_end" if _are_month_ends(np.append(before, after)) else "month"
+        counts = months_of(after) - months_of(before)
+        return replace(clock, unit=unit, step=_lower_quartile(counts[counts > 0]))
+    step = _snapped(float(near.mean()), near)
+    if len(times) and np.median(gaps) < _NEARLY_WEEKLY:
+        within_a_week = 1.0 if step > 0.75 else step
+        if open_ := open_times(times, within_a_week):
+            return replace(clock, step=within_a_week, open=open_)
+    return replace(clock, step=step)
+
+
+def _snapped(mean: float, gaps: Array) -> float:
+    """A step in whole seconds, which neither summer time nor a late reading makes drift."""
+    if mean * DAY < 1:
+        return mean
+    seconds, counts = np.unique_counts(np.round(gaps * DAY))
+    if 2 * counts.max() > len(gaps):
+        return float(seconds[counts.argmax()]) / DAY
+    return float(round(mean)) if abs(mean - round(mean)) < 0.1 * mean else round(mean * DAY) / DAY
+
+
+def _lower_quartile(gaps: Array) -> float:
+    return float(np.quantile(gaps, 0.25, method="lower"))
+
+
+def _are_month_ends(times: Array) -> bool:
+    return bool((months_of(whole_days(times) + 1) != months_of(times)).all())
+
+
+def _are_years(name: str, numbers: Array) -> bool:
+    within = (numbers >= _YEARS[0]) & (numbers < _YEARS[1]) & (numbers % 1 == 0)
+    return bool(within.all()) or mentions(name, "year")
