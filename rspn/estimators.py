@@ -81,6 +81,15 @@ class Regressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn to predict numbers.
+
+        Args:
+            X: [rows, columns], as a DataFrame or an array.
+            y: [rows], or [rows, targets].
+
+        Returns:
+            The estimator itself.
+        """
         frame = self._training_inputs(X, y)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         self._learn(frame, y, "regression")
@@ -88,9 +97,25 @@ class Regressor(RegressorMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
+        """Answer for new rows.
+
+        Args:
+            X: [rows, columns], as in `fit`.
+
+        Returns:
+            [rows], or [rows, targets], as `y` was.
+        """
         return self._answers(X, "predicted").reshape(-1, *self.target_shape_)
 
     def predict_interval(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Give each answer its 90% interval.
+
+        Args:
+            X: [rows, columns], as in `fit`.
+
+        Returns:
+            The lower ends and the upper ends, each shaped as from `predict`.
+        """
         lower, upper = (self._answers(X, end) for end in ("lower", "upper"))
         return lower.reshape(-1, *self.target_shape_), upper.reshape(-1, *self.target_shape_)
 
@@ -99,6 +124,15 @@ class Classifier(ClassifierMixin, _Estimator):
     """Predicts a class, and the probability of each."""
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn to predict classes.
+
+        Args:
+            X: [rows, columns], as a DataFrame or an array.
+            y: [rows] labels.
+
+        Returns:
+            The estimator itself.
+        """
         frame = self._training_inputs(X, y)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
@@ -108,8 +142,24 @@ class Classifier(ClassifierMixin, _Estimator):
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Say how likely each class is.
+
+        Args:
+            X: [rows, columns], as in `fit`.
+
+        Returns:
+            [rows, classes], in the order of `classes_`.
+        """
         return self._answers(X, "probability")
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Answer for new rows.
+
+        Args:
+            X: [rows, columns], as in `fit`.
+
+        Returns:
+            [rows], the likeliest label of each.
+        """
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]

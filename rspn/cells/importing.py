@@ -30,9 +30,15 @@ Place = tuple[str, int, int]
 
 
 def import_workbook(book: PathLike, out: PathLike, *, overwrite: bool = False) -> Run:
-    """Save the network in `book`, with the weights that it holds now, as the run folder `out`.
+    """Save the network in an exported workbook, with the weights that it holds now, as a run.
 
-    The run has no metrics, since the old ones describe other weights.
+    Args:
+        book: What `rspn.export` wrote, perhaps edited or trained since.
+        out: The run folder to write.
+        overwrite: Replace a run that is there.
+
+    Returns:
+        The run. It has no metrics, since the old ones describe other weights.
     """
     check_folder(out, overwrite=overwrite, inputs=[book])
     with contextlib.closing(_Reader(Path(book))) as reader:

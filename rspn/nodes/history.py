@@ -27,6 +27,13 @@ class History(Node):
 
     `features` has (earlier value − value) / scale for each of `lags`, the same for the level, then
     the latest `driver_lags` values of `drivers`, and then the inputs in `passed`.
+
+    Args:
+        series: The index in x of each series' value.
+        lags: How many steps back each earlier value is.
+        drivers: The indices of other inputs to remember.
+        driver_lags: How many of their latest values are shown.
+        passed: The indices of inputs to pass on as they are.
     """
 
     rate: Tensor
@@ -95,6 +102,10 @@ class Power(Node):
 
     It changes the inputs at `places`, each with its own `zero` and p = `power`, and passes the rest
     on. Anything below `zero` counts as `zero`. With `undo`, it is the inverse.
+
+    Args:
+        places: The indices of the inputs to change.
+        undo: Apply the inverse.
     """
 
     zero: Tensor
@@ -134,6 +145,11 @@ class Surprise(Node):
     s starts at 1. It stays put for a series' first `patience` values, whose forecasts rest on a
     made-up past, and where x has a 1 at the series' place in `blanks`. Intervals never narrow,
     because a model misses less on the history that it learned from than it will on what follows.
+
+    Args:
+        members: How many networks the ensemble has.
+        blanks: For each series, the index of the input that marks it as blank.
+        patience: How many of a series' first values are not judged.
     """
 
     rate: Tensor

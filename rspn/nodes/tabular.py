@@ -27,6 +27,10 @@ class Bends(Node):
     `bent` has the inputs that are not in `numbers` as they are, then 3 tanh(x / 3) for those that
     are, then one soft step for each input listed in `steps`, whose place and slope are learned.
     `straight` is every input, kept between `low` and `high`.
+
+    Args:
+        numbers: The indices of the inputs that are quantities.
+        steps: For each soft step, the index of the input that it reads.
     """
 
     knot: Tensor
@@ -68,6 +72,13 @@ class Ensemble(Node):
     `answers` is [batch, members × size]. `doubts`, [batch, members × doubts], is read from the last
     hidden layer without changing what that learns. `keep` multiplies the first hidden layer, for
     dropout. With `split`, each member reads its own share of x.
+
+    Args:
+        members: How many networks there are.
+        hidden: The sizes of each one's hidden layers.
+        size: The answers that each gives.
+        doubts: The spreads that each gives beside them.
+        split: Give each member its own share of x.
     """
 
     def __init__(
@@ -114,7 +125,12 @@ def _each(h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 @register("readers")
 class Readers(Node):
-    """`members` GRUs side by side. Each gives its state, and the mean of its states so far."""
+    """`members` GRUs side by side. Each gives its state, and the mean of its states so far.
+
+    Args:
+        members: How many GRUs there are.
+        size: The units in each. The output is [batch, 2 × members × size].
+    """
 
     def __init__(self, members: int, size: int) -> None:
         self.members, self.size = positive("members", members), positive("size", size)
@@ -146,6 +162,11 @@ class Consensus(Node):
     amount gives the mean, and that minus `below` and plus `above` times the members' doubt, none of
     them under `floor`. With `anchor` and `scale`, an amount is anchor + scale × the answer.
     `stretch` multiplies the width of each interval.
+
+    Args:
+        members: How many networks the ensemble has.
+        classes: Each target's count of classes, or 0 for an amount.
+        horizon: How many steps ahead are answered.
     """
 
     below: Tensor

@@ -34,6 +34,7 @@ class Schema:
     At each row, the network's input is the encodings of `inputs`, joined in order. Its output is
     one block for each of `targets`, in order. `job` says how rows relate:
 
+
     - "rows": each row is a case of its own, and the network has no state.
     - "sequences": rows with the same value in the column `key` are one sequence. The network starts
       afresh at its first row, and the output at its last row is the answer for all its rows.
@@ -43,6 +44,23 @@ class Schema:
       next row, then at the row after it, and so on for `horizon` rows. The output has the targets'
       blocks for one step ahead, then for two, up to `horizon`. The forecast is the output at the
       last row where a target is filled.
+
+    Attributes:
+        job: `rows`, `sequences` or `forecast`.
+        inputs: The encoding of each column that is read.
+        targets: The encoding of each column that is predicted.
+        key: The column that names a sequence or a series.
+        clock: A forecast's steps of time.
+        horizon: How many steps it looks ahead.
+        known: The encodings of the drivers whose future is known.
+        order: The column that a sequence's rows are sorted by. Without it, they are read as they
+            stand.
+        spelling: How the training file wrote decimals, which settles files that do not show it.
+        file_order: `columns` as the training file had them. `inputs` is in no order that a user
+            knows.
+        order_is_date: Whether `order` holds dates.
+        intervals: False once the weights were trained in a workbook, which calibrates no interval.
+        profiles: What each column held in training, by which a later table's is read.
     """
 
     job: str
@@ -53,16 +71,11 @@ class Schema:
     horizon: int = 1
     known: list[Input] = field(default_factory=list)
     order: str | None = None
-    """The column that a sequence's rows are sorted by. Without it, they are read as they stand."""
     spelling: dict[str, str] = field(default_factory=dict)
-    """How the training file wrote decimals, which settles files that do not show it."""
     file_order: list[str] = field(default_factory=list)
-    """`columns` as the training file had them. `inputs` is in no order that a user knows."""
     order_is_date: bool = False
     intervals: bool = True
-    """False once the weights were trained in a workbook, which calibrates no interval."""
     profiles: dict[str, Profile] = field(default_factory=dict)
-    """What each column held in training, by which a later table's is read."""
 
     @property
     def columns(self) -> list[str]:
@@ -78,10 +91,18 @@ class Schema:
 
     @property
     def width(self) -> int:
+        """The size of the network's input."""
         return sum(c.width for c in self.inputs) + self.horizon * sum(c.width for c in self.known)
 
     def decode(self, outputs: Array) -> dict[str, Any]:
-        """The answer columns for [rows, blocks] outputs: all the predictions, then the rest."""
+        """Turn the network's outputs into answers.
+
+        Args:
+            outputs: [rows, blocks], with one block for each target.
+
+        Returns:
+            The answer columns by name: all the predictions, then the rest.
+        """
         columns: dict[str, Any] = dict.fromkeys(target.columns[0] for target in self.targets)
         edges = np.cumsum([target.width for target in self.targets])[:-1]
         for target, block in zip(self.targets, np.split(outputs, edges, 1), strict=True):
@@ -89,12 +110,27 @@ class Schema:
         return {name: values for name, values in columns.items() if self.gives(name)}
 
     def gives(self, answer: str) -> bool:
-        """Whether one of the targets' columns is among the answers."""
+        """Check for an answer column.
+
+        Args:
+            answer: One of the targets' `columns`.
+
+        Returns:
+            Whether `decode` gives it.
+        """
         ends = (t.columns[1:] for t in self.targets if isinstance(t, Amount))
         return self.intervals or not any(answer in pair for pair in ends)
 
     def read(self, source: Any, **reading: Any) -> Table:
-        """A table to run the model on, a history in long form. `reading` is as in `ReadOptions`."""
+        """Read a table to run the model on.
+
+        Args:
+            source: A DataFrame, a path or a database's URL.
+            **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
+
+        Returns:
+            The table, typed as in training. A history comes in long form.
+        """
         options = ReadOptions(**reading)
         table = read_table(source, wanted=self.columns, **self.spelling | options.keywords)
         for name, profile in self.profiles.items():
@@ -119,6 +155,7 @@ class Schema:
         return notation.joined(table) if notation and table.find(time) else table
 
     def to_json(self) -> dict[str, Any]:
+        """The schema as plain data, which a run keeps as its `encodings`."""
         listed = {
             part: list(map(encoding_to_json, getattr(self, part)))
             for part in ("inputs", "targets", "known")
@@ -127,6 +164,14 @@ class Schema:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Restore a schema.
+
+        Args:
+            saved: A run's `encodings`.
+
+        Returns:
+            The schema that it was saved from.
+        """
         try:
             parts = dict(saved, clock=saved["clock"] and Clock.from_json(saved["clock"]))
             for part in ("inputs", "targets", "known"):
@@ -146,7 +191,16 @@ class Schema:
 
 
 def encode(columns: list[Input], table: Table, dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """The encodings of `columns` side by side: [rows, their total width]."""
+    """Turn a table into a network's input.
+
+    Args:
+        columns: Encodings, such as a schema's `inputs`.
+        table: What `Schema.read` gives.
+        dtype: The type of the numbers.
+
+    Returns:
+        [rows, their total width], side by side.
+    """
     joined = np.empty((len(table), sum(column.width for column in columns)), dtype)
     start = 0
     for column in columns:
