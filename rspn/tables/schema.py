@@ -132,7 +132,8 @@ class Schema:
             The table, typed as in training. A history comes in long form.
         """
         options = ReadOptions(**reading)
-        table = read_table(source, wanted=self.columns, **self.spelling | options.keywords)
+        keywords: dict[str, Any] = self.spelling | options.keywords
+        table = read_table(source, wanted=self.columns, **keywords)
         for name, profile in self.profiles.items():
             known = (column := table.find(name)) and column.known
             if known and known.kind != profile.kind:
@@ -173,7 +174,8 @@ class Schema:
             The schema that it was saved from.
         """
         try:
-            parts = dict(saved, clock=saved["clock"] and Clock.from_json(saved["clock"]))
+            parts = dict(saved)
+            parts["clock"] = saved["clock"] and Clock.from_json(saved["clock"])
             for part in ("inputs", "targets", "known"):
                 parts[part] = list(map(encoding_from_json, saved[part]))
             if "profiles" not in saved:

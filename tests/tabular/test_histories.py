@@ -125,6 +125,20 @@ def test_a_calendar_whose_long_years_are_not_those_of_iso():
     assert not line.notes
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_weeks_that_new_year_cuts_in_two_are_joined_on_request(first):
+    days = pd.Series(pd.date_range("2018-01-01", "2022-03-06"))
+    new_year = pd.to_datetime(days.dt.year.astype(str)).dt.day_of_week
+    weeks = days.dt.strftime("%W").astype(int) + first * (new_year > 0)
+    counts = (100 * days.dt.year + weeks).value_counts().sort_index()
+    frame = pd.DataFrame({"t": counts.index, "y": counts.to_numpy()})
+    with pytest.raises(InputError, match="New Year cuts short"):
+        laid_out(frame)
+    line = laid_out(frame, combine="sum")
+    assert set(line.values("y")[:-2]) == {7}
+    assert line.label(line.future[0]) == [str(counts.index[-1] + 1)]
+
+
 def test_numbers_that_only_count_are_no_periods():
     assert next_times(history(range(200001, 200200))) == ["200200", "200201"]
     assert next_times(history(range(20181, 20199))) == ["20199", "20200"]
@@ -264,15 +278,23 @@ def test_regular_closures_are_not_forecast(name):
     assert line.clock.seasons == seasons | {"year": pytest.approx(seasons["week"] * 365.25 / 7)}
 
 
-@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London", "Europe/Berlin"])
-@pytest.mark.parametrize("end", ["2023-02-24", "2023-06-23"])
-@pytest.mark.parametrize("step", ["B", "D"])
-def test_days_are_found_though_their_hour_moves_with_summer_time(zone, end, step):
-    days = pd.date_range("2022-01-03", pd.Timestamp(end) + pd.Timedelta(days=14), freq=step)
-    times = days.tz_localize(zone).tz_convert("UTC").tz_localize(None)
-    line = laid_out(history(times[:-10]), horizon=10)
-    assert line.frame["t"][-10:].tolist() == times[-10:].tolist()
-    assert line.frame["y"][:-10].notna().all()
+@pytest.mark.parametrize("zone", ["America/Chicago", "Europe/London", "Australia/Sydney"])
+@pytest.mark.parametrize("end", ["2023-03-06", "2023-04-10", "2023-11-06"])
+@pytest.mark.parametrize("step", ["B", "D", "bh"])
+def test_times_in_utc_move_with_summer_time(zone, end, step):
+    local = pd.date_range("2022-01-03", end, freq=step)
+    times = local.tz_localize(zone).tz_convert("UTC").tz_localize(None)
+    horizon = int((local > local[-1] - pd.Timedelta(days=20)).sum())
+    line = laid_out(history(times[:-horizon]), horizon=horizon)
+    assert line.frame["t"].tolist() == times.tolist()
+    assert line.frame["y"][:-horizon].notna().all()
+
+
+def test_holidays_fall_on_the_local_date():
+    local = pd.bdate_range("2022-01-03", "2022-12-30", tz="Europe/Berlin")
+    line = laid_out(history(local.tz_convert("UTC").tz_localize(None)), holidays="DE")
+    found = local[line.values("holiday")[:-2] > 0].strftime("%d.%m").tolist()
+    assert found == ["15.04", "18.04", "26.05", "06.06", "03.10", "26.12"]
 
 
 def test_opening_hours_follow_the_local_clock():

@@ -89,7 +89,9 @@ def _repeated(column: Column, rows: NDArray[np.intp]) -> Column:
 def _kind(name: str) -> str | None:
     if period := period_in(name):
         return period.kind or ("year" if period.number is None else "number")
-    return None if math.isnan(parse_days([name], "dmy")[0]) else "date"
+    if not math.isnan(parse_days([name], "dmy")[0]):
+        return "date"
+    return "number" if name.isdecimal() else None
 
 
 def _with_years(names: list[str]) -> list[str]:

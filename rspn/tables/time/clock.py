@@ -15,6 +15,7 @@ from rspn.tables.columns.table import Table
 from rspn.tables.time.days import DAY, MONDAY, WEEK, first_of_month, months_of, whole_days
 from rspn.tables.time.notation import Notation
 from rspn.tables.time.public_holidays import holidays_between
+from rspn.tables.time.summer import ZONES, summer_shift
 
 PERIODS = {
     "hour": ("day", 1 / 24),
@@ -53,6 +54,8 @@ class Clock:
         holiday: the name of that driver's column, which counts the holidays in each step.
         closes_on_holidays: whether the history had no values on those days.
         of_years: whether plain numbers are years.
+        summer_time: a zone, if the steps come an hour earlier during its summer. `open` has the
+            times of its winter.
     """
 
     name: str
@@ -66,14 +69,17 @@ class Clock:
     holiday: str | None = None
     closes_on_holidays: bool = False
     of_years: bool = False
+    summer_time: str | None = None
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        if "open" in saved:
-            return cls(**saved | {"notation": saved["notation"] and Notation(**saved["notation"])})
-        # Runs from before there were closures averaged repeats, and had a unit for working days.
-        weekdays = {"unit": "day", "open": [DAY * day for day in range(5)]}
-        return cls(**saved | (weekdays if saved["unit"] == "workday" else {}), combine="mean")
+        own = dict(saved)
+        if "open" not in own:  # such runs averaged repeats, and had a unit for working days
+            own["combine"] = "mean"
+            if own["unit"] == "workday":
+                own |= {"unit": "day", "open": [DAY * day for day in range(5)]}
+        own["notation"] = own.get("notation") and Notation(**own["notation"])
+        return cls(**own)
 
     def moments(self, table: Table) -> Array:
         """Each row's time as it is written, and NaN for a blank."""
@@ -98,11 +104,13 @@ class Clock:
 
     def times(self, origin: Array, ticks: Ticks) -> Array:
         """The inverse of `ticks`."""
-        if self.open:
-            count = self._count(origin)
-            return origin + (self._open_time(count + ticks) - self._open_time(count))
         if self.unit in ("number", "day"):
-            return origin + ticks * self.step
+            onward = ticks * self.step
+            if self.open:
+                count = self._count(origin)
+                onward = self._open_time(count + ticks) - self._open_time(count)
+            later = self.in_winter(origin) + onward
+            return later - summer_shift(self.summer_time, later)
         month = months_of(origin)
         later = month + ticks * round(self.step)
         end = first_of_month(later + 1) - 1
@@ -115,7 +123,11 @@ class Clock:
         if not self.open:
             return np.zeros(len(times), bool)
         nearest = self._open_time(self._count(np.nan_to_num(times)))
-        return np.abs(times - nearest) > self.step / 2
+        return np.abs(self.in_winter(times) - nearest) > self.step / 2
+
+    def in_winter(self, times: Array) -> Array:
+        """The times as they would be without summer time."""
+        return times + summer_shift(self.summer_time, times)
 
     def span(self, times: Array) -> tuple[Array, Array]:
         """The start and the end of the step at each time, as dates."""
@@ -127,9 +139,9 @@ class Clock:
 
     @property
     def lead(self) -> float:
-        """Days from a time to the start of its step, as a `week ending` names its last day."""
+        """Days from a time to the start of its step, for a `week ending` or a time in UTC."""
         ends = self.step > 1 and self.every != "week" and mentions(self.name, "end")
-        return 1 - self.step if ends else 0.0
+        return (1 - self.step) * ends + ZONES.get(self.summer_time or "", 0) / 24
 
     @property
     def days(self) -> float | None:
@@ -217,6 +229,7 @@ class Clock:
 
     def _count(self, times: Array) -> Array:
         """Steps since a fixed time."""
+        times = self.in_winter(times)
         if not self.open:
             return (times if self.unit in ("number", "day") else months_of(times)) / self.step
         weeks, seconds = np.divmod((times - MONDAY) * DAY, WEEK)

@@ -100,7 +100,10 @@ class Notation:
         years, numbers = _years_and_numbers([table[name] for name in self.templates])
         years = np.where(years < 100, self.first_year + (years - self.first_year) % 100, years)
         numbers = np.ones(len(years)) if self.period == "year" else numbers
-        fits = (numbers >= (self.period != "week")) & (numbers <= IN_A_YEAR[self.period])
+        spare = int(self.period == "week")  # a part of a week may be week 0, or 54
+        fits = (numbers >= 1 - spare) & (
+            numbers <= IN_A_YEAR[self.period] + spare * bool(self.shift)
+        )
         times = self.start_of(years, np.where(fits, numbers, np.nan))
         if len(self.templates) == 1 and np.isnan(times).any():
             times = np.where(np.isnan(times), column.dates.days, times)  # whole dates will do
@@ -200,7 +203,9 @@ def _are_periods(column: Column, cells: _Cells) -> bool:
     # Numbers that merely count pass through 202154 or 20215. Those of periods jump there.
     digits = max(len(period.digits) for period in cells.periods if period)
     numbers, years = cells.each("number"), cells.each("year")
-    fit = ((numbers >= 1) & (numbers <= (53 if digits == 2 else 4)))[~column.lacking].mean()
+    fit = ((numbers >= 2 - digits) & (numbers <= (53 if digits == 2 else 4)))[
+        ~column.lacking
+    ].mean()
     return bool(fit >= 0.95 if np.nanmax(years) > np.nanmin(years) else fit == 1 and digits == 2)
 
 

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from rspn.errors import InputError
 from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.columns.dates import YEAR
-from rspn.tables.columns.names import mentions
+from rspn.tables.columns.names import is_called
 from rspn.tables.columns.table import Table
 from rspn.tables.time.clock import PERIODS, Clock
 from rspn.tables.time.days import DAY, MONDAY, months_of, whole_days
 from rspn.tables.time.opening import open_times
+from rspn.tables.time.summer import summer_zone
 
 _YEARS = 1600, 2200
 _NEARLY_WEEKLY = 5.5
@@ -48,7 +49,11 @@ def learn_clock(
     if not apart.any():
         raise InputError(f"{column.name!r} has no two different times in one series.")
     before, after = times[order][:-1][apart], times[order][1:][apart]
-    clock = _of_gaps(clock, before, after, np.unique(times[filled]))
+    distinct = np.unique(times[filled])
+    clock = _of_gaps(clock, before, after, distinct)
+    if clock.unit == "day" and (zone := summer_zone(distinct)):
+        clock = replace(clock, summer_time=zone, open=[])
+        clock = _of_gaps(clock, *map(clock.in_winter, (before, after, distinct)))
     if combine and not numeric and np.mean(clock.ticks(after, before) == 1) < 0.5:
         raise InputError(
             f"The times in {column.name!r} keep to no step. Say which periods --combine is for, "
@@ -112,4 +117,4 @@ def _are_month_ends(times: Array) -> bool:
 
 def _are_years(name: str, numbers: Array) -> bool:
     within = (numbers >= _YEARS[0]) & (numbers < _YEARS[1]) & (numbers % 1 == 0)
-    return bool(within.all()) or mentions(name, "year")
+    return bool(within.all()) or is_called(name, "year")

@@ -8,7 +8,8 @@ from rspn.errors import InputError
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.table import Table
 from rspn.tables.time.clock import PERIODS, Clock, Ticks
-from rspn.tables.time.notation import learn_notation
+from rspn.tables.time.days import months_of
+from rspn.tables.time.notation import Notation, learn_notation
 
 _MANY_REPEATS, _FEW_ROWS = 0.1, 3
 """A share of the rows. Fewer repeats than either are slips, and are averaged."""
@@ -28,6 +29,11 @@ def check_one_row_a_step(
     repeats, steps, skips = (gaps == 0).sum(), (gaps > 0).sum(), (gaps > 1).sum()
     is_repeated = repeats > max(_FEW_ROWS, _MANY_REPEATS * len(ticks))
     is_scattered = gaps.sum() > 2 * steps and skips > max(_FEWEST_GAPS, _SCATTERED * steps)
+    if repeats and clock.notation and (cell := _split_week(table, clock.notation)):
+        raise InputError(
+            f"{cell} is a week that New Year cuts short, as WEEKNUM counts. Fit with --combine sum "
+            "to add it to its other part, or with --combine mean."
+        )
     if not (is_repeated or is_scattered):
         return
     if is_repeated and key is None and repeats > steps / 2:
@@ -65,6 +71,17 @@ def is_unfinished(distances: Array, periods: Ticks, own: int, cycle: int) -> boo
     is_sure = counts.mean() >= _LEAST_ROWS or is_steady
     matters = counts.sum() > _LEAST_SHARE * others.sum()
     return bool(is_sure and matters and np.mean(counts == 0) <= _SELDOM)
+
+
+def _split_week(table: Table, notation: Notation) -> str | None:
+    if notation.period != "week" or not notation.shift:
+        return None
+    mondays = table.days(notation.name)
+    is_split = months_of(mondays) // 12 != months_of(mondays + 6) // 12
+    is_split &= pd.Series(mondays).duplicated(keep=False).to_numpy()
+    return (
+        table[notation.name].where(int(table.rows[is_split.argmax()])) if is_split.any() else None
+    )
 
 
 def _check_other_columns(table: Table, clock: Clock, ticks: Ticks) -> None:
