@@ -44,7 +44,7 @@ class _StandIn(Appliance):
 def with_stand_ins(net: Network) -> tuple[Circuit, Calls]:
     """A circuit that can be traced, and each appliance's own formula by its mark."""
     traced = copy_of(net, {id(weight): weight for weight in net.parameters()})
-    calls = {}
+    calls: dict[float, Callable[..., Expr]] = {}
     for node, original in zip(traced.modules(), net.modules(), strict=True):
         if isinstance(original, Appliance):
             mark = vars(node)["mark"] = _MARK * (len(calls) + 1)

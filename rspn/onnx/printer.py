@@ -46,7 +46,7 @@ class Printer:
             if not value.args or not needed[value.span].any():
                 continue
             if value.op == "matmul":
-                self._product(*value.args, value.view)
+                self._product(value.args[0], value.args[1], value.view)
             elif value.op == "sum":
                 terms = self.batched(value.args[0])
                 self._hold(self.node("ReduceSum", terms, integers(-1), keepdims=0), value.view)
