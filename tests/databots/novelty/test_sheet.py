@@ -10,12 +10,13 @@ from rspn.cli import main
 from tests.cells.programs import close_to, columns_of, edited, recalculated, rows_of
 from tests.databots.novelty.support import orders, spoiled
 
-COLUMNS = ["order", "ordered", "part", "units", "price", "freight", "quarter"]
+COLUMNS = ["order", "ordered", "part", "units", "price", "freight", "quarter", "gauge"]
 ROWS, DOWN, RIGHT = 5, 3, 2
 
 
 def dated(rows, seed=0):
     table = orders(rows, seed)
+    table["gauge"] = np.resize([2.5, 0.75, 4.0], rows)  # a category, whose text follows the locale
     return table.assign(quarter="Q" + table.ordered.dt.quarter.astype(str))[COLUMNS]
 
 
@@ -41,7 +42,7 @@ def plain(cells):
 
 def test_the_bot_answers_as_python_does_and_works_beside_other_data(tmp_path):
     detector = Detector().fit(dated(60))
-    assert detector.columns_[0].cycles == ["month"]
+    assert detector.columns_[0].cycles == ["month"] and "2.5" in detector.columns_[-1].labels
     detector.save(tmp_path / "run")
     first = spoiled(dated(ROWS, 1), price=(1, 5e3), part=(2, "=new"), units=(3, np.nan))
     other = spoiled(dated(ROWS, 2), units=(0, 900), part=(1, " GEAR"), freight=(2, np.nan))
