@@ -172,7 +172,7 @@ def test_the_command_writes_a_file_that_names_no_place_and_never_replaces_one(tm
         (lambda: GRU(2), {"trainable": True}, "Choose one"),
         (lambda: GRU(2), {"rows": 0}, "rows"),
         (lambda: Through(lambda h, _: h + torch.rand_like(h)), {}, "draws random numbers"),
-        *((lambda x=x: x, {}, "Only a network of tensor code") for x in CATALOGUE if not x.traces),
+        *((lambda x=x: x, {}, "cannot be written as ONNX") for x in CATALOGUE if not x.traces),
     ],
 )
 def test_refusals_write_nothing(node, options, message, tmp_path):

@@ -49,9 +49,7 @@ def step_model(net: Network, steps: int, encodings: dict[str, Any] | None = None
     try:
         program = trace(circuit, {name: part.shape[1:] for name, part in start.items()}, net.dtype)
     except NotFusable as refusal:
-        raise NotFusable(
-            f"Only a network of tensor code can be written as ONNX. {refusal}"
-        ) from None
+        raise NotFusable(f"This cannot be written as ONNX. {refusal}") from None
     check_exportable(program)
 
     def examples(names: list[str]) -> Examples:
@@ -63,8 +61,6 @@ def step_model(net: Network, steps: int, encodings: dict[str, Any] | None = None
         first[STEPS_TAKEN] = np.zeros((), np.int64)
     inputs = {**examples(circuit.inputs), **_named(STATE, first)}
     outputs = {**examples(circuit.outputs), **_named(NEXT, first)}
-    if not inputs:
-        raise InputError("The network has no input and no state, so it has no step to export.")
     model = helper.make_model(
         _graph(net, program, inputs, outputs),
         opset_imports=[helper.make_opsetid("", OPSET)],
