@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import torch
+import xlsxwriter
 from lxml import html
 from PIL import Image
 
@@ -67,3 +68,16 @@ def test_a_scan_shows_its_findings_and_its_walk():
     text, pictures = shown(databots.scan(table.set_axis(range(500, 600))))
     assert len(pictures) == 1
     assert all(words in text for words in ("100 rows", "row 503", MARKUP, "10000"))
+
+
+def test_the_picture_of_a_scan_marks_faults_of_formulas_too(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["units", "price", "total"])
+        for row in range(1, 13):
+            units, price = row * 7 % 11 + 2, row * 5 % 9 + 1.5
+            sheet.write_row(row, 0, [units, price, 40])
+            if row != 6:
+                sheet.write_formula(row, 2, f"=A{row + 1}*B{row + 1}", None, units * price)
+    result = databots.scan(tmp_path / "book.xlsx")
+    assert "Sheet1!C7" in shown(result)[0] and result.walk.odd == {0: [(6, 2)]}

@@ -9,12 +9,13 @@ from databots.bot import Cell, Crew, Region, Site
 from databots.novelty import Detector
 from databots.novelty.placement import check_device
 from databots.scanning.examining import scan_table
-from databots.scanning.findings import TableScan
+from databots.scanning.findings import Placed, TableScan
 from databots.scanning.formulas import check_formulas
 from databots.scanning.reporting.outputs import Outputs
 from databots.scanning.result import LooseRange, Scan
 from databots.scanning.sources import Source, open_source
 from rspn.files import PathLike
+from rspn.tables import cell_place
 
 log = logging.getLogger(__name__)
 
@@ -89,15 +90,20 @@ def explore(
             table.notes.append("It is too large for the report, which holds only flagged rows.")
         tables.append(table)
     cell_findings, notes = check_formulas(source, tables)
-    walk = crew.assign(_site(source), list(map(_odd_cells, tables)), archive)
+    odd = [_odd_cells(table, cell_findings) for table in tables]
+    walk = crew.assign(_site(source), odd, archive)
     loose = [LooseRange(source.file, x.sheet, x.range, x.role) for x in source.loose]
     hidden = source.hidden_sheets, source.hidden_columns
     return Scan(tables, loose, *hidden, source.notes + notes, walk, source.index, cell_findings)
 
 
-def _odd_cells(table: TableScan) -> list[Cell]:
+def _odd_cells(table: TableScan, cell_findings: list[Placed]) -> list[Cell]:
+    """Its own findings, and then the faults of formulas that lie in it."""
     ranked = sorted(table.findings, key=lambda finding: -finding.score)
-    return [(f.row - 1, table.columns.get(f.column or "", table.area.left)) for f in ranked]
+    own = [(f.row - 1, table.columns.get(f.column or "", table.area.left)) for f in ranked]
+    top, left, bottom, right = table.area
+    faults = (cell_place(x.cell) for x in cell_findings if x.sheet == table.sheet)
+    return own + [(r, c) for r, c in faults if top <= r < bottom and left <= c < right]
 
 
 def _site(source: Source) -> Site:
