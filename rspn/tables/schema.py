@@ -149,7 +149,7 @@ class Schema:
         if self.clock is None:
             return table
         time, target, notation = self.clock.name, self.targets[0].name, self.clock.notation
-        if not table.find(target) and (headers := period_headers(table)):
+        if not table.find(target) and (headers := period_headers(table, target)):
             labels = [self.key, *(notation.templates if notation else ())]
             kept = [table[name].name for name in labels if name and name != time]
             table = unpivoted(table, headers, kept, time, target)

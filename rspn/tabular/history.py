@@ -31,7 +31,8 @@ def in_long_form(table: Table, request: Request) -> tuple[Table, Request]:
     if request.series and table[request.series].kind == "number":  # store 7 is no amount
         table = table.read_as({request.series: Profile("text")})
     times = [name for name in (request.time, request.subtime) if name]
-    if not any(map(table.find, request.target)) and (headers := period_headers(table)):
+    has_target = any(map(table.find, request.target))
+    if not has_target and (headers := period_headers(table, *request.target[:1])):
         table, request, times = _from_across(table, request, times, headers)
     if not times or not (notation := learn_notation(table, times)):
         return table, request

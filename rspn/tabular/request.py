@@ -85,8 +85,8 @@ class Request:
     def _check_options(self) -> None:
         if not 0 < len(self.target) <= MAX_TARGETS:
             raise InputError(
-                f"Name the column to predict with --target, up to {MAX_TARGETS}. If periods run "
-                "across the top, give --series or --horizon."
+                f"Name the column to predict with --target, up to {MAX_TARGETS}. A forecast needs "
+                "none if the headers are periods, such as Jan 2024, and --horizon is given."
             )
         for option, choices in (("task", TASKS), ("every", PERIODS), ("combine", COMBINATIONS)):
             if (given := getattr(self, option)) not in (None, *choices):

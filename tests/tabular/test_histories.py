@@ -31,7 +31,9 @@ def saved(tmp_path, frame, above=""):
     return file
 
 
-@pytest.mark.parametrize("step", ["15min", "h", "D", "B", "W", "28D", "MS", "ME", "QS", "QE", "YS"])
+@pytest.mark.parametrize(
+    "step", ["100ms", "7min", "61min", "h", "D", "B", "W", "28D", "MS", "ME", "QS", "QE", "YS"]
+)
 def test_gaps_are_filled_and_the_next_times_follow_the_calendar(step):
     times = pd.date_range("2021-01-01", periods=32, freq=step)
     frame = pd.DataFrame({"t": times[:30], "y": np.arange(30.0)})
@@ -71,11 +73,12 @@ SPELLINGS = [
     *((QUARTERS, form) for form in ("%Y Q{q}", "Q{q} %Y", "%Y-q{q}", "{q}Q%y", "Q{q}-%y", "%Y{q}")),
     *((WEEKS, form) for form in ("%G%V", "%G-W%V", "%G-%V", "%G W{w}", "Week {w} %G", "%V/%G")),
     (pd.date_range("2001", "2021", freq="YS"), "FY%Y"),
+    (pd.date_range("2001", "2012", freq="YS"), "%Y/{next:02}"),
 ]
 
 
 def spelled(times, form):
-    return [t.strftime(form).format(q=t.quarter, w=t.week) for t in times]
+    return [t.strftime(form).format(q=t.quarter, w=t.week, next=(t.year + 1) % 100) for t in times]
 
 
 @pytest.mark.parametrize("case", [str, str.upper, str.lower])
@@ -116,6 +119,13 @@ def test_a_financial_year_runs_from_april():
         line = laid_out(rows, time="year", subtime="t")
         assert line.frame["t"].tolist() == times.tolist()
         assert line.label(line.future) == ["2020 Mar", "2021 Apr"]
+
+
+@pytest.mark.parametrize("day", ["MON", "SUN"])
+def test_iso_weeks_beside_calendar_years(day):
+    days = pd.date_range("2018-06-01", "2023-06-01", freq=f"W-{day}")
+    line = laid_out(history(spelled(days, "%V"), year=days.year), time="year", subtime="t")
+    np.testing.assert_array_equal(line.values("y")[:-2], np.arange(len(days)) + 1)
 
 
 def test_a_calendar_whose_long_years_are_not_those_of_iso():
@@ -214,6 +224,20 @@ def test_a_row_may_start_late_or_end_early_and_yearly_totals_are_no_periods():
     line = laid_out(frame, "item", horizon=1)
     assert line.lengths.tolist() == [33, 35, 38]
     assert line.label(line.future) == ["Mar 2021", "Dec 2020", "Mar 2021"]
+
+
+def test_a_total_on_top_is_not_added_in_and_the_target_picks_its_columns():
+    frame, values = across([f"Sales {year}" for year in range(2010, 2020)])
+    frame.loc[-1] = ["All items", *values.sum(0)]
+    frame = frame.sort_index().assign(**{f"Cost {year}": 1 for year in range(2000, 2020)})
+    line = laid_out(frame, target=["sales"], combine="sum")
+    np.testing.assert_array_equal(line.values("sales")[:-2], values.sum(0))
+
+
+def test_a_row_that_happens_to_be_the_sum_of_the_others_stays():
+    frame, values = across(spelled(MONTHS, "%b %Y"))
+    frame.iloc[2, 1:] = values[0] + values[1]
+    assert len(laid_out(frame, "item").starts) == 3
 
 
 def test_years_above_months_and_years_beside_them(tmp_path):
@@ -407,6 +431,13 @@ def test_summed_days_skip_sundays_and_a_mistyped_year_adds_no_zeros():
     frame.loc[9, "t"] = pd.Timestamp("2032-03-01")
     with pytest.raises(InputError, match="Row 9 of 't'"):
         laid_out(frame, every="day", combine="sum")
+
+
+def test_one_item_with_its_zeros_left_out_is_named():
+    days = pd.date_range("2023-01-01", periods=300)
+    slow = history(days[np.random.default_rng(0).random(300) < 0.3], item="slow")
+    with pytest.raises(InputError, match="Most days of 't' have no row for 'slow'"):
+        laid_out(pd.concat([history(days, item="fast"), slow]), "item")
 
 
 def test_one_of_every_and_combine_asks_for_the_other():

@@ -8,32 +8,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.cells import TEXT
+from rspn.tables.columns.cells import TEXT, Mask
 from rspn.tables.columns.column import Column
 from rspn.tables.columns.dates import parse_days
 from rspn.tables.columns.table import Table
+from rspn.tables.layout.totals import has_total_word
 from rspn.tables.time.periods import period_in
 
 _FEWEST = 3
 _REPEAT = re.compile(r" \(\d+\)$")
 
 
-def period_headers(table: Table) -> dict[str, str]:
+def period_headers(table: Table, target: str = "") -> dict[str, str]:
     """The columns that are periods, each with its period's text. Empty if there are hardly any.
 
     They are those of the commonest kind, so totals for quarters or years among months are not.
+    The `target` may stand beside the period, as in "Sales 2021".
     """
-    kinds = {name: _kind(name) for name in table.names}
+    beside = re.compile(rf"^{re.escape(target)}[\W_]*|[\W_]*{re.escape(target)}$", re.IGNORECASE)
+    texts = {name: name if _kind(name) else beside.sub("", name) for name in table.names}
+    kinds = {name: _kind(text) for name, text in texts.items()}
     usual, count = next(iter(Counter(filter(None, kinds.values())).most_common(1)), ("", 0))
     if count < _FEWEST:
         return {}
-    names = [name for name, kind in kinds.items() if kind == usual]
+    alike = (usual, "date") if usual == "month" else (usual,)  # a spreadsheet turns some to dates
+    names = [name for name, kind in kinds.items() if kind in alike]
     if twice := [n for n in table.names if _REPEAT.search(n) and _REPEAT.sub("", n) in names]:
         raise InputError(
             f"Two columns are headed {_REPEAT.sub('', twice[0])!r}. Head each with its own period, "
             f"or pass --ignore {twice[0]!r}."
         )
-    return dict(zip(names, _with_years(names), strict=True))
+    return dict(zip(names, _with_years([texts[name] for name in names]), strict=True))
 
 
 def lack_years(headers: dict[str, str]) -> bool:
@@ -48,7 +53,8 @@ def unpivoted(
     """A row for each filled cell under `headers`, with its row's `kept` columns."""
     periods = [table[name] for name in headers]
     filled = np.array([~column.lacking[table.rows] for column in periods]).T
-    indices, across = np.nonzero(filled)
+    is_empty, is_total = ~filled.any(1), _are_totals(table, periods)
+    indices, across = np.nonzero(filled & ~is_total[:, None])
     rows = table.rows[indices]
 
     def where(row: int) -> str:
@@ -71,9 +77,24 @@ def unpivoted(
     own = {column.name for column in columns}
     if others := [name for name in table.names if name not in headers and name not in own]:
         notes.append(f"Left out the other columns: {', '.join(map(repr, others))}.")
-    if empty := (~filled.any(1)).sum():
-        notes.append(f"Left out rows with no value under any period: {empty:,}.")
+    if is_empty.any():
+        notes.append(f"Left out rows with no value under any period: {is_empty.sum():,}.")
+    for row in table.rows[is_total]:
+        notes.append(
+            f"Left out a total of the other rows, which starts at {periods[0].where(row)}."
+        )
     return Table(columns, np.arange(len(rows)), notes)
+
+
+def _are_totals(table: Table, periods: list[Column]) -> Mask:
+    """The rows that add the others up and are labelled so, or not at all, wherever they stand."""
+    values = np.nan_to_num([column.numbers[table.rows] for column in periods]).T
+    adds_up = np.isclose(2 * values, values.sum(0), rtol=1e-3).all(1) & values.any(1)
+    texts = [column for column in table.columns.values() if column not in periods]
+    for index in np.flatnonzero(adds_up):
+        labels = [column.labels[table.rows[index]] for column in texts if column.kind == "text"]
+        adds_up[index] = any(map(has_total_word, labels)) or set(labels) == {""}
+    return adds_up
 
 
 def _repeated(column: Column, rows: NDArray[np.intp]) -> Column:
@@ -98,7 +119,7 @@ def _with_years(names: list[str]) -> list[str]:
     """A row of years above the months completes only the names that repeat. This does the rest."""
     periods = [period_in(name) for name in names]
     dated = [at for at, period in enumerate(periods) if period and period.year is not None]
-    if not dated or len(dated) == len(names):
+    if not dated or all(period is None or period.year is not None for period in periods):
         return names
     years = np.cumsum(np.diff([p.number or 0 if p else 0 for p in periods], prepend=0) < 0)
     first = periods[dated[0]]

@@ -150,6 +150,8 @@ def learn_notation(table: Table, names: list[str]) -> Notation | None:
     templates = {c.name: own.template() for c, own in zip(columns, cells, strict=True)}
     if len(columns) == 2 and not cells[1 - finer].shows("year"):
         templates[columns[1 - finer].name] = "{yy}"
+    if period == "year":
+        templates = {name: x.replace("{number:02}", "{next}") for name, x in templates.items()}
     first_year = first_year_of(set(map(int, np.unique(years[~np.isnan(years)]))), None) or 1940
     notation = Notation(columns[finer].name, period, templates, 0, first_year)
     if period == "week":
@@ -223,7 +225,16 @@ def _years_and_numbers(columns: list[Column]) -> tuple[Array, Array]:
     years = cells[at].each("year" if cells[at].shows("year") else "number")
     rows = np.arange(len(years))
     above = np.maximum.accumulate(np.where(columns[at].lacking, 0, rows))
-    return years[above], cells[1 - at].each("number")
+    numbers = cells[1 - at].each("number")
+    return _years_of_weeks(years[above], numbers), numbers
+
+
+def _years_of_weeks(years: Array, weeks: Array) -> Array:
+    """A week at New Year is often given the calendar year of one of its days, and not its own."""
+    rises, steps = np.diff(years, prepend=np.nan), np.diff(weeks, prepend=np.nan)
+    is_late = (weeks >= 52) & (rises == 1) & (steps == 1)
+    is_early = (weeks == 1) & (rises == 0) & (steps <= -51) & ~np.roll(is_late, 1)
+    return years - is_late + (is_early & (np.append(rises[1:], 1) == 1))
 
 
 def _period(name: str, cells: _Cells, years: Array, numbers: Array) -> str:
@@ -232,6 +243,8 @@ def _period(name: str, cells: _Cells, years: Array, numbers: Array) -> str:
         return "year"
     if kinds := Counter(period.kind for period in cells.periods if period and period.kind):
         return kinds.most_common(1)[0][0]
+    if np.mean(numbers == (years + 1) % 100) > 0.9:  # as in 2021/22
+        return "year"
     numbers = numbers[~np.isnan(numbers)]
     for period in ("week", "month", "quarter"):
         if mentions(name, period) and np.quantile(numbers, 0.9) <= IN_A_YEAR[period]:

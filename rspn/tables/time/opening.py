@@ -37,9 +37,10 @@ def open_times(times: Array, step: float) -> list[int]:
     possible = ((each >= slots.min()) & (each <= slots.max())).reshape(filled.shape)
     reopened = filled[-_LATEST - 1 :].sum(0) >= _LATEST - 1
     closed = _closed(filled, possible) & ~reopened | _closed(filled[-_RECENT:], possible[-_RECENT:])
-    if not closed.any() or (~closed).sum() < 2:
+    open_ = np.flatnonzero(~closed) * grid + phase
+    if len(open_) < 2 or np.diff(open_, append=open_[0] + WEEK).max() < 1.5 * step * DAY:
         return []
-    return (np.flatnonzero(~closed) * grid + phase).tolist()
+    return open_.tolist()
 
 
 def in_words(times: list[int], step: float) -> str:

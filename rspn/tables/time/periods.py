@@ -12,7 +12,7 @@ _NUMBER, _GAP = r"(?P<number>\d\d?)", r"[-/_ ,.]*"
 _MARKS = {
     "quarter": "q qtr quarter",
     "week": "w wk week cw kw",
-    "month": "m month",
+    "month": "m month p period",
 }
 _PERIOD_OF = {mark: period for period, marks in _MARKS.items() for mark in marks.split()}
 _NAME = rf"(?P<name>{'|'.join(MONTHS)})\.?"
@@ -72,7 +72,8 @@ def fields(year: int, number: int) -> dict[str, int | str]:
     name = MONTH_NAMES[(number - 1) % 12].title()
     names = {"Month": name, "Mon": name[:3]}
     cased = {case(field): case(x) for field, x in names.items() for case in (str.upper, str.lower)}
-    return {"year": year, "yy": f"{year % 100:02}", "number": number, **names, **cased}
+    years = {"year": year, "yy": f"{year % 100:02}", "next": f"{(year + 1) % 100:02}"}
+    return {**years, "number": number, **names, **cased}
 
 
 def _name_field(name: str) -> str:

@@ -89,7 +89,7 @@ def _of_gaps(clock: Clock, before: Array, after: Array, times: Array) -> Clock:
         unit = "month_end" if _are_month_ends(np.append(before, after)) else "month"
         counts = months_of(after) - months_of(before)
         return replace(clock, unit=unit, step=_lower_quartile(counts[counts > 0]))
-    step = _snapped(float(near.mean()), near)
+    step = _snapped(near)
     if len(times) and np.median(gaps) < _NEARLY_WEEKLY:
         within_a_week = 1.0 if step > 0.75 else step
         if open_ := open_times(times, within_a_week):
@@ -97,14 +97,12 @@ def _of_gaps(clock: Clock, before: Array, after: Array, times: Array) -> Clock:
     return replace(clock, step=step)
 
 
-def _snapped(mean: float, gaps: Array) -> float:
-    """A step in whole seconds, which neither summer time nor a late reading makes drift."""
-    if mean * DAY < 1:
-        return mean
-    seconds, counts = np.unique_counts(np.round(gaps * DAY))
-    if 2 * counts.max() > len(gaps):
-        return float(seconds[counts.argmax()]) / DAY
-    return float(round(mean)) if abs(mean - round(mean)) < 0.1 * mean else round(mean * DAY) / DAY
+def _snapped(gaps: Array) -> float:
+    """Their mean as a round length, so that late readings and summer time do not make it drift."""
+    mean = float(gaps.mean()) * DAY
+    tolerance = min(max(0.005, 0.5 / len(gaps)) * mean, np.ptp(gaps) * DAY + 1e-4)
+    lengths = (round(mean / unit) * unit for unit in (DAY, 3600, 60, 1))
+    return next((x for x in lengths if x and abs(x - mean) <= tolerance), mean) / DAY
 
 
 def _lower_quartile(gaps: Array) -> float:

@@ -14,12 +14,11 @@ from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Category, Date, Input, whole_if_possible
 from rspn.tables.columns.profile import Profile
 from rspn.tables.columns.table import Table
-from rspn.tables.time.clock import Clock, Ticks
-from rspn.tables.time.transactions import check_one_row_a_step, is_unfinished
+from rspn.tables.time.checks import check_steps
+from rspn.tables.time.clock import Clock
+from rspn.tables.time.unfinished import whole_periods
 
 MAX_STEPS = 20_000_000
-MAX_STEPS_A_ROW = 50
-"""A history that is nearly all gaps has a mistyped time in it."""
 
 Rows = NDArray[np.intp]
 
@@ -121,18 +120,11 @@ def lay_out(
         ends = np.full(len(ends), ends.max())
     ticks = clock.ticks(times, ends[series])
     history = table.take(filled)
-    _check_steps(history, clock, key, series[filled], ticks[filled])
-    firsts = pd.Series(ticks[filled]).groupby(series[filled]).min().to_numpy()
-    last = 0
+    check_steps(history, clock, key, series[filled], ticks[filled])
+    firsts, last = pd.Series(ticks[filled]).groupby(series[filled]).min().to_numpy(), 0
     if clock.combine == "sum" and clock.every:
-        firsts, last = _whole_periods(history, clock, series[filled], ticks[filled], firsts, notes)
-        if (firsts > last).any():
-            names = (
-                ", ".join(map(repr, pd.unique(table.labels(key))[firsts > last][:5])) if key else ""
-            )
-            if (firsts > last).all():
-                raise InputError(f"{clock.name!r} covers no whole {clock.period}.")
-            notes.append(f"Left out series with no whole {clock.period} yet, such as {names}.")
+        firsts, last, cuts = whole_periods(history, clock, series[filled], ticks[filled], firsts)
+        notes += cuts
     kept = firsts <= last
     lengths = (1 + last - firsts)[kept]
     if lengths.sum() > MAX_STEPS:
@@ -164,54 +156,6 @@ def _rows_in_time(table: Table, clock: Clock, targets: Sequence[str]) -> tuple[T
         cell = table[clock.name].where(table.rows[(closed & filled).argmax()])
         notes.append(f"Left out rows at times that are usually closed: {count:,}, first {cell}.")
     return table.take(~closed & ~np.isnan(times)), notes
-
-
-def _check_steps(table: Table, clock: Clock, key: str | None, series: Rows, ticks: Ticks) -> None:
-    if clock.combine is None:
-        check_one_row_a_step(table, clock, key, series, ticks)
-    times = clock.moments(table)
-    if clock.combine and not clock.every:
-        steps, moments = (
-            len(pd.DataFrame({0: series, 1: x}).drop_duplicates()) for x in (ticks, times)
-        )
-        if moments > 1.9 * steps:
-            raise InputError(
-                f"The times in {clock.name!r} are closer together than the model's step. "
-                "Give it one row a step, as in the table that it learned from."
-            )
-    distinct = np.unique(times)
-    gaps, span = np.diff(distinct), np.ptp(times)
-    is_lone = len(gaps) > 20 and max(*gaps[:2], *gaps[-2:]) > span / 2
-    length = -pd.Series(ticks).groupby(series).min().sum()
-    if is_lone or (clock.combine != "sum" and length > MAX_STEPS_A_ROW * len(table) + 1000):
-        loneliest = np.argmax(np.abs(times - np.median(times)))
-        raise InputError(
-            f"Most steps of {clock.name!r} are missing. "
-            f"Check {table[clock.name].where(table.rows[loneliest])}, which lies furthest out."
-        )
-
-
-def _whole_periods(
-    table: Table, clock: Clock, series: Rows, ticks: Ticks, firsts: Ticks, notes: list[str]
-) -> tuple[Ticks, int]:
-    """Each series' first tick, and the last one of all, without periods that are cut short."""
-    moments, times = clock.moments(table), clock.read(table)
-    start, end = clock.span(times)
-    cycle = round(clock.seasons["week"]) if clock.every == "day" else 1
-    since, firsts, last = moments - start, firsts.copy(), 0
-    cut = firsts == ticks.min() if is_unfinished(since, ticks, ticks.min(), cycle) else firsts > 0
-    order = np.argsort(series, kind="stable")
-    for number, own in enumerate(np.split(order, np.flatnonzero(np.diff(series[order])) + 1)):
-        if firsts[number] > ticks.min() and since[own].any():
-            cut[number] = is_unfinished(since[own], ticks[own], firsts[number], cycle)
-    if cut.any():
-        which = clock.labels(times[ticks == firsts[cut].min()][:1])[0]
-        more = ", and so on for each series that starts within one" * (len(set(firsts[cut])) > 1)
-        notes.append(f"Left out the unfinished first {clock.period}, {which}{more}.")
-    if is_unfinished(end - moments, ticks, 0, cycle):
-        which, last = clock.labels(times[ticks == 0][:1])[0], -1
-        notes.append(f"The last {clock.period}, {which}, is unfinished, so it is forecast.")
-    return firsts + cut, last
 
 
 def _fill(

@@ -1,4 +1,4 @@
-"""A list of transactions: telling one from a series, and finding its unfinished periods."""
+"""Refusing a history whose rows do not keep to its clock, with the options that would help."""
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,49 @@ from rspn.tables.time.clock import PERIODS, Clock, Ticks
 from rspn.tables.time.days import months_of
 from rspn.tables.time.notation import Notation, learn_notation
 
-_MANY_REPEATS, _FEW_ROWS = 0.1, 3
-"""A share of the rows. Fewer repeats than either are slips, and are averaged."""
+MAX_STEPS_A_ROW = 50
+"""A history that is nearly all gaps has a mistyped time in it."""
+_MANY = 0.1
+"""A share of the rows, or of the series."""
+_FEW_ROWS = 3
+"""So many repeats are slips even in a short history, and are averaged."""
 _SCATTERED = 0.35
 """The share of the values that a gap follows, if steps are absent throughout and not in outages."""
 _FEWEST_GAPS = 5
-_SELDOM, _LEAST_SHARE, _LEAST_ROWS = 0.05, 0.02, 5
 
 
-def check_one_row_a_step(
+def check_steps(
     table: Table, clock: Clock, key: str | None, series: NDArray[np.intp], ticks: Ticks
 ) -> None:
-    """Refuse filled rows that repeat many steps, or skip most, if nothing says what that means."""
+    """`table` has the rows with a value, and `ticks` count their steps from their series' end."""
+    times = clock.moments(table)
+    if clock.combine is None:
+        _check_one_row_a_step(table, clock, key, series, ticks)
+    elif clock.every is None:
+        _check_spacing(clock, times, series, ticks)
+    gaps = np.diff(np.unique(times))
+    has_lone_end = len(gaps) > 20 and max(*gaps[:2], *gaps[-2:]) > gaps.sum() / 2
+    steps = -pd.Series(ticks).groupby(series).min().sum()
+    if has_lone_end or (clock.combine != "sum" and steps > MAX_STEPS_A_ROW * len(table) + 1000):
+        loneliest = np.argmax(np.abs(times - np.median(times)))
+        raise InputError(
+            f"Most steps of {clock.name!r} are missing. "
+            f"Check {table[clock.name].where(table.rows[loneliest])}, which lies furthest out."
+        )
+
+
+def _check_one_row_a_step(
+    table: Table, clock: Clock, key: str | None, series: NDArray[np.intp], ticks: Ticks
+) -> None:
+    """Many repeated or skipped steps mean one thing in transactions, and another in readings."""
     order = np.lexsort((ticks, series))
     same = np.diff(series[order]) == 0
-    gaps = np.diff(ticks[order])[same]
-    repeats, steps, skips = (gaps == 0).sum(), (gaps > 0).sum(), (gaps > 1).sum()
-    is_repeated = repeats > max(_FEW_ROWS, _MANY_REPEATS * len(ticks))
-    is_scattered = gaps.sum() > 2 * steps and skips > max(_FEWEST_GAPS, _SCATTERED * steps)
+    gaps, owners = np.diff(ticks[order])[same], series[order][1:][same]
+    repeats = (gaps == 0).sum()
+    is_repeated = repeats > max(_FEW_ROWS, _MANY * len(ticks))
+    spans, steps, skips = (np.bincount(owners, x, 1) for x in (gaps, gaps > 0, gaps > 1))
+    scattered = (spans > 2 * steps) & (skips > np.maximum(_FEWEST_GAPS, _SCATTERED * steps))
+    is_scattered = bool(scattered.mean() > _MANY)
     if repeats and clock.notation and (cell := _split_week(table, clock.notation)):
         raise InputError(
             f"{cell} is a week that New Year cuts short, as WEEKNUM counts. Fit with --combine sum "
@@ -36,7 +61,7 @@ def check_one_row_a_step(
         )
     if not (is_repeated or is_scattered):
         return
-    if is_repeated and key is None and repeats > steps / 2:
+    if is_repeated and key is None and repeats > steps.sum() / 2:
         _check_other_columns(table, clock, ticks)
     every = _likely_period(clock, clock.moments(table), is_scattered)
     option = f"--every {every} --combine" if every else "--combine"
@@ -45,7 +70,8 @@ def check_one_row_a_step(
         first = table[clock.name].where(int(table.rows[order[1:][same][gaps == 0][0]]))
         cause = f"{repeats:,} rows fall in the same {clock.period} as another, first {first}"
     elif clock.period == period:
-        cause = f"Most {period}s of {clock.name!r} have no row"
+        which = f" for {table.labels(key)[series == scattered.argmax()][0]!r}" if key else ""
+        cause = f"Most {period}s of {clock.name!r} have no row{which}"
     else:
         cause = f"The times in {clock.name!r} come at uneven gaps"
     raise InputError(
@@ -54,23 +80,13 @@ def check_one_row_a_step(
     )
 
 
-def is_unfinished(distances: Array, periods: Ticks, own: int, cycle: int) -> bool:
-    """Whether the period `own` has no rows in a stretch where the other periods always have some.
-
-    `distances` are each row's from the edge of its period that the history may have cut off.
-    Only periods a multiple of `cycle` away are compared, since a Saturday may close early.
-    """
-    others = (periods != own) & ((periods - own) % cycle == 0)
-    if not others.any():
-        return False
-    index = np.unique(periods[others], return_inverse=True)[1]
-    counts = np.bincount(index, distances[others] < distances[periods == own].min() - 1e-8)
-    # Random arrivals leave a stretch empty by chance, unless many are due in it.
-    is_timetabled = 3 * len(np.unique(distances.round(6))) < len(distances)
-    is_steady = is_timetabled and counts.mean() ** 2 >= _LEAST_ROWS * counts.var()
-    is_sure = counts.mean() >= _LEAST_ROWS or is_steady
-    matters = counts.sum() > _LEAST_SHARE * others.sum()
-    return bool(is_sure and matters and np.mean(counts == 0) <= _SELDOM)
+def _check_spacing(clock: Clock, times: Array, series: NDArray[np.intp], ticks: Ticks) -> None:
+    rows = pd.DataFrame({"series": series, "tick": ticks, "time": times}).drop_duplicates()
+    if len(rows) > 1.9 * len(rows.drop_duplicates(["series", "tick"])):
+        raise InputError(
+            f"The times in {clock.name!r} are closer together than the model's step. "
+            "Give it one row a step, as in the table that it learned from."
+        )
 
 
 def _split_week(table: Table, notation: Notation) -> str | None:
