@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables import Profile, Table
+from rspn.tables import Column, Profile, Table
 from rspn.tables.columns.learning import learn_input, learn_number
 from rspn.tables.columns.table import unique_names
 from rspn.tables.time import Clock, Timeline, numbered
@@ -19,6 +19,8 @@ from rspn.tables.time.timeline import has_value, lay_out
 from rspn.tabular.request import Request
 
 _FEWEST_HOLIDAYS = 3
+_SERIAL_DATES = 25_000, 60_000
+"""1968 to 2064."""
 
 
 def in_long_form(table: Table, request: Request) -> tuple[Table, Request]:
@@ -34,6 +36,8 @@ def in_long_form(table: Table, request: Request) -> tuple[Table, Request]:
     has_target = any(map(table.find, request.target))
     if not has_target and (headers := period_headers(table, *request.target[:1])):
         table, request, times = _from_across(table, request, times, headers)
+    if len(times) == 1 and _are_serial_dates(table[times[0]], request):
+        table = table.read_as({times[0]: Profile("date")})
     if not times or not (notation := learn_notation(table, times)):
         return table, request
     request = replace(request, time=notation.name, subtime=None, notation=notation)
@@ -94,6 +98,16 @@ def _from_across(
     )[-2:]
     table = unpivoted(table, headers, labels, time, target)
     return table, replace(request, target=[target], time=time, subtime=None), [*years, time]
+
+
+def _are_serial_dates(column: Column, request: Request) -> bool:
+    """Whether numbers are dates that lost their format, under a name that does not say so."""
+    if column.kind != "number" or column.known:
+        return False
+    days = column.numbers[~np.isnan(column.numbers)]
+    has_minutes = (days % 1).any() and np.allclose(days * 1440, (days * 1440).round(), 0, 0.02)
+    in_range = _SERIAL_DATES[0] < days.min() and days.max() < _SERIAL_DATES[1]
+    return bool(in_range and (request.every or request.holidays or has_minutes))
 
 
 def _check_one_row_a_series(table: Table, labels: list[str], headers: dict[str, str]) -> None:

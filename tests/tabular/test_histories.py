@@ -327,6 +327,14 @@ def test_opening_hours_follow_the_local_clock():
     assert line.frame["t"].tolist() == times.tz_localize(None).tolist()
 
 
+def test_dates_that_lost_their_format(tmp_path):
+    times = OPENINGS["sundays"][0]
+    serial = ((times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).to_numpy().round(9)
+    file = saved(tmp_path, history(serial), "Details,Values\n")
+    assert next_times(file) == ["2024-04-15 08:00", "2024-04-15 09:00"]
+    assert next_times(history(serial // 1), every="week", combine="sum")[0] == "2024-04-15"
+
+
 def test_one_open_sunday_is_left_out_and_new_hours_are_followed():
     days = pd.date_range("2023-01-02", "2023-12-30")
     stray = history(days[(days.day_of_week < 6) | (days == "2023-06-04")])

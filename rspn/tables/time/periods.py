@@ -1,6 +1,7 @@
 """One cell that names a period or a part of one, such as Q3 2021, 202105, March or W05."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -54,6 +55,7 @@ class Period(NamedTuple):
 @lru_cache(4096)
 def period_in(cell: str) -> Period | None:
     """None if the cell is anything else, such as a whole date."""
+    cell = unicodedata.normalize("NFKC", cell)
     match = next(filter(None, (form.fullmatch(cell) for form in _FORMS)), None)
     if match is None:
         return None
