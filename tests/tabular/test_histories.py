@@ -330,7 +330,7 @@ def test_opening_hours_follow_the_local_clock():
 def test_dates_that_lost_their_format(tmp_path):
     times = OPENINGS["sundays"][0]
     serial = ((times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).to_numpy().round(9)
-    file = saved(tmp_path, history(serial), "Details,Values\n")
+    file = saved(tmp_path, history(serial))
     assert next_times(file) == ["2024-04-15 08:00", "2024-04-15 09:00"]
     assert next_times(history(serial // 1), every="week", combine="sum")[0] == "2024-04-15"
 

@@ -95,8 +95,7 @@ def find_header(cells: list[Row], touching: list[bool], wanted: Sequence[str] = 
         )
         if not as_names and len(numbered) * 2 > len(typed):
             return Header([], row)
-    may_be_units = row and touching[row] and row - 1 in wide and not naming
-    if may_be_units and _holds_units(rows[row], rows[row - 1]):
+    if row and touching[row] and row - 1 in wide and _holds_units(rows[row], rows[row - 1]):
         row -= 1
     below = row + 2 < len(rows) and not any(values[row + 1])
     # A first case whose numbers are missing has labels, but no word where the numbers belong.
