@@ -2,6 +2,7 @@ import contextlib
 import copy
 import itertools
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ from rspn.engine import runner
 from rspn.nodes import Dense
 from rspn.training import Batch
 from rspn.training.config import compose, defaults, shareable
+from rspn.training.monitoring import monitor
 from tests.runs.nets import contents, same_weights, stack_net
 
 QUICK = {"steps": 12, "validate_every": 3, "batch_size": 8, "checkpoint_seconds": 0}
@@ -116,7 +118,8 @@ def test_tensorboards_steps_run_forwards_after_a_resume(data):
 def test_training_imports_neither_hydra_nor_matplotlib_nor_pytorchs_compiler():
     script = """if True:
         import sys, torch, rspn
-        from tests.runs.nets import stack_net
+        from rspn.training.monitoring import monitor
+from tests.runs.nets import stack_net
         x, scheduler = torch.ones(4, 3, 3), {"type": "StepLR", "step_size": 1}
         rspn.train(stack_net(), (x, x[..., :2]), steps=2, scheduler=scheduler, out="run")
         print(*sys.modules.keys() & {"hydra", "matplotlib", "torch._dynamo", "pandas"})
@@ -322,3 +325,14 @@ def test_settled_nodes_stop_learning_as_hardening_begins_and_only_exact_actions_
     assert run.metrics["train/exact"]
     with pytest.raises(rspn.InputError, match="settle"):
         rspn.train(net, task, settle=["heap"])
+
+
+def test_the_moment_at_which_the_bar_appears_changes_no_random_number(monkeypatch):
+    new_bar = monitor._new_bar
+    monkeypatch.setattr(monitor, "BAR_AFTER", 0)
+    monkeypatch.setattr(monitor, "_new_bar", lambda: (random.random(), new_bar())[1])
+    before = random.getstate()
+    with monitor.monitoring(None, steps=3, show=True) as shown:
+        shown.advance(1)
+        assert shown._bar
+        assert random.getstate() == before

@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from rspn.runs.seeding import RandomState
+
 BAR_AFTER = 0.5
 """Seconds. A shorter run needs no bar, and would spend a tenth of its time loading one."""
 
@@ -56,7 +58,9 @@ class Monitor:
         if self._bar:
             self._bar.update(self._line, **fields)
         elif time.monotonic() >= self._bar_is_due:
-            self._bar = self._exits.enter_context(_new_bar())
+            # Importing Rich draws a number, and the clock must not decide what the task draws.
+            with RandomState().revisited():
+                self._bar = self._exits.enter_context(_new_bar())
             self._line = self._bar.add_task(**self._fields)
             self._bar.tasks[0].start_time = self._bar_is_due - BAR_AFTER
 
