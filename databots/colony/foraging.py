@@ -1,6 +1,7 @@
 """The task on which a colony's nervous system evolves: meet every table and fault in few looks."""
 
 import copy
+import sys
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -114,9 +115,11 @@ def evolve(
     overwrite: bool = False,
 ) -> Run:
     """Evolve a nervous system in place with the genetic algorithm, and save the best as a run."""
-    net.engine = "fused"  # each call is one look, which `auto` would think too small a job
     task = task or Foraging()
     task.start = copy.deepcopy(net).eval()
+    for each in (net, task.start):  # each call is one look, which would seem too small a job
+        each.engine = "auto"
+        each.expect_steps(sys.maxsize)
     return train(
         net,
         task,

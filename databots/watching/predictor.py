@@ -1,6 +1,7 @@
 """The recurrent predictor, and how it learns from a block of rows once they have passed."""
 
 import math
+import sys
 
 import numpy as np
 import torch
@@ -64,8 +65,8 @@ class Predictor:
         outputs = [f"{head}.{part}" for head in HEADS for part in ("expected", "features")]
         outputs += ["evidence", "trends.level", "trends.scale", "trends.held"]
         with seeded(0), torch.inference_mode(False):
-            self.net: Network = predictor_graph(first.shape[1]).build(outputs, engine="fused")
-            self.net.double()
+            self.net: Network = predictor_graph(first.shape[1]).build(outputs).double()
+        self.net.expect_steps(sys.maxsize)  # one engine throughout, so that resuming is exact
         self._optimiser = Optimiser(self.net, clip=1.0, weight_decay=0.0)
         self._state = self._block_start = self._first_state(first)
         self._sums: Tensors = {"rows": torch.zeros(()).double(), "sweeps": torch.zeros(()).double()}

@@ -4,6 +4,7 @@ import copy
 import functools
 import itertools
 import re
+import sys
 import threading
 from collections import Counter, defaultdict
 
@@ -94,7 +95,8 @@ def unlikely(shapes: list[str], asked: list[str], seed: int) -> set[str]:
 def _learner() -> tuple[rspn.Network, Optimiser, dict[str, Tensor]]:
     """One net serves every column in turn, so that it is traced once."""
     with seeded(0):
-        net = look_graph().build(engine="fused")
+        net = look_graph().build()
+    net.expect_steps(sys.maxsize)  # one engine throughout, so that every scan answers alike
     return net, Optimiser(net, clip=1.0, weight_decay=0.0), copy.deepcopy(net.state_dict())
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rspn.engine.internals import backward_engine, is_batched
+
 
 def pull_back(
     ends: Iterable[tuple[Any, Tensor]],
@@ -20,8 +22,7 @@ def pull_back(
     if not reached:
         return (None,) * len(leaves or ())
     results, seeds = zip(*reached, strict=True)
-    # torch.autograd.grad would import sympy, which takes half a second, to compare the shapes.
-    return torch.autograd.graph._engine_run_backward(
+    return backward_engine()(
         results,
         seeds,
         True,
@@ -30,6 +31,11 @@ def pull_back(
         True,
         accumulate_grad=leaves is None,
     )
+
+
+def needs_plain_gradients(seeds: Sequence[Tensor | None]) -> bool:
+    """Whether this backward pass is itself differentiated or batched."""
+    return torch.is_grad_enabled() or True in [is_batched(s) for s in seeds if s is not None]
 
 
 def leaves_of(result: Tensor) -> list[Tensor]:

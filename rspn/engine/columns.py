@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._functorch import is_legacy_batchedtensor as is_batched
 
+from rspn.engine.internals import is_batched
 from rspn.engine.kernel.workspace import SMALLEST_KEPT, lease
 
 

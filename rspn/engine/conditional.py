@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.eager import choose
-from rspn.engine.job import under_functorch
+from rspn.engine.internals import under_functorch
 
 Tensors = tuple[Tensor, ...]
 

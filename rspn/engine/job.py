@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import torch
-from torch.autograd import forward_ad
+
+from rspn.engine import internals
 
 CAPTURED_ON = "cuda"
 BRIEF = 4
@@ -28,7 +29,9 @@ class Job(NamedTuple):
         """The PyTorch transform in force, if any: only plain operations are sure to follow it."""
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             return "under torch.compile or torch.jit"
-        if under_functorch() or forward_ad._current_level >= 0:
+        if differs := internals.obstacle():  # then a transform could not be seen
+            return differs
+        if internals.under_functorch() or internals.dual_level() >= 0:
             return "under torch.func or forward-mode derivatives"
         on_cuda = self.device.type == "cuda"
         if on_cuda and torch.cuda.is_current_stream_capturing():
@@ -61,10 +64,6 @@ def _on_side_stream(device: torch.device) -> bool:
     return device.type == "cuda" and cuda.current_stream(device) != cuda.default_stream(device)
 
 
-def under_functorch() -> bool:
-    return torch._C._are_functorch_transforms_active()
-
-
 def under_saving_hooks() -> bool:
     """As in torch.utils.checkpoint, which repeats a call and needs the same tensors saved."""
-    return bool(torch._C._autograd._top_saved_tensors_default_hooks(False))
+    return bool(internals.saving_hooks(False))

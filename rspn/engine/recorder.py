@@ -9,13 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch._decomp import _core_aten_decompositions_post_autograd as core_decompositions
-from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from rspn.engine.branches import FOLDS, READS_A_VALUE, Branches
 from rspn.engine.circuit import running_nodes
+from rspn.engine.internals import (
+    DispatchMode,
+    arguments_of,
+    can_decompose,
+    core_decompositions,
+    decompositions,
+    no_dispatch,
+    pytree,
+)
 from rspn.engine.lowering import RULES, Term, Writer, complexes
 from rspn.engine.lowering.complexes import COMPLEX_RULES, Complex, as_complex
 from rspn.engine.lowering.compositions import COMPOSITIONS
@@ -38,7 +43,7 @@ FACTORIES = frozenset(
 ESCAPES = frozenset(["tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__"])
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(DispatchMode):
     """Runs each operation, and writes it into the Program if it reads a traced tensor.
 
     Tensors that depend on nothing traced are constants.
@@ -50,10 +55,6 @@ class Recorder(TorchDispatchMode):
         self._shadows, self._branches = Shadows(), Branches(program)
         self._made: dict[int, Tensor] = {}
         self._decomposing: list[Any] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # the default imports torch._dynamo, which takes seconds
 
     def is_traced(self, tensor: Tensor) -> bool:
         return tensor in self._shadows
@@ -72,7 +73,7 @@ class Recorder(TorchDispatchMode):
             )
         self._check_constant(tensor)
         constant = self.writer.program.constant
-        with torch._C._DisableTorchDispatch():
+        with no_dispatch():
             dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach().to_dense())
             known = (torch.view_as_real(dense) if dense.is_complex() else dense).numpy()
         if tensor.layout == torch.strided:
@@ -120,18 +121,18 @@ class Recorder(TorchDispatchMode):
         if is_random(func):
             with self:
                 return sampled(func, self._uniform, args, kwargs)
-        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, Tensor)]
+        tensors = [t for t in pytree.tree_leaves((args, kwargs)) if isinstance(t, Tensor)]
         if func is torch.ops.aten.view.dtype or func.namespace not in ("aten", "prims"):
             raise NotFusable(f"the generator lacks {func}")
         if func.namespace == "prims":
             with self:
                 return func.prim_impl(*args, **kwargs)
         if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
-            if not func._can_decompose():
+            if not can_decompose(func):
                 return func(*args, **kwargs)
             with self:  # such as `to` and `reshape`, which may copy
                 return func.decompose(*args, **kwargs)
-        if any(argument.is_out for argument in func._schema.arguments):
+        if any(argument.is_out for argument in arguments_of(func)):
             return self._written_out(func, args, kwargs)
         if name == "zeros_like" and self._is_gradient(args[0]):
             with self:  # as from floor: to autograd, a gradient of 0 is not the same as none
@@ -150,12 +151,12 @@ class Recorder(TorchDispatchMode):
         name = name.removesuffix("_") if in_place else name
         is_complex = name in ("complex", "polar") or any(
             isinstance(leaf, complex) or (isinstance(leaf, Tensor) and leaf.is_complex())
-            for leaf in tree_leaves((args, kwargs))
+            for leaf in pytree.tree_leaves((args, kwargs))
         )
         rules = COMPLEX_RULES if is_complex else RULES
         if name not in rules and name not in MOVES and name not in CONVERSIONS:
             return self._decomposed(func, name, args, kwargs, in_place)
-        operands, options = tree_map_only(Tensor, self._operand, (args, kwargs))
+        operands, options = pytree.tree_map_only(Tensor, self._operand, (args, kwargs))
         if name in MOVES:
             lowered = moved(self.writer, func, operands, options)
         elif name in CONVERSIONS:
@@ -168,7 +169,9 @@ class Recorder(TorchDispatchMode):
         if in_place and not self.is_traced(args[0]):
             self._start_shadowing(args[0])
         result = func(*args, **kwargs)
-        for tensor, found in zip(tree_leaves(result), tree_leaves(lowered), strict=True):
+        for tensor, found in zip(
+            pytree.tree_leaves(result), pytree.tree_leaves(lowered), strict=True
+        ):
             if tensor is not None:
                 self.bind(tensor, self._as_held(found, tensor, name, read).ids)
         if name in FOLDS:
@@ -212,7 +215,7 @@ class Recorder(TorchDispatchMode):
         for tensor in read:
             self._check_constant(tensor)
         result = func(*args, **kwargs)
-        for tensor in tree_leaves(result):
+        for tensor in pytree.tree_leaves(result):
             if isinstance(tensor, Tensor) and storage_of(tensor) >= 0:
                 self._made[storage_of(tensor)] = tensor
                 if "empty" in func.__name__:  # leftover bytes would make each trace differ
@@ -245,7 +248,7 @@ class Recorder(TorchDispatchMode):
             with self:
                 return args[0].copy_(getattr(torch.ops.aten, name)(*args, **kwargs))
         form = COMPOSITIONS.get(name) or core_decompositions().get(func)
-        form = form or (func.decompose if func._can_decompose() else decomposition_table.get(func))
+        form = form or (func.decompose if can_decompose(func) else decompositions(func))
         if form is None or self._decomposing.count(func) > 1:
             raise NotFusable(f"the generator lacks {func}")
         if any(word in name for word in ("_loss", "cross_entropy", "log_sigmoid")):

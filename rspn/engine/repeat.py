@@ -1,17 +1,16 @@
 """Making a call again without the checks and choices, which take longer than a small kernel."""
 
 import operator
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
 from rspn.engine.circuit import Named
 from rspn.engine.fused import Fused, launch
-from rspn.engine.job import Job, under_saving_hooks
+from rspn.engine.internals import dual_level, likeness, saving_hooks
+from rspn.engine.job import Job
 from rspn.engine.ranges import extremes
 from rspn.errors import NotFusable
 from rspn.graph import Node, Symbol
@@ -83,21 +82,7 @@ class Repeat:
         return [*map(inputs.__getitem__, self._inputs), *parts, *weights]
 
 
-def likeness(tensors: Sequence[Tensor]) -> Callable[..., bool]:
-    """A test of whether other tensors are like these.
-
-    It compares each tensor's class, dtype, device, sizes and need of a gradient, and the
-    dispatcher's modes: inference, autocast, tracing and torch.func.
-    """
-    guards: Any = torch._C._dynamo.guards  # its type stubs are wrong
-    return guards.TensorGuards(
-        *tensors,
-        dynamic_dims_sizes=[list(tensor.shape) for tensor in tensors],
-        dynamic_dims_strides=[[None] * tensor.ndim for tensor in tensors],
-    ).check
-
-
 def modes() -> tuple[Any, ...]:
     """What the choice of a kernel goes by, besides the tensors and the nodes' attributes."""
     grad, threads = torch.is_grad_enabled(), torch.get_num_threads()
-    return grad, threads, forward_ad._current_level, under_saving_hooks()
+    return grad, threads, dual_level(), not saving_hooks(False)

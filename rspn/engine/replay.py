@@ -1,8 +1,11 @@
 """A pure function of tensors, recorded once and replayed on buffers of its own."""
 
+import gc
 import logging
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,6 +15,8 @@ log = logging.getLogger("rspn")
 
 Tensors = Sequence[Any]
 """Tensors, or None in the same places each time."""
+
+_capturing = threading.Lock()
 
 
 class CudaGraphs:
@@ -24,10 +29,13 @@ class CudaGraphs:
     def record(self, work: Callable[[], Tensors]) -> tuple[Callable[[], None], Tensors]:
         """A function that does the work again, and the tensors in which it leaves the results."""
         graph, pool = torch.cuda.CUDAGraph(), self._graphs[0].pool() if self._graphs else None
-        with torch.cuda.device(self._device):
+        with _undisturbed(), torch.cuda.device(self._device):
             self._warm_up(work)
-            # Other threads, such as a DataLoader's, may go on using the GPU meanwhile.
-            with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
+            with (
+                torch.cuda.stream(self._stream),  # a capture that fails does not leave its stream
+                # Other threads, such as a DataLoader's, may go on using the GPU meanwhile.
+                torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"),
+            ):
                 results = work()
         self._graphs.append(graph)
         return graph.replay, results
@@ -45,6 +53,19 @@ class CudaGraphs:
         finally:
             torch.cuda.set_sync_debug_mode(mode)
             torch.cuda.current_stream().wait_stream(self._stream)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A process may make one capture at a time, and collecting a dead graph would break it."""
+    with _capturing:
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collects:
+                gc.enable()
 
 
 class Replay:

@@ -16,6 +16,7 @@ from rspn.engine.conditional import guard_opener
 from rspn.engine.eager import run_eager
 from rspn.engine.eager_draws import EagerDraws
 from rspn.engine.job import Job, under_saving_hooks
+from rspn.engine.own_loop import run_own_loop
 from rspn.engine.schedule import smallest_stages
 from rspn.engine.stage import LARGEST_AUTO, Stage, merged
 from rspn.engine.two_way import both_directions, run_two_way
@@ -124,7 +125,7 @@ class Runner:
             if stage.is_two_way:
                 result, how = self._run_two_way(engine, circuit, given, job)
             elif engine == "auto" and stage.prefers_own_loop(job, fuse and not job.is_captured()):
-                result = None if stage.parts else stage.run_own_loop(*given)
+                result = None if stage.parts else run_own_loop(circuit, *given, job)
             elif fuse and self._suits_a_kernel(engine, stage):
                 how = "captured" if job.is_captured() else "fused"
                 result = self._run_unless_refused(engine, stage, given, job)
@@ -165,7 +166,7 @@ class Runner:
         is_whole = len(circuit.inputs) == len(self.wiring.inputs)
         if job.is_plain() and is_whole and (not fresh or circuit.starts_at_zero()):
             if self._latest == (job, fresh):
-                with suppress(AttributeError, TypeError, NotFusable):  # other guards, hoisted calls
+                with suppress(NotFusable):  # as for hoisted calls
                     self._repeats.appendleft(Repeat(stage.fused, *given, job, fresh))
             self._latest = job, fresh
 
@@ -179,7 +180,7 @@ class Runner:
         try:
             return engine, engine != "eager" and self._should_fuse(engine, job)
         except (AttributeError, ImportError, TypeError) as error:
-            self._report(engine, "Every loop", NotFusable(f"This PyTorch differs: {error!r}."))
+            self._report(engine, "Every loop", NotFusable(f"A library differs: {error!r}."))
             return "eager", False
 
     def _should_fuse(self, engine: str, job: Job) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from rspn.engine.conditional import guard_opener
+from rspn.engine.internals import DispatchMode
 from rspn.engine.lowering.sampling import is_random, sampled
 from rspn.engine.noise import uniforms
 from rspn.engine.program import Draw
@@ -18,7 +18,7 @@ from rspn.engine.substitutes import Substituting
 from rspn.errors import NotFusable
 
 
-class SameDraws(TorchDispatchMode):
+class SameDraws(DispatchMode):
     """Within it, a Program's steps run from time 0 on `batch` samples and draw from `key`."""
 
     def __init__(self, draws: Sequence[Draw], key: Tensor, batch: int) -> None:
@@ -36,10 +36,6 @@ class SameDraws(TorchDispatchMode):
     def __exit__(self, *error: Any) -> None:
         with self._leave:
             super().__exit__(*error)
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # the default imports torch._dynamo, which takes seconds
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if is_random(func):

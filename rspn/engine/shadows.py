@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rspn.engine.internals import is_zero_tensor
 from rspn.engine.program import ZERO, View
 
 
@@ -39,5 +40,5 @@ class Shadows:
 
 def storage_of(tensor: Tensor) -> int:
     """-1 for a tensor that is empty, sparse or known to be zeros, none of which is traced."""
-    has_one = tensor.layout == torch.strided and tensor.numel() and not tensor._is_zerotensor()
+    has_one = tensor.layout == torch.strided and tensor.numel() and not is_zero_tensor(tensor)
     return tensor.untyped_storage().data_ptr() if has_one else -1

@@ -3,10 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rspn.engine.circuit import Circuit, Named, join
+from rspn.engine.circuit import Circuit, Named
 from rspn.engine.job import Job
 from rspn.errors import NotFusable
-from rspn.graph.node import flatten, unflatten
 
 if TYPE_CHECKING:
     from rspn.engine.captured import Captured
@@ -77,13 +76,6 @@ class Stage:
         circuit = self.circuit
         alone = len(circuit.order) == 1 and not circuit.delays and not circuit.shown_state
         return alone and circuit.nodes[circuit.order[0]].has_own_loop() and not job.transform()
-
-    def run_own_loop(self, inputs: Named, state: Named) -> tuple[Named, Named]:
-        (name,) = self.circuit.order
-        node, edges = self.circuit.nodes[name], self.circuit.wiring.edges_into(name)
-        joined = join([inputs[edge.source] for edge in edges], 2)
-        outputs, final = node.own_loop(joined, unflatten(node.state, state, name))
-        return flatten(node.output, outputs, name), flatten(node.state, final, name)
 
 
 def merged(stages: list[Stage]) -> list[list[Stage]]:

@@ -7,21 +7,26 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._higher_order_ops import utils as control_flow
-from torch._ops import HigherOrderOperator
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
-from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
+from torch.overrides import TorchFunctionMode
 
 from rspn.engine.conditional import guard_opener
+from rspn.engine.internals import (
+    HigherOrderOperator,
+    assert_async,
+    is_all_true,
+    keep_cond_uncompiled,
+    pytree,
+    weight_norm,
+)
 from rspn.errors import NotFusable
 
 
 def _one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if num_classes < 0:
         raise NotFusable("A step cannot be traced: one_hot needs num_classes.")
-    torch._assert_async(((tensor >= 0) & (tensor < num_classes)).all(), "a class is out of range")
+    assert_async(((tensor >= 0) & (tensor < num_classes)).all(), "a class is out of range")
     return (tensor[..., None] == torch.arange(num_classes)).long()
 
 
@@ -74,7 +79,7 @@ MOST_SQUARINGS = 12
 def _matrix_exp(input: Tensor) -> Tensor:
     """Taylor's series of the matrix halved to a norm of at most 1, squared as often."""
     norm = input.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
-    torch._assert_async((norm <= 2**MOST_SQUARINGS).all(), "matrix_exp meets a very large matrix")
+    assert_async((norm <= 2**MOST_SQUARINGS).all(), "matrix_exp meets a very large matrix")
     small = input * math.prod(1 - (norm > 2**turn).to(norm) / 2 for turn in range(MOST_SQUARINGS))
     total = identity = torch.eye(input.shape[-1], dtype=input.dtype)
     for power in range(10 if norm.dtype == torch.float32 else 18, 0, -1):
@@ -88,26 +93,26 @@ def _without_mkldnn(layers: Callable[..., Any]) -> Callable[..., Any]:
     """PyTorch's recurrent layers are then plain operations."""
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        enabled = torch._C._get_mkldnn_enabled()
-        torch._C._set_mkldnn_enabled(False)
+        mkldnn: Any = torch.backends.mkldnn
+        enabled, mkldnn.enabled = mkldnn.enabled, False
         try:
             return layers(*args, **kwargs)
         finally:
-            torch._C._set_mkldnn_enabled(enabled)
+            mkldnn.enabled = enabled
 
     return run
 
 
 def _cond(holds: Tensor, if_so: Callable[..., Any], if_not: Callable[..., Any], given: Any) -> Any:
     """Both branches, each of which passes on a gradient only if it is the one taken."""
-    holds, (operands, layout) = holds.reshape(1) != 0, tree_flatten(given)
+    holds, (operands, layout) = holds.reshape(1) != 0, pytree.tree_flatten(given)
     results = []
     for taken, branch in ((holds, if_so), (~holds, if_not)):
         # Ones stand in for operands that the branch may not be able to take.
         own = [x.where(taken[0], 1) if x.is_floating_point() else x for x in operands]
         with (guard_opener.get() or nullcontext)(taken):
-            results.append(branch(*tree_unflatten(own, layout)))
-    return tree_map(lambda a, b: torch.where(holds[0], a, b), *results)
+            results.append(branch(*pytree.tree_unflatten(own, layout)))
+    return pytree.tree_map(lambda a, b: torch.where(holds[0], a, b), *results)
 
 
 SUBSTITUTES: dict[Any, Callable[..., Any]] = {
@@ -122,14 +127,14 @@ SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     functional.batch_norm: _batch_norm,
     functional.bilinear: _bilinear,
     torch.cdist: _distances,
-    torch._weight_norm: _weight_norm,
+    weight_norm: _weight_norm,
     torch.lstm: _without_mkldnn(torch.lstm),
     **dict.fromkeys([torch.matrix_exp, torch.linalg.matrix_exp, Tensor.matrix_exp], _matrix_exp),
 }
 
 
 _UNCHECKED: dict[Any, Callable[..., Any]] = {
-    torch._is_all_true: lambda valid: True,
+    is_all_true: lambda valid: True,
     torch.linalg.cholesky: lambda *args, **kwargs: torch.linalg.cholesky_ex(*args, **kwargs).L,
 }
 
@@ -153,14 +158,4 @@ class Substituting(TorchFunctionMode):
         return self._substitutes.get(func, func)(*args, **(kwargs or {}))
 
 
-def _compile_unless_substituting(
-    function: Callable[..., Any], args: Any, kwargs: Any = None
-) -> Any:
-    """torch.cond compiles itself first, which under a dispatch mode breaks every later use."""
-    if any(isinstance(mode, Substituting) for mode in _get_current_function_mode_stack()):
-        return function(*args, **(kwargs or {}))
-    return _compile_and_call(function, args, kwargs)
-
-
-_compile_and_call = control_flow._hop_compile_and_call
-control_flow._hop_compile_and_call = _compile_unless_substituting
+keep_cond_uncompiled(under=Substituting)

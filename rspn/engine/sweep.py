@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._C._functorch import is_legacy_batchedtensor as is_batched
 
 from rspn.engine import flat
+from rspn.engine.backward import needs_plain_gradients
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.job import Job
 from rspn.engine.kernel.calls import Kernel, Shape
@@ -100,11 +100,6 @@ class Sweep(torch.autograd.Function):
         return None, None, *found
 
 
-def needs_plain_gradients(seeds: Sequence[Tensor | None]) -> bool:
-    """Whether this backward pass is itself differentiated or batched."""
-    return torch.is_grad_enabled() or True in [is_batched(s) for s in seeds if s is not None]
-
-
 def _eager_gradients(
     call: Call, tape: Tensor, given: list[Tensor], seeds: tuple[Tensor | None, ...]
 ) -> list[Tensor | None]:
@@ -116,7 +111,7 @@ def _eager_gradients(
         own, taken = _cut(own, len(circuit.inputs), stop), _cut(seeds, len(circuit.outputs), stop)
     job = call.job._replace(steps=stop)
     with call.kernel.same_draws(tape, job.batch):
-        found = flat.eager_gradients(circuit, call.setting, job, own, taken)
+        found = flat.eager_gradients(circuit, call.setting.slots, job, own, taken)
     return [part if part is None else as_real(part) for part in found]
 
 

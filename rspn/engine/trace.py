@@ -9,13 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch.nn.utils import parametrize
 
 from rspn.engine.backward import pull_back
 from rspn.engine.branches import check_branches
 from rspn.engine.checks import check_against_eager, check_same_calls, check_samples_apart
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.conditional import guard_opener
+from rspn.engine.internals import uncached_weights, version_of
 from rspn.engine.program import ZERO, Gradient, Program, Value, View
 from rspn.engine.recorder import EscapeWatch, Recorder
 from rspn.engine.same_draws import with_batch_axes
@@ -102,11 +102,10 @@ def apart(circuit: AnyCircuit, grad: bool) -> Iterator[AnyCircuit]:
     """A copy of the circuit, and none of the caller's modes. Any failure is a refusal."""
     # Hooks of its own keep the trace's tensors out of a caller's torch.utils.checkpoint.
     own_hooks = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved)
-    caching = parametrize._cache_enabled
     try:
-        if circuit.order:  # a kernel derives the nodes' weights itself, once a call
-            parametrize._cache_enabled = 0
         with (
+            # A kernel derives the nodes' weights itself, once a call.
+            uncached_weights() if circuit.order else nullcontext(),
             own_hooks,
             torch.device("cpu"),  # whatever the default is
             torch.inference_mode(False),
@@ -119,8 +118,6 @@ def apart(circuit: AnyCircuit, grad: bool) -> Iterator[AnyCircuit]:
         raise
     except Exception as error:  # if the fault is the step's own, the eager engine will show it
         raise NotFusable(f"The steps fail on a probe: {error!r}.{users_line(error)}") from error
-    finally:
-        parametrize._cache_enabled = caching
 
 
 def _scaled(named: Named) -> Named:
@@ -180,14 +177,14 @@ def _record(
         for tensor in state.values():
             tensor.requires_grad_(tensor.is_floating_point())
     given = [*inputs.values(), *state.values(), *weights.values()]
-    versions, blank = [tensor._version for tensor in given], torch.empty(batch, 0, dtype=dtype)
+    versions, blank = [version_of(tensor) for tensor in given], torch.empty(batch, 0, dtype=dtype)
     token = guard_opener.set(recorder.guarded)
     try:
         with swapped(weight_slots(circuit), rows), EscapeWatch(recorder), recorder:
             outputs, following = circuit.step(inputs, state, blank)
     finally:
         guard_opener.reset(token)
-    if versions != [tensor._version for tensor in given] or any(
+    if versions != [version_of(tensor) for tensor in given] or any(
         recorder.is_traced(w) and (recorder.term(w).ids != values[n].view).any()  # through .data
         for n, w in shared.items()
     ):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.fused import call_for, launch
+from rspn.engine.internals import base_of
 from rspn.engine.job import Job
 from rspn.engine.program import Gradient, Program
 from rspn.engine.settings import Setting
@@ -175,7 +176,7 @@ def _dtype_of(parts: Sequence[Part]) -> torch.dtype:
 
 def _own(state: Tensor) -> Tensor:
     """Not a view, which could not be detached in place."""
-    return state if state._base is None else state.clone()
+    return state if base_of(state) is None else state.clone()
 
 
 def _as_rows(part: Part, sequences: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import functools
 from collections import deque
-from contextlib import suppress
 from typing import Any
 
 from rspn.engine.stage import LARGEST_AUTO
@@ -97,8 +96,7 @@ class Planner:
                 prepared = plan.prepare(loop, *found)
             if request.stage != STARTED and may_repeat(plan, loop, prepared.call, start):
                 if self._latest == (latest := (plan, prepared.call.job)):
-                    with suppress(AttributeError, TypeError):  # a PyTorch whose guards differ
-                        self._repeats.appendleft(Repeat(plan, loop, state, prepared, start))
+                    self._repeats.appendleft(Repeat(plan, loop, state, prepared, start))
                 self._latest = latest
             return plan.run(loop.roots, prepared.call, prepared.given, prepared.constant)
         except NeedsOwnKernel:

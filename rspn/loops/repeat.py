@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
-from rspn.engine.repeat import likeness, modes
+from rspn.engine.internals import likeness
+from rspn.engine.repeat import modes
 from rspn.engine.settings import Setting
 from rspn.engine.sweep import Call
 from rspn.engine.watch import Watch

@@ -7,8 +7,8 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 
+from rspn.engine.internals import pytree
 from rspn.runs.snapshot import Tensors
 
 _MARK = bytes(16)
@@ -30,7 +30,7 @@ def unsealed(content: Tensor, key: Any) -> Tensors | None:
 def _masked(content: np.ndarray, key: Any) -> np.ndarray:
     """A stream cipher, which is its own inverse: XOR with the SHAKE-256 of the key."""
     stream = hashlib.shake_256()
-    for leaf in tree_leaves(key):
+    for leaf in pytree.tree_leaves(key):
         if isinstance(leaf, Tensor):
             stream.update(_bytes_of({"": leaf}))
         else:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 WORK_A_THREAD = 16_000_000
 """Weights × samples that one CPU thread gets through while a GPU's launches for a step are made."""
+_ADVICE = " Use device=auto."
 
 
 def choose_device(
@@ -40,8 +41,17 @@ def choose_device(
         return net.device
     if asked == "auto":
         pays = net is not None and _repays_a_gpu(net, batch, steps)
-        asked = "cuda" if pays and torch.cuda.is_available() else "cpu"
-    return torch.device("cpu") if asked == "cpu" else _gpu(asked)
+        if pays and torch.cuda.is_available():
+            try:
+                return _gpu("cuda")
+            except InputError as error:
+                log.warning("%s Running on the CPU.", str(error).removesuffix(_ADVICE))
+    return _gpu(asked) if asked.startswith("cuda") else torch.device("cpu")
+
+
+def where_float64(values: torch.Tensor) -> torch.Tensor:
+    """The tensor, moved to the CPU if its own device may lack float64, as Apple's GPUs do."""
+    return values if values.is_cuda else values.cpu()
 
 
 @contextmanager
@@ -84,9 +94,16 @@ def _gpu(asked: str) -> torch.device:
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if not count:
         cause = "finds no GPU" if torch.version.cuda else "was built without CUDA"
-        raise InputError(f"device={asked} needs a GPU, and this PyTorch {cause}. Use device=auto.")
+        raise InputError(f"device={asked} needs a GPU, and this PyTorch {cause}.{_ADVICE}")
     # Under torchrun, the processes of one machine take its GPUs in turn.
     index = int(asked.partition(":")[2] or int(os.environ.get("LOCAL_RANK", 0)) % count)
     if index >= count:
         raise InputError(f"There is no {asked}: the last GPU here is cuda:{count - 1}.")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    try:  # is_available() is true even for a card that this PyTorch has no code for
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"This PyTorch cannot use {device}: {cause}.{_ADVICE}") from error
+    return device

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Module
-from torch.utils import _pytree as pytree
 
+from rspn.engine.internals import pytree
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.sealing import sealed, unsealed

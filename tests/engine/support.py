@@ -7,6 +7,8 @@ from rspn import Graph, Node, Vector, delayed
 from rspn.nodes import LSTM, RNN, Dense, Stack
 from rspn.nodes.activations import ACTIVATIONS
 
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")  # PyTorch 2.16 has none
+
 
 def stack_net(engine, hidden=5, depth=4):
     graph = Graph(x=3)

@@ -1,5 +1,10 @@
 """Loops as CUDA graphs. Without a GPU, a stand-in records and replays on the same memory."""
 
+import contextlib
+import gc
+import weakref
+from unittest import mock
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -8,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from rspn.engine import captured, job
 from rspn.engine.conditional import when
+from rspn.engine.replay import CudaGraphs, Replay
 from rspn.nodes import LSTM
 from rspn.nodes.recurrent import end_to_end
 from tests.engine.support import Through, alone, results_and_gradients, stack_net
@@ -164,6 +170,91 @@ def test_only_so_many_shapes_are_captured(monkeypatch):
 def test_a_plain_lstm_runs_on_pytorchs_own(device, recwarn):
     assert engines_over(ready(alone(LSTM(5)), device), 2) == ["torch"] * 2
     assert not [warning for warning in recwarn if "contiguous" in str(warning.message)]
+
+
+class OnlyOnce(torch.autograd.Function):
+    """As cuDNN's recurrent layers, whose backward pass has no derivative."""
+
+    @staticmethod
+    def forward(ctx, *results):
+        return tuple(result.clone() for result in results)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx, *seeds):
+        return seeds
+
+
+@pytest.mark.parametrize("in_a_checkpoint", [False, True])
+def test_a_plain_lstm_has_a_second_derivative(device, in_a_checkpoint, monkeypatch):
+    lstm = torch.lstm
+    monkeypatch.setattr(torch, "lstm", lambda *given: OnlyOnce.apply(*lstm(*given)))
+    net, found = ready(alone(LSTM(5)), device), []
+    x = torch.randn(4, 6, 3).to(device, torch.float64).requires_grad_()
+
+    def loss(x):
+        return net(x)[0]["node"].square().sum()
+
+    for net.engine in ("eager", "auto"):
+        value = checkpoint(loss, x, use_reentrant=False) if in_a_checkpoint else loss(x)
+        (slope,) = torch.autograd.grad(value, x, create_graph=True)
+        found.append(torch.autograd.grad(value + slope.square().sum(), [x, *net.parameters()]))
+    assert net.engine_used == "torch"
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.usefixtures("stand_in")
+def test_graphs_are_freed_with_their_network_and_without_the_collector(monkeypatch):
+    kept, record = [], Replay.record
+    monkeypatch.setattr(Replay, "record", lambda *a: (kept.append(weakref.ref(a[0])), record(*a)))
+    net = ready(stack_net("auto"))
+    assert engines_over(net, 3)[-1] == "captured"
+    gc.collect()
+    gc.disable()
+    try:
+        del net
+        assert [replay() for replay in kept] == [None, None]
+    finally:
+        gc.enable()
+
+
+@pytest.fixture
+def cuda(monkeypatch):
+    """Enough of torch.cuda for PyTorch's own `torch.cuda.graph`, with a stream in force."""
+    fake = mock.MagicMock(in_force="default")
+
+    class OnStream:
+        def __init__(self, stream):
+            self.stream = stream
+
+        def __enter__(self):
+            self.before, fake.in_force = fake.in_force, self.stream
+
+        def __exit__(self, *_):
+            fake.in_force = self.before
+
+    names = ["CUDAGraph", "Stream", "current_stream", "synchronize", "empty_cache"]
+    for name in [*names, "get_sync_debug_mode", "set_sync_debug_mode"]:
+        monkeypatch.setattr(torch.cuda, name, getattr(fake, name))
+    monkeypatch.setattr(torch.cuda, "stream", OnStream)
+    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
+    monkeypatch.setattr(torch._C, "_host_emptyCache", fake.host, raising=False)
+    return fake
+
+
+def test_nothing_is_collected_during_a_capture(cuda):
+    _, results = CudaGraphs("cuda").record(lambda: [gc.isenabled(), cuda.in_force])
+    assert results == [False, cuda.Stream()]
+    assert gc.isenabled()
+
+
+@pytest.mark.parametrize("call", ["capture_begin", "capture_end"])
+def test_a_failed_capture_leaves_the_side_stream(cuda, call):
+    getattr(cuda.CUDAGraph(), call).side_effect = RuntimeError("capture invalidated")
+    with pytest.raises(RuntimeError, match="capture invalidated"):
+        CudaGraphs("cuda").record(list)
+    assert cuda.in_force == "default"
+    assert gc.isenabled()
 
 
 def test_weights_lie_end_to_end_as_cudnn_wants():

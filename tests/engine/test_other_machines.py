@@ -1,4 +1,4 @@
-"""Other processors and systems, other versions of PyTorch, and a cache that cannot be written."""
+"""Other processors and systems, other libraries, and a cache that cannot be written."""
 
 import errno
 import multiprocessing
@@ -92,9 +92,6 @@ def without_the_tracer(monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda patch: patch.delattr(torch._C._autograd, "_top_saved_tensors_default_hooks"),
-        lambda patch: patch.delattr(torch._C, "_DisableTorchDispatch"),
-        lambda patch: patch.delattr(torch.autograd.forward_ad, "_current_level"),
         lambda patch: patch.delattr(binding, "create_mcjit_compiler"),
         without_the_tracer,
     ],

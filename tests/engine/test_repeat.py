@@ -6,7 +6,7 @@ import torch
 from rspn import Graph, NotFusable, Symbol
 from rspn.engine.fused import Fused
 from rspn.nodes import RNN, Embedding, Stack
-from tests.engine.support import alone, results_and_gradients, stack_net
+from tests.engine.support import HAS_TORCHSCRIPT, alone, results_and_gradients, stack_net
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -50,7 +50,7 @@ def test_a_call_that_differs(change):
     assert_next_call_is_right(net, x, **arguments)
 
 
-@pytest.mark.parametrize("transform", ["autocast", "func", "dual", "trace"])
+@pytest.mark.parametrize("transform", ["autocast", "func", "dual", *["trace"] * HAS_TORCHSCRIPT])
 @pytest.mark.filterwarnings("ignore")
 def test_a_transform_is_not_repeated(transform):
     net, x = alone(RNN(2), "auto").float().requires_grad_(False), torch.randn(2, 16, 3)

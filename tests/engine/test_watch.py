@@ -137,7 +137,8 @@ def test_what_a_step_does_not_read_costs_no_trace(form, monkeypatch):
 
 
 UNWATCHABLE = {
-    "a count whose state": lambda h, things: h * next(things.counter),
+    # From Python 3.14 a node that holds one cannot even be copied.
+    "a count whose state|itertools.count": lambda h, things: h * next(things.counter),
     "reads .*time": lambda h, things: h * (time.time() > 0),
     "calls print": lambda h, things: print(end="") or h,
     "seen": lambda h, things: things.seen.append(1) or h * len(things.seen),
@@ -150,9 +151,10 @@ def test_what_cannot_be_watched_runs_eagerly_with_no_extra_effect(form, reason, 
     x, found = torch.randn(2, 16, 3).double(), []
     for engine in ("auto", "eager"):
         torch.manual_seed(0)
-        things = types.SimpleNamespace(counter=itertools.count(), seen=[])
+        counter = itertools.count()
+        things = types.SimpleNamespace(counter="count" in reason and counter, seen=[])
         run = form(UNWATCHABLE[reason], things, engine)
-        found.append((run(x), run(x), next(things.counter), len(things.seen)))
+        found.append((run(x), run(x), next(counter), len(things.seen)))
     torch.testing.assert_close(*found)
     with pytest.raises(rspn.NotFusable, match=reason):
         form(UNWATCHABLE[reason], things, "fused")(x)

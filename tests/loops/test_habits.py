@@ -12,6 +12,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, parametrize, prune
 
 import rspn
+from tests.engine.support import HAS_TORCHSCRIPT
 from tests.loops.support import assert_same, fused, plain, with_gradients
 
 
@@ -240,6 +241,8 @@ MODULES = {
 
 @pytest.mark.parametrize("name", MODULES)
 def test_modules_of_other_kinds(name):
+    if name == "TorchScript" and not HAS_TORCHSCRIPT:
+        pytest.skip("needs TorchScript")
     module, x = MODULES[name](), torch.randn(5, 4, 3)
     for _ in range(4):  # by then the call is only repeated
         assert_same(

@@ -146,6 +146,10 @@ def test_a_setting_in_a_buffer_is_read_again_when_it_changes():
         turns += 1
 
 
+needs_cond = pytest.mark.skipif(torch.__version__ < "2.12", reason="torch.cond runs eagerly")
+
+
+@needs_cond
 def test_cond_fuses_and_a_branch_not_taken_spoils_no_gradient():
     scale = torch.randn(2).requires_grad_()
 
@@ -173,6 +177,7 @@ class Choosing(Node):
         return h, h
 
 
+@needs_cond
 def test_cond_in_a_node_fuses_or_runs_eagerly():
     x = torch.randn(2, 2, 3)
     mixing = built(Choosing(lambda node, x: x.sum() > 0))

@@ -26,10 +26,14 @@ _kept = []
 
 class Far(torch.Tensor):
     operations = 0
+    has_float64 = True
+    """Without it, the device is like Apple's MPS."""
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
     def __new__(cls, near):
+        if near.dtype == torch.float64 and not cls.has_float64:
+            raise TypeError("The device does not support float64.")
         layout = {"strides": near.stride(), "storage_offset": near.storage_offset()}
         far = cls._make_wrapper_subclass(
             cls, near.shape, **layout, dtype=near.dtype, device="yonder:0"

@@ -133,19 +133,37 @@ def both_methods(out):
     return train(out, net_with(Threshold(2)), population=5)
 
 
-def experiment(out, name, *overrides):
+def experiment(out, name, *overrides, dtype=torch.float64):
     config = compose([f"experiment={name}", "trainer.steps=3", "engine=eager", *overrides])
     task = build_task(config)
-    return train_task(task, config, out, net=build_network(config, task).double())
+    return train_task(task, config, out, net=build_network(config, task).to(dtype))
 
 
-def grown_and_pruned(out):
+def grown_and_pruned(out, **options):
     few = ["grow.recruits=1", "grow.epochs=3", "prune.steps=1", "prune.patience=1"]
-    return experiment(out, "two_spirals", "prune=skeleton", *few)
+    return experiment(out, "two_spirals", "prune=skeleton", *few, **options)
 
 
-def episodes(out):
-    return experiment(out, "t_maze", "task.length=1", "trainer.batch_size=5")
+def episodes(out, **options):
+    return experiment(out, "t_maze", "task.length=1", "trainer.batch_size=5", **options)
+
+
+def growth_in_float32(out):
+    return grown_and_pruned(out, dtype=torch.float32)
+
+
+def episodes_in_float32(out):
+    return episodes(out, dtype=torch.float32)
+
+
+def labels_in_float32(out):
+    data = [(x.float(), (y[-1, 0] > 0).long()) for x, y in cases()]
+    with seeded(rank()):
+        graph = rspn.Graph(x=2)
+        graph.add("y", Dense(2), graph.add("memory", LSTM(3), "x"))
+        net = graph.build(engine="eager")
+    options = {"optimiser": "soap", "steps": 12}
+    return rspn.train(net, data, out=out, **QUICK | options)
 
 
 def text(out):
@@ -261,7 +279,7 @@ def assert_same(ours, theirs, tolerance=1e-9):
         np.testing.assert_allclose(theirs["weights"][name], weight, rtol=0, atol=tolerance)
 
 
-def on_far_device(folder, jobs):
+def on_far_device(folder, jobs, without_float64):
     """Each job's outcome, with a count of the operations that ran on that device."""
     from tests.training import far_device
 
@@ -271,8 +289,8 @@ def on_far_device(folder, jobs):
     with pytest.raises(RuntimeError, match="same device"):
         torch.ones(2) + torch.ones(2, device=device)
     with mock.patch.object(trainer, "choose_device", lambda *_: device):
-        for job in jobs:
-            far_device.Far.operations = 0
+        for job in [*jobs, *without_float64]:
+            far_device.Far.operations, far_device.Far.has_float64 = 0, job in jobs
             outcomes[job] = outcome(job) | {"operations": far_device.Far.operations}
     return outcomes
 

@@ -1,5 +1,6 @@
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -22,6 +23,7 @@ EXACT = [
     jobs.language,
 ]
 ALL = [*EXACT, jobs.loss_of_the_whole_batch, jobs.noise_and_replay, jobs.text, jobs.table]
+SINGLE = [jobs.labels_in_float32, jobs.growth_in_float32, jobs.episodes_in_float32]
 
 
 def net_of(node, width=8):
@@ -34,12 +36,14 @@ def net_of(node, width=8):
 def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    ones = torch.ones
+    monkeypatch.setattr(torch, "ones", lambda *sizes, device=None, **rest: ones(*sizes, **rest))
 
 
 @pytest.fixture(scope="module")
 def far(tmp_path_factory):
     with ProcessPoolExecutor(1, processes()) as pool:
-        return pool.submit(jobs.on_far_device, tmp_path_factory.mktemp("far"), ALL).result()
+        return pool.submit(jobs.on_far_device, tmp_path_factory.mktemp("far"), ALL, SINGLE).result()
 
 
 @pytest.mark.parametrize("job", ALL)
@@ -47,6 +51,12 @@ def test_another_device_gives_the_cpus_result_and_a_run_that_loads(far, job):
     jobs.assert_same(jobs.alone(job), far[job])
     assert far[job]["operations"] > 500
     assert far[job]["saved"] == far[job]["metrics"]
+
+
+@pytest.mark.parametrize("job", SINGLE)
+def test_a_device_without_float64_trains_a_float32_network(far, job):
+    jobs.assert_same(jobs.alone(job), far[job], tolerance=1e-3)
+    assert far[job]["operations"] > 500
 
 
 def test_auto_takes_a_gpu_only_for_much_work_at_once(two_gpus):
@@ -59,6 +69,17 @@ def test_auto_takes_a_gpu_only_for_much_work_at_once(two_gpus):
     assert choose_device("cpu", large, 128).type == "cpu"
     assert choose_device("auto", large.double(), 128).type == "cpu"
     assert choose_device("auto", small.to("meta")).type == "meta"
+
+
+def test_a_gpu_that_pytorch_has_no_code_for_is_not_used(two_gpus, monkeypatch, caplog):
+    large = net_of(LSTM(256))
+    error = RuntimeError("CUDA error: no kernel image is available\nFor debugging consider...")
+    monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=error))
+    assert choose_device("auto", large, 128, 10).type == "cpu"
+    cause = "This PyTorch cannot use cuda:0: CUDA error: no kernel image is available."
+    assert caplog.messages == [f"{cause} Running on the CPU."]
+    with pytest.raises(rspn.InputError, match=f"{cause} Use device=auto"):
+        choose_device("cuda")
 
 
 def test_each_process_of_a_machine_takes_a_gpu_of_its_own(two_gpus, monkeypatch):

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import torch
+from rspn.engine.internals import extension_file
 
 _ON_TEAM = """
 define internal void @each_share(ptr %given) {{
@@ -110,7 +110,7 @@ def _openmp(process: int) -> Callable[..., None] | None:
     if process != _FIRST_PROCESS or multiprocessing.parent_process():
         return None
     try:
-        runtime = ctypes.CDLL(torch._C.__file__)
+        runtime = ctypes.CDLL(extension_file)
         names = ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")
         calls = {name: f"inttoptr (i64 {_address(runtime[name])} to ptr)" for name in names}
         calls["threads"] = f"inttoptr (i64 {ctypes.addressof(crowding.threads)} to ptr)"

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from torch.utils._pytree import tree_leaves, tree_map
 
+from rspn.engine.internals import pytree
 from rspn.engine.lowering.reductions import norm, running
 from rspn.engine.lowering.special import cosh, hypot, sinh
 from rspn.engine.lowering.terms import RULES, Rule, Term, Writer
@@ -195,10 +195,10 @@ COMPLEX_RULES = _OWN.keys() | _LINEAR.keys()
 
 def lowered(name: str, args: Any, kwargs: Any) -> Any:
     """One of COMPLEX_RULES, on arguments that are Terms or Complex."""
-    first = next(x for x in tree_leaves(args) if isinstance(x, Complex | Term))
+    first = next(x for x in pytree.tree_leaves(args) if isinstance(x, Complex | Term))
     writer = first.writer if isinstance(first, Term) else first.real.writer
     if name in _OWN:
-        args = tree_map(lambda x: Complex(x) if isinstance(x, Term) else x, args)
+        args = pytree.tree_map(lambda x: Complex(x) if isinstance(x, Term) else x, args)
         return _OWN[name](*args, **kwargs)
 
     def part(which: str) -> Term:

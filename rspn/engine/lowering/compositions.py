@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, linalg
 
+from rspn.engine.internals import assert_async, no_dispatch
 from rspn.engine.lowering.linalg import LARGEST
 from rspn.errors import NotFusable
 
@@ -27,7 +28,7 @@ def composition(*names: str) -> Callable[[Any], Any]:
 
 @composition("_linalg_check_errors")
 def check_info(info: Tensor, name: str, is_matrix: bool) -> None:
-    torch._assert_async((info == 0).all(), f"{name} meets a matrix that it cannot factorise")
+    assert_async((info == 0).all(), f"{name} meets a matrix that it cannot factorise")
 
 
 @composition("linalg_inv_ex")
@@ -43,7 +44,7 @@ def _identity(a: Tensor) -> Tensor:
 @functools.cache
 def _factorises_the_transpose(name: str) -> bool:
     """Of a contiguous matrix. The operation's gradient relies on it, and versions differ."""
-    with torch._C._DisableTorchDispatch():
+    with no_dispatch():
         a = torch.ones(2, 2).triu()
         results = getattr(torch.ops.aten, name)(*[a] * (2 if "solve" in name else 1))
         return not any(torch.equal(result, a) for result in results)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
 
+from rspn.engine.internals import pytree
 from rspn.engine.lowering.arithmetic import truncated
 from rspn.engine.lowering.terms import RULES, Term
 from rspn.engine.program import Check
@@ -35,7 +35,7 @@ def is_whole(dtype: torch.dtype) -> bool:
 
 def check_integers(name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> None:
     """For an operation on integers alone: what must hold of its operands for it to be exact."""
-    leaves = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Term | int | float)]
+    leaves = [x for x in pytree.tree_leaves((args, kwargs)) if isinstance(x, Term | int | float)]
     terms = [leaf for leaf in leaves if isinstance(leaf, Term)]
     if any(isinstance(x, float) for x in leaves) or not all(term.whole for term in terms):
         return
@@ -53,7 +53,9 @@ def check_integers(name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> Non
         if name in ("floor_divide", "div"):
             _check_range(dividend, torch.int64, dtype)
     elif name in _CANCELLING:
-        _check_range(RULES[name](*tree_map_only(Term, abs, args), **kwargs), torch.int64, dtype)
+        _check_range(
+            RULES[name](*pytree.tree_map_only(Term, abs, args), **kwargs), torch.int64, dtype
+        )
     elif kwargs.get("alpha", 1) != 1:
         _check_range(writer.term(args[name != "rsub"]) * kwargs["alpha"], torch.int64, dtype)
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from rspn.engine.internals import assert_async
 from rspn.engine.lowering.compositions import composition
 
 NONE, MEAN = 0, 1
@@ -16,7 +17,7 @@ def label_loss(
     scores: Tensor, labels: Tensor, weight: Tensor | None, reduction: int, ignored: int
 ) -> tuple[Tensor, Tensor]:
     is_known = (labels == ignored) | ((labels >= 0) & (labels < scores.shape[-1]))
-    torch._assert_async(is_known.all(), "a label is not among the classes")
+    assert_async(is_known.all(), "a label is not among the classes")
     is_chosen, weights = _chosen(scores, labels, weight, ignored)
     losses, total = -(scores * weights).where(is_chosen, 0).sum(-1), weights.sum()
     if reduction == NONE:
@@ -43,7 +44,7 @@ def label_loss_backward(
 def binary_loss(
     chances: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: int = MEAN
 ) -> Tensor:
-    torch._assert_async(((labels >= 0) & (labels <= 1)).all(), "a label is not from 0 to 1")
+    assert_async(((labels >= 0) & (labels <= 1)).all(), "a label is not from 0 to 1")
     yes, no = (logs.clamp_min(LOWEST_LOG) for logs in (chances.log(), (-chances).log1p()))
     losses = ((labels - 1) * no - labels * yes) * (1 if weight is None else weight)
     return losses if reduction == NONE else losses.mean() if reduction == MEAN else losses.sum()

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
+from rspn.engine.internals import no_dispatch, pytree
 from rspn.engine.lowering.complexes import Complex, as_complex
 from rspn.engine.lowering.terms import Term, Writer
 
@@ -25,11 +25,11 @@ def moved(writer: Writer, func: Any, args: Any, kwargs: Any) -> Term | Complex:
         def ids(x: Term | Complex) -> torch.Tensor:
             return torch.from_numpy(getattr(as_complex(writer, x), which).ids.astype(np.float64))
 
-        on_ids = tree_map_only((Term, Complex), ids, (args, kwargs))
+        on_ids = pytree.tree_map_only((Term, Complex), ids, (args, kwargs))
         if func is torch.ops.aten.constant_pad_nd.default and len(args) > 2:
             on_ids = (*on_ids[0][:2], int(getattr(as_complex(writer, args[2]), which).ids)), {}
-        with torch._C._DisableTorchDispatch():
+        with no_dispatch():
             return Term(writer, func(*on_ids[0], **on_ids[1]).long().numpy())
 
-    is_complex = any(isinstance(leaf, Complex) for leaf in tree_leaves((args, kwargs)))
+    is_complex = any(isinstance(leaf, Complex) for leaf in pytree.tree_leaves((args, kwargs)))
     return Complex(part("real"), part("imag")) if is_complex else part("real")

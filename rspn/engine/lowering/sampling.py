@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rspn.engine.internals import arguments_of, assert_async
 from rspn.errors import NotFusable
 
 Uniform = Callable[[Sequence[int]], Tensor]
@@ -19,7 +20,7 @@ def is_random(func: Any) -> bool:
 
 def sampled(func: Any, uniform: Uniform, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """What the ATen operation `func` gives, if its randomness comes from `uniform`."""
-    name, schema = func.overloadpacket.__name__, func._schema.arguments
+    name, schema = func.overloadpacket.__name__, arguments_of(func)
     given = dict(zip((argument.name for argument in schema), args, strict=False)) | kwargs
     if given.pop("generator", None) is not None:
         raise NotFusable(f"it draws random numbers ({name}) from a generator of its own")
@@ -48,7 +49,7 @@ def sampled(func: Any, uniform: Uniform, args: Sequence[Any], kwargs: dict[str, 
 
 
 def _require(holds: Tensor | bool, message: str) -> None:
-    torch._assert_async(torch.as_tensor(holds).all(), message)
+    assert_async(torch.as_tensor(holds).all(), message)
 
 
 def _bernoulli(uniform: Uniform, shape: Sequence[int], p: Any = 0.5) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from rspn.engine.circuit import Named
 from rspn.engine.eager import initial_state
 from rspn.engine.fused import Fused
+from rspn.engine.internals import copy_each
 from rspn.engine.job import Job
 from rspn.engine.program import Gradient, Program
 from rspn.engine.updates.calls import BATCH, Calls, Room
@@ -89,7 +90,7 @@ class Backprop:
     def load(self) -> None:
         """Copy in the weights and buffers as they are now."""
         with torch.no_grad():
-            torch._foreach_copy_(list(self._buffers.values()), list(self._tensors.values()))
+            copy_each(list(self._buffers.values()), list(self._tensors.values()))
 
     def _find_kernel(self, fused: Fused) -> Named:
         """Returns a fresh state."""

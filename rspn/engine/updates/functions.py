@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from rspn.engine.circuit import Named
+from rspn.engine.internals import obstacle
 from rspn.engine.program import Program
 from rspn.engine.recorder import EscapeWatch, Recorder
 from rspn.errors import NotFusable
@@ -31,6 +32,8 @@ def trace_function(
     In a kernel, each sample has its own `inputs`, and all share the `weights`. The examples are
     copied, except that with `in_place` the function may reach the weights by ways of its own.
     """
+    if where := obstacle():
+        raise NotFusable(f"No kernel runs {where}.")
     program = Program()
     recorder = Recorder(program, dtype)
     recorder.writer.treats_rows_alike = True

@@ -13,13 +13,12 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import _get_current_dispatch_mode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from rspn.engine.circuit import Circuit, Named
 from rspn.engine.conditional import guard_opener
 from rspn.engine.flat import flattened
 from rspn.engine.fused import Fused, call_for, launch
+from rspn.engine.internals import dispatch_mode, no_functorch, pytree
 from rspn.engine.job import Job
 from rspn.engine.recorder import Recorder
 from rspn.engine.settings import Setting
@@ -143,7 +142,7 @@ class _Results:
         return {n: torch.stack([timed[n] for timed, _ in each], 1) for n in each[0][0]}, each[0][1]
 
     def _named(self, site: Site, result: Any, batch: int) -> Named:
-        (leaves, form), kind = tree_flatten(result), self._sites[site]
+        (leaves, form), kind = pytree.tree_flatten(result), self._sites[site]
         has_rows = kind == "shared" or all(getattr(t, "shape", ())[:1] == (batch,) for t in leaves)
         if not has_rows or not all(map(torch.is_tensor, leaves)):
             raise NotFusable(f"{site[0].__name__} does not fuse, and gives no row for each sample.")
@@ -183,7 +182,7 @@ class _Hoisted(Variant):
             if site in self._forms:
                 form, names = self._forms[site]
                 parts = [(handed[name].clone(), is_complex) for name, is_complex in names]
-                return tree_unflatten(
+                return pytree.tree_unflatten(
                     [torch.view_as_complex(t) if c else t for t, c in parts], form
                 )
             try:
@@ -198,14 +197,14 @@ class _Hoisted(Variant):
 
     def _kind_of(self, function: Any, args: Any, kwargs: Any) -> Kind | None:
         """None if the call cannot leave the loop."""
-        recorder, name = _get_current_dispatch_mode(), getattr(function, "__name__", "_")
+        recorder, name = dispatch_mode(), getattr(function, "__name__", "_")
         writes = name.endswith("_") or "out" in kwargs or kwargs.get("inplace")
         if kwargs.get("generator") is not None:  # each step draws afresh, whatever the call reads
             return None
         if writes or name in _READS_VALUES or not isinstance(recorder, Recorder):
             return None
         program = recorder.writer.program
-        tensors = [t for t in tree_leaves((args, kwargs)) if torch.is_tensor(t)]
+        tensors = [t for t in pytree.tree_leaves((args, kwargs)) if torch.is_tensor(t)]
         needed = program.needed_by([ids for t in tensors for ids in _ids_of(t, recorder)])
 
         def reads(values: Any) -> bool:
@@ -228,7 +227,7 @@ def _ids_of(tensor: Tensor, recorder: Recorder) -> list[Any]:
 
 
 def _generator_state() -> bytes:
-    with torch._C._DisableFuncTorch():
+    with no_functorch():
         return torch.get_rng_state().numpy().tobytes()
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+
+from rspn.engine.internals import pytree
 
 _ZEROS = (torch.zeros, torch.zeros_like, torch.Tensor.new_zeros)
 
@@ -31,7 +32,7 @@ class CallLog(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        made = [t for t in tree_leaves(result) if isinstance(t, torch.Tensor)]
+        made = [t for t in pytree.tree_leaves(result) if isinstance(t, torch.Tensor)]
         if func not in _ZEROS and (made or func is torch.Tensor.__setitem__):
             self.note((getattr(func, "__self__", func), args, kwargs))
         for index, tensor in enumerate(made):
@@ -41,7 +42,7 @@ class CallLog(TorchFunctionMode):
         return result
 
     def note(self, tree: Any) -> None:
-        for leaf in tree_leaves(tree):
+        for leaf in pytree.tree_leaves(tree):
             if isinstance(leaf, torch.Tensor):
                 if id(leaf) not in self._labels:
                     self._held.append(leaf)

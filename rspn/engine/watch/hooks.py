@@ -3,10 +3,10 @@
 from typing import Any
 
 import torch
-from torch.nn.modules import module as _module
+
+from rspn.engine.internals import GLOBAL_HOOKS
 
 HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-GLOBAL_HOOKS = [getattr(_module, f"_global{name}") for name in HOOKS]
 _DERIVING = ("torch.nn.utils.prune", "torch.nn.utils.weight_norm")
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rspn.engine.internals import OPERATORS, sparse_parts
 from rspn.engine.watch.paths import MISSING
 from rspn.graph import Signal
 
@@ -32,8 +33,8 @@ _VALUES = (
     *(type(None), type(...), type(MISSING)),
 )
 _CODE = (
-    *(np.ufunc, type(np.sum), torch.jit.ScriptFunction, torch._ops.OperatorBase),
-    *(torch._ops.OpOverloadPacket, type(functools.cache(len)), types.CodeType),
+    *(np.ufunc, type(np.sum), torch.jit.ScriptFunction, *OPERATORS),
+    *(type(functools.cache(len)), types.CodeType),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     *(types.GetSetDescriptorType, types.MemberDescriptorType, types.GenericAlias, types.UnionType),
     type(collections.namedtuple("Pair", "first").first),  # type: ignore[attr-defined]
@@ -99,8 +100,7 @@ def contents(array: Any) -> tuple[Any, ...]:
         return type(array), array.shape, array.dtype, array.tobytes()
     form = array.shape, array.dtype, array.requires_grad
     if array.layout != torch.strided:
-        sparse = array.detach().to_sparse_coo()
-        return form, contents(sparse._indices()), contents(sparse._values())
+        return form, *map(contents, sparse_parts(array.detach().to_sparse_coo()))
     with contextlib.suppress(RuntimeError, TypeError):  # the quick way, for most tensors
         return form, array.numpy().tobytes()
     with contextlib.suppress(RuntimeError, TypeError):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from rspn.engine.internals import no_dispatch, no_torch_function, version_of
 from rspn.engine.watch.kinds import contents, same
 from rspn.engine.watch.paths import MISSING, Link, Path, is_within
 
@@ -43,7 +44,7 @@ class Snapshot:
 
     def keep_array(self, path: Path, array: Any) -> Any:
         """Returns its contents."""
-        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        with no_torch_function(), no_dispatch():
             before = array.detach().clone() if isinstance(array, torch.Tensor) else array.copy()
             self._arrays[path] = array, before, (version(array), contents(array))
         return self._arrays[path][2][1]
@@ -107,4 +108,4 @@ def _is_kept(now: Any, before: Any) -> bool:
 
 
 def version(array: Any) -> int:
-    return array._version if isinstance(array, torch.Tensor) and not array.is_inference() else 0
+    return version_of(array) if isinstance(array, torch.Tensor) and not array.is_inference() else 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rspn.engine.internals import script_attributes
 from rspn.engine.watch import guard, kinds
 from rspn.engine.watch.guard import Test
 from rspn.engine.watch.hooks import GLOBAL_HOOKS, HOOKS, has_hooks
@@ -222,11 +223,10 @@ class Survey:
 
     def _visit_script(self, path: Path, module: Any) -> None:
         """TorchScript keeps a module's attributes itself, and may read any of them."""
-        script = vars(module).get("_actual_script_module", module)
+        script, names = script_attributes(module)
         self._require(path, guard.IS, module)
         self._require((*path, DICT), guard.HOOKED, has_hooks(module, or_global=False))
-        names = {*script._concrete_type.get_attributes(), "training"} - {"_is_full_backward_hook"}
-        names.update(*(getattr(script, table).keys() for table in TABLES))
+        names.update(["training"], *(getattr(script, table).keys() for table in TABLES))
         for name in sorted(names):
             self._follow(path, module, Link("attribute", name))
 

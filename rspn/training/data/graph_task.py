@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rspn.engine.internals import version_of
 from rspn.errors import InputError
 from rspn.graph import Probabilities
 from rspn.network import Network
@@ -124,7 +125,7 @@ class DataTask(Task):
         return source if source.is_versioned() or not self._has_callback else None
 
     def _version(self, source: Indexed) -> list[Any]:
-        ours = [tensor._version for tensor in _tensors_of(self._kept)]
+        ours = [version_of(tensor) for tensor in _tensors_of(self._kept)]
         return [device_of(self.net), *source.version(), *ours]
 
     def _fresh_validation(self) -> Iterator[Batch]:
@@ -160,7 +161,7 @@ class DataTask(Task):
             if _are_labels(predictions[name], labels):
                 right = (predictions[name].argmax(1) == labels)[labels != IGNORED_LABEL]
                 key = "accuracy" if len(targets) == 1 else f"accuracy_{name}"
-                scores[key] = float(right.double().mean())
+                scores[key] = float(right.cpu().double().mean())
         return scores
 
     def weight(self, batch: Batch) -> float:

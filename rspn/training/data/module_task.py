@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils import _pytree as pytree
 
+from rspn.engine.internals import pytree
 from rspn.errors import InputError
 from rspn.network.arguments import checked_lengths
 from rspn.training.data.cases import SOLE, Parts, check_finite, last_steps, padded, real_steps
@@ -36,7 +36,8 @@ class ModuleTask(DataTask):
         for name, (prediction, labels) in self._pairs(outputs, batch).items():
             if _are_labels(_first(prediction), labels):
                 right = (_first(prediction).argmax(1) == labels)[labels != IGNORED_LABEL]
-                scores[f"accuracy_{name}" if name else "accuracy"] = float(right.double().mean())
+                accuracy = float(right.cpu().double().mean())
+                scores[f"accuracy_{name}" if name else "accuracy"] = accuracy
         return scores
 
     def weight(self, batch: Batch) -> float:

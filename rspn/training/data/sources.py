@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.utils import data as torch_data
 
+from rspn.engine.internals import version_of
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import seeded
@@ -72,7 +73,7 @@ class Indexed:
 
     def version(self) -> list[int]:
         """This changes when one of its tensors is written to."""
-        return [column._version for column in self._all_columns() if _counts_writes(column)]
+        return [version_of(column) for column in self._all_columns() if _counts_writes(column)]
 
     def is_versioned(self) -> bool:
         """Whether `version` covers all of it. Arrays and lists do not count their writes."""

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from rspn.engine.internals import dispatch_mode
 from rspn.engine.noise import first_sample
 
 
@@ -27,7 +28,7 @@ class WholeDraws(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch._C._len_torch_dispatch_stack():  # a step is being traced
+        if dispatch_mode():  # a step is being traced
             return func(*args, **kwargs)
         if args and func in (torch.rand, torch.randn) and not kwargs.get("generator"):
             shape = args if isinstance(args[0], int) else args[0]

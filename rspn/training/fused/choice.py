@@ -1,6 +1,7 @@
 """Whether a network's updates should run in the driver."""
 
 from rspn.engine.fused import Fused
+from rspn.engine.internals import gradient_hooks
 from rspn.engine.job import Job
 from rspn.engine.kernel.calls import runs_uncompiled
 from rspn.engine.runner import Runner
@@ -24,7 +25,7 @@ def whole_kernel(net: Network, job: Job) -> Fused:
         raise NotFusable("Kernels are turned off.")
     if obstacle := job.obstacle() or job.is_captured():
         raise NotFusable(f"No kernel runs here: {obstacle}.")
-    hooked = any(w._backward_hooks or w._post_accumulate_grad_hooks for w in net.parameters())
+    hooked = any(any(gradient_hooks(weight)) for weight in net.parameters())
     if hooked or has_hooks(net) or "forward" in vars(net):
         raise NotFusable("The network or one of its weights has a hook.")
     if whole.is_two_way:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from rspn.engine.circuit import Named
+from rspn.engine.internals import copy_each
 from rspn.engine.job import Job
 from rspn.engine.noise import new_keys
 from rspn.engine.updates.backprop import Backprop
@@ -93,7 +94,7 @@ class Update:
         if done and self._descent:
             self._descent.store(done)
             with torch.no_grad():
-                torch._foreach_copy_(self._trained, list(backprop.weights.parts.values()))
+                copy_each(self._trained, list(backprop.weights.parts.values()))
         for weight, gradient in zip(self._trained, backprop.gradients.parts.values(), strict=True):
             weight.grad = gradient
         return losses[:done].tolist()

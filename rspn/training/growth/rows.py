@@ -9,6 +9,7 @@ from torch import Tensor
 from rspn.errors import InputError
 from rspn.network import Network
 from rspn.training.data.cases import real_steps
+from rspn.training.devices import where_float64
 from rspn.training.evaluation import checked_loss
 from rspn.training.task import Batch, Task
 
@@ -63,7 +64,7 @@ class Basis:
     def __init__(self, rows: Rows, features: Tensor) -> None:
         if not features.isfinite().all():
             raise InputError("The signals that the output reads are not all finite.")
-        exact = features.double()
+        exact = where_float64(features).double()
         # By range, since by standard deviation a feature that is rarely on would count the most.
         span, mean = exact.amax(0) - exact.amin(0), exact.mean(0)
         scale = torch.where(span > FAINTEST**2 * mean.abs(), 1 / span, 0)
@@ -84,7 +85,7 @@ class Basis:
 
     def shrinkage(self, penalty: float) -> Tensor:
         """√(variance / (variance + penalty)) for each column, and 1 for the constant."""
-        return (1 + penalty / self._variances).rsqrt().to(self.columns.dtype)
+        return (1 + penalty / self._variances).rsqrt().to(self.columns)
 
     def squared_size(self, weights: Tensor) -> Tensor:
         """Of [..., columns] as weights on features that span 1, without the bias."""
@@ -92,7 +93,7 @@ class Basis:
 
     def _see(self, rows: Rows, features: Tensor) -> None:
         self.rows, self.features = rows, features
-        self.columns = (with_ones(features.double()) @ self._matrix).to(features.dtype)
+        self.columns = (with_ones(where_float64(features).double()) @ self._matrix).to(features)
 
     def coordinates(self, rows: Tensor) -> Tensor:
         """The weights on the columns that come nearest to `rows`."""
@@ -100,7 +101,7 @@ class Basis:
 
     def on_features(self, weights: Tensor) -> Tensor:
         """Weights on the columns as weights on the features, with the bias in a last row."""
-        return (self._matrix @ weights.double()).to(weights.dtype)
+        return (self._matrix @ where_float64(weights).double()).to(weights)
 
 
 def with_ones(rows: Tensor) -> Tensor:

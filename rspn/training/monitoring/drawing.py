@@ -94,9 +94,8 @@ def font(pixels: int) -> Any:
     from PIL import ImageFont
 
     spec: Any = find_spec("matplotlib")
-    return ImageFont.truetype(
-        Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", pixels
-    )
+    file = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(str(file), pixels)
 
 
 def as_png(image: Any) -> bytes:

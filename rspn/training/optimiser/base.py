@@ -7,7 +7,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from rspn.engine.internals import scale_each
 from rspn.runs.snapshot import Tensors
+from rspn.training.devices import where_float64
 
 Closure = Callable[[], float]
 
@@ -71,12 +73,12 @@ class BaseOptimiser(abc.ABC):
         if not gradients:
             return True
         whole = torch.cat([_numbers(gradient) for gradient in gradients.values()])
-        norm = float(torch.linalg.vector_norm(whole, dtype=torch.float64))
+        norm = float(torch.linalg.vector_norm(where_float64(whole), dtype=torch.float64))
         if not math.isfinite(norm):
             return False
         if self.clip is not None and norm > self.clip:
             self._shrunk = self.clip / norm
-            torch._foreach_mul_(list(gradients.values()), self._shrunk)
+            scale_each(list(gradients.values()), self._shrunk)
         self._descend(gradients, rate, again)
         return True
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rspn.engine.circuit import Named
+from rspn.engine.internals import add_to_each, copy_each
 from rspn.engine.program import Program
 from rspn.engine.updates.calls import Calls, Room, each
 from rspn.engine.updates.flat import ROW, Flat
@@ -52,15 +53,15 @@ class Descent:
         if others.count(first) < len(others):
             return None
         if self._ours:
-            torch._foreach_copy_(self._ours, self._theirs)
+            copy_each(self._ours, self._theirs)
         self._pace = np.empty((len(rates), 2), self._numbers)
         self._pace[:, 0], self._pace[:, 1] = rates, np.arange(first, first + len(rates))
         return {"pace": each(self._pace)}
 
     def store(self, updates: int) -> None:
         if self._ours:
-            torch._foreach_copy_(self._theirs, self._ours)
-            torch._foreach_add_(self._counts, updates)
+            copy_each(self._theirs, self._ours)
+            add_to_each(self._counts, updates)
 
 
 class LoneDescent:
@@ -76,12 +77,12 @@ class LoneDescent:
     @torch.no_grad()
     def update(self, gradients: list[Tensor], rate: float) -> bool:
         """Whether it could. If not, nothing has changed."""
-        torch._foreach_copy_(self._weights + self._gradients, self._theirs + gradients)
+        copy_each(self._weights + self._gradients, self._theirs + gradients)
         pace = self._descent.load([rate])
         if pace is None or not self._calls.play(1, pace):
             return False
         self._descent.store(1)
-        torch._foreach_copy_(self._theirs, self._weights)
+        copy_each(self._theirs, self._weights)
         return True
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,7 +69,8 @@ class TorchOptimiser(BaseOptimiser):
         self._others.load(others)
 
     def _put(self, state: dict[int, Any]) -> None:
-        self.inner.load_state_dict(self.inner.state_dict() | {"state": state})
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of the cast
+            self.inner.load_state_dict(self.inner.state_dict() | {"state": state})
         # That cast each tensor to its weight's type, and NAdam and ASGD keep scalars in another.
         held = self._held
         for index, parts in state.items():

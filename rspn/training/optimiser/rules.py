@@ -9,6 +9,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from rspn.training.devices import where_float64
+
 State = dict[str, Tensor]
 Rule = Callable[[Tensor, State], tuple[Tensor, State]]
 
@@ -120,4 +122,4 @@ def _principal_axes(products: Tensor) -> Tensor:
     if products.dtype == torch.float64:
         ramp = torch.linspace(0, TIE_BREAK, len(products)).to(products)
         products = products + products.trace() * ramp.diag()
-    return torch.linalg.eigh(products.double()).eigenvectors.to(products.dtype)
+    return torch.linalg.eigh(where_float64(products).double()).eigenvectors.to(products)
