@@ -1,7 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# For check-versions. A Python is a path, or a version that uv finds or downloads.
+LOWEST_PYTHON ?= >=3.11,<=3.11.2
+NEWEST_PYTHON ?= 3.15
+VERSIONS ?= .versions
+TESTS ?= -n 2
 
 .PHONY: run test lint docs tutorials bench check-install
+.PHONY: check-versions check-lowest check-newest
 
 run: .venv/installed
 	$(BIN)/rspn train experiment=majority seed=0 out=runs/majority --overwrite
@@ -24,6 +30,25 @@ tutorials: .venv/installed
 
 check-install: .venv/installed
 	RSPN_CLEAN_INSTALL=1 $(BIN)/pytest -q tests/test_install.py
+
+check-versions: check-lowest check-newest
+
+# The floors are pinned exactly, so two that conflict fail. The linters would need newer ones.
+check-lowest:
+	uv venv -q --clear --seed --python '$(LOWEST_PYTHON)' $(VERSIONS)/lowest
+	uv pip compile -q --python $(VERSIONS)/lowest --resolution lowest-direct --no-deps \
+		pyproject.toml --extra gymnasium --extra onnx --extra postgresql >$(VERSIONS)/floors.txt
+	printf '%s\n' import-linter mypy ruff >$(VERSIONS)/linters.txt
+	uv pip install -q --python $(VERSIONS)/lowest -e '.[dev]' \
+		--constraints $(VERSIONS)/floors.txt --excludes $(VERSIONS)/linters.txt
+	$(VERSIONS)/lowest/bin/python -m pytest -q $(TESTS)
+
+# A deprecation that points at our own code is an error.
+check-newest:
+	uv venv -q --clear --seed --python '$(NEWEST_PYTHON)' $(VERSIONS)/newest
+	uv pip install -q --python $(VERSIONS)/newest -e '.[dev]'
+	$(VERSIONS)/newest/bin/python -m pytest -q $(TESTS) \
+		-o filterwarnings="$$(printf 'error::%sWarning:(rspn|databots)\n' Deprecation Future)"
 
 bench: .venv/installed
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
