@@ -23,6 +23,8 @@ def name_of(page):
 # test_install.py runs the README's.
 @pytest.mark.parametrize("page", list(filter(code_in, PAGES)), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if "import onnxruntime" in code_in(page):
+        pytest.importorskip("onnxruntime")  # it comes late to a new Python
     monkeypatch.chdir(tmp_path)
     for kind in ("node", "task"):
         registry.names(kind)
