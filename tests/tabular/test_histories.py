@@ -373,7 +373,7 @@ def orders(rate, start="2023-01-01", end="2024-02-26", seed=0, dated=False):
 
 
 @pytest.mark.parametrize("dated", [False, True])
-@pytest.mark.parametrize("rate", [0.1, 0.3, 0.7, 2.5, 40])
+@pytest.mark.parametrize("rate", [0.03, 0.1, 0.3, 0.7, 2.5, 40])
 def test_transactions_are_not_taken_for_a_series(rate, dated):
     for seed in range(3):
         with pytest.raises(InputError, match="--every day --combine sum"):

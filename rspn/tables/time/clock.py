@@ -209,10 +209,10 @@ class Clock:
             return [number_text(time) for time in times.round(9).tolist()]
         if self.spelling and self.spelling.period != "moment":
             return [" ".join(map(str, x)) for x in zip(*self.written(times).values(), strict=True)]
-        texts = np.datetime_as_string(to_stamps(times), "s" if self.step * DAY >= 1 else "ms")
+        full = np.datetime_as_string(to_stamps(times), "s" if self.step * DAY >= 1 else "ms")
         has_hours = self.step < 1 or (times % 1).any()
         length = {"month": 7, "year": 4}.get(self.every or "", None if has_hours else 10)
-        texts = [text[:length].replace("T", " ") for text in texts.tolist()]
+        texts = [text[:length].replace("T", " ") for text in full.tolist()]
         return [text.removesuffix(":00") for text in texts] if self.step * DAY >= 60 else texts
 
     def holiday_dates(self, first: float, last: float) -> dict[int, str]:

@@ -74,8 +74,8 @@ def fields(year: int, number: int) -> dict[str, int | str]:
     name = MONTH_NAMES[(number - 1) % 12].title()
     names = {"Month": name, "Mon": name[:3]}
     cased = {case(field): case(x) for field, x in names.items() for case in (str.upper, str.lower)}
-    years = {"year": year, "yy": f"{year % 100:02}", "next": f"{(year + 1) % 100:02}"}
-    return {**years, "number": number, **names, **cased}
+    short = {"yy": f"{year % 100:02}", "next": f"{(year + 1) % 100:02}"}
+    return {"year": year, **short, "number": number, **names, **cased}
 
 
 def _name_field(name: str) -> str:

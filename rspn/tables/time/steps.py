@@ -79,6 +79,7 @@ def _of_gaps(clock: Clock, before: Array, after: Array, times: Array) -> Clock:
     gaps = after - before
     usual = float(np.median(gaps))
     near = gaps[np.abs(gaps - usual) <= 0.3 * usual]
+    is_uneven = len(near) < 0.5 * len(gaps)
     if len(near) < 0.85 * len(gaps):  # steps are missing, so the short gaps show their length
         usual = _lower_quartile(gaps)
         near = gaps[np.abs(gaps - usual) <= 0.1 * usual]
@@ -90,6 +91,8 @@ def _of_gaps(clock: Clock, before: Array, after: Array, times: Array) -> Clock:
         counts = months_of(after) - months_of(before)
         return replace(clock, unit=unit, step=_lower_quartile(counts[counts > 0]))
     step = _snapped(near)
+    if is_uneven and step > 1 and np.mean(np.abs(gaps / step % 1 - 0.5) < 0.35) > 0.2:
+        step = 1.0  # the gaps are no multiples of it, so these are days at random
     if len(times) and np.median(gaps) < _NEARLY_WEEKLY:
         within_a_week = 1.0 if step > 0.75 else step
         if open_ := open_times(times, within_a_week):

@@ -12,8 +12,8 @@ _SELDOM = 0.05
 """The share of the other periods in which the same stretch may be empty."""
 _LEAST_SHARE = 0.02
 """Of a period's rows. A smaller shortfall does no harm."""
-_LEAST_ROWS = 5
-"""Random arrivals leave a stretch empty once in 150 times if so many are due in it."""
+_LEAST_ROWS = 4
+"""Random arrivals leave a stretch empty once in 50 times if so many are due in it."""
 
 
 def whole_periods(
