@@ -11,19 +11,23 @@ import torch
 
 import databots
 from benchmarks.audit_models import financial_model, ledger, save
+from benchmarks.audit_mutants import Mutant, mutants
 from benchmarks.timing import print_table
 from databots.auditing import Content, FormulaSheet, audit
 from databots.auditing.auditing import THRESHOLD
 from databots.auditing.book import FormulaBook
 from databots.auditing.evidence import EVIDENCE, Contest, contest_of
-from databots.auditing.nets import is_offered, shipped
+from databots.auditing.imaginer import Ideas
+from databots.auditing.nets import shipped
+from databots.auditing.rivals import Origin, Rival
+from databots.auditing.rivals.moves import moves_of
 from databots.auditing.scoring import scored
-from databots.pretraining.auditing import repairs_among
-from databots.pretraining.workbooks.generate import generate
+from databots.pretraining.workbooks.generate import Generated, generate
 from databots.world import Area, open_book
 from rspn.tables import cell_name
 
 TEST_SEEDS = range(2_000_000, 2_000_250)
+MUTANTS_A_WORKBOOK = 32
 _FIGURES = (Content.NUMBER, Content.ERROR)
 Cells = set[tuple[str, str, str]]
 """File, sheet and cell."""
@@ -103,7 +107,7 @@ def real(folder: Path, files: list[str]) -> None:
         whole |= {(file, x.sheet, cell_name(*x.cell)) for x in audit(book).faults}
         formulas = FormulaBook(book.whole)
         sheets = [x for page in book.pages if (x := formulas.sheet(page.name)) and all(x.shape)]
-        contests += [(file, contest_of(formulas, sheet)) for sheet in sheets]
+        contests += [(file, contest_of(formulas, sheet, shipped().ideas)) for sheet in sheets]
     found = {name: flagged(contests, method) for name, method in METHODS.items()}
     found["Those and odd paddings, as shipped"] = whole
     padded = {(file, x.sheet.name, cell) for file, x in contests for cell in _padded(x.sheet)}
@@ -126,36 +130,51 @@ def _padded(sheet: FormulaSheet) -> Iterator[str]:
                 yield cell_name(*cell)
 
 
-def generated(seeds: range = TEST_SEEDS) -> None:
-    contests, true, evidence, repairs = [], set(), [], []
-    for seed in seeds:
-        made = generate(seed)
-        contests.append((str(seed), contest := contest_of(made.book, made.sheet)))
-        true |= {(str(seed), made.sheet.name, cell_name(*cell)) for cell in made.true}
-        evidence.append(torch.from_numpy(contest.evidence))
-        repairs.append(torch.from_numpy(repairs_among(made, contest)))
-    rows = [[name, *scores(flagged(contests, method), true)] for name, method in METHODS.items()]
-    print_table(["", "Precision", "Recall", "F1", "By workbook"], rows)
-    _picking(torch.cat(evidence), torch.cat(repairs))
+def _every_move(sheet: FormulaSheet) -> Iterator[Rival]:
+    """The plain way to do the imaginer's job: each move onto a number that nothing uses."""
+    is_unused = (sheet.content == Content.NUMBER) & ~sheet.is_referred_to
+    for moves in moves_of(sheet):
+        for reference, move in np.argwhere(moves.features.any(-1)).tolist():
+            index, formula = moves.indices[reference], moves.formula(reference, move)
+            area = formula.references[moves.numbers[reference]].area(*sheet.cell(index))
+            if is_unused[sheet.slices(area)].any():
+                yield Rival(
+                    index, formula, Origin.IMAGINED, 1 - moves.axes.item(reference), share=0.5
+                )
 
 
-@torch.no_grad()
-def _picking(evidence: torch.Tensor, repairs: torch.Tensor) -> None:
-    """Among the faults that have a right rival and a wrong one, how often the right is picked."""
-    is_hard = repairs.any(1) & (is_offered(evidence) & ~repairs).any(1)
-    evidence, repairs, auditor = evidence[is_hard], repairs[is_hard], shipped()
-    agrees, copies = (evidence[..., EVIDENCE.index(name)] for name in ("agrees", "copies"))
-    lacking = 1e4 * ~is_offered(evidence)
-    picks = {
-        "Rule: gives the value, else has most copies": (2 * agrees + copies - lacking).argmax(1),
-        "The imaginer's first idea": auditor.pick(evidence, rounds=1)[0],
-        "The Creativity Machine": auditor.pick(evidence)[0],
-        "The critic, shown every rival": (auditor.critic(evidence)[..., 0] - lacking).argmax(1),
+def ablation(sheets: dict[str, Generated | Mutant], labelled: Cells = frozenset()) -> None:
+    """Of each net, on sheets with planted faults. Cells that were `labelled` before do not count."""
+    true = {(key, x.sheet.name, cell_name(*cell)) for key, x in sheets.items() for cell in x.true}
+    proposers = {
+        "": shipped().ideas,
+        "Without the imaginer": lambda sheet: (),
+        "A rule in the imaginer's place": _every_move,
+        "The imaginer without noise": Ideas(shipped().imaginer, rounds=1),
     }
-    rows = [
-        [name, f"{repairs.gather(1, x[:, None]).float().mean():.3f}"] for name, x in picks.items()
-    ]
-    print_table([f"Of {len(repairs)} choices", "Right repair"], rows)
+    rows = []
+    for title, ideas in proposers.items():
+        contests = [(key, contest_of(x.book, x.sheet, ideas)) for key, x in sheets.items()]
+        for name, method in ({title: _reader} if title else METHODS).items():
+            found = flagged(contests, method) - (labelled - true)
+            rows.append([name, len(found & true), len(found - true), *scores(found, true)])
+    print_table(
+        [f"{len(true)} faults", "Found", "Others", "Precision", "Recall", "F1", "By sheet"], rows
+    )
+
+
+def generated(seeds: range = TEST_SEEDS) -> None:
+    ablation({str(seed): generate(seed) for seed in seeds})
+
+
+def planted(folder: Path, files: list[str]) -> None:
+    labels, sheets, labelled = pd.read_csv(folder / "errors.csv", dtype=str), {}, set()
+    for file in files:
+        own = labels[labels.file == file]
+        for number, mutant in enumerate(mutants(folder / file, MUTANTS_A_WORKBOOK)):
+            sheets[key := f"{file} {number}"] = mutant
+            labelled |= {(key, *cell) for cell in zip(own.sheet, own.cell, strict=True)}
+    ablation(sheets, labelled)
 
 
 def correct_models(folder: Path, count: int = 20) -> None:
@@ -183,6 +202,8 @@ def main(data: Path | None) -> None:
         for title, part in ("Development", development), ("Held out", held_out), ("All", files):
             print(f"{title}: {len(part)} workbooks\n")
             real(data / "audits", part)
+            if part is not files:
+                planted(data / "audits", part)
         times = [seconds(data / "audits" / file) for file in files]
         print(
             f"A warm scan takes {np.median(times):.2f} s in the median, {max(times):.1f} s at most."

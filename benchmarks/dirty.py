@@ -12,7 +12,7 @@ import pandas as pd
 
 import databots
 from benchmarks.anomaly_sets import keel_table
-from benchmarks.dirty_tables import KINDS, Cell, codes, wrong_cells
+from benchmarks.dirty_tables import KINDS, Cell, Dirty, codes, other_codes, wrong_cells
 from benchmarks.timing import print_table
 from databots.words import check_words, look
 from rspn.tables import Table, read_table
@@ -70,11 +70,12 @@ LOOKS: dict[str, Callable[[list[str], list[str], int], set[str]]] = {
 }
 
 
-def look_ablation(seeds: range) -> None:
-    names, lines = ["phone", "invoice", "postcode", "email", "serial"], []
+def look_ablation(kind: Callable[[random.Random], Dirty], seeds: range) -> None:
+    tables, lines = [kind(random.Random(seed)) for seed in seeds], []
+    names = [name for name in tables[0][0] if name != "day"]
     for method, unlikely in LOOKS.items():
         f1s = []
-        for dirty, wrong in (codes(random.Random(seed)) for seed in seeds):
+        for dirty, wrong in tables:
             with mock.patch.object(look, "unlikely", unlikely):
                 found = slips(Table.from_frame(dirty[names]))
             own = [[{x for x in cells if x[1] == n} for cells in (found, wrong)] for n in names]
@@ -120,7 +121,8 @@ def clean(data: Path | None) -> None:
 
 def main(data: Path | None) -> None:
     generated(SEEDS)
-    look_ablation(SEEDS)
+    look_ablation(codes, SEEDS)
+    look_ablation(other_codes, SEEDS)
     if data:
         real(data)
     clean(data)

@@ -154,4 +154,24 @@ def codes(draw: Draw) -> Dirty:
     return spoiled(draw, clean, **ways)
 
 
+def other_codes(draw: Draw) -> Dirty:
+    """Columns that served no default. Most mix several right forms, as real ones do."""
+
+    def one_of(*patterns: str) -> Callable[[], str]:
+        return lambda: filled(draw, skewed(draw, list(patterns), 1)[0])
+
+    makers: dict[str, Callable[[], str]] = {
+        "phone": one_of("(999) 999-9999", "999-999-9999", "+9 999 999 9999", "999.999.9999"),
+        "account": one_of("AA99 AAAA 9999 9999 9999 99", "AA99 9999 9999 9999 9999 99"),
+        "plate": one_of("AA99 AAA", "A999 AAA", "AAA 999A"),
+        "book": one_of(*(f"999-9-{'9' * n}-{'9' * (8 - n)}-9" for n in range(2, 7))),
+        "address": lambda: ".".join(str(draw.randrange(256)) for _ in range(4)),
+        "part": lambda: filled(draw, f"{'A' * draw.randint(1, 3)}-{'9' * draw.randint(3, 5)}/99"),
+        "key": lambda: "-".join(f"{draw.getrandbits(16):04X}" for _ in range(3)),
+        "zip": one_of("AA 99999", "AA 99999-9999"),
+    }
+    clean = pd.DataFrame({name: [make() for _ in range(600)] for name, make in makers.items()})
+    return spoiled(draw, clean, **{name: [misshapen] for name in makers})
+
+
 KINDS = (labels, addresses, orders, reports, codes)

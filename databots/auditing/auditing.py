@@ -56,7 +56,7 @@ def audit(book: Book, auditor: Auditor | None = None, threshold: float = THRESHO
         return Audit(notes=[_UNREAD])
     if not any(page.formulas for page in book.pages):
         return Audit()
-    formulas, result = FormulaBook(book.whole), Audit()
+    formulas, result, auditor = FormulaBook(book.whole), Audit(), auditor or shipped()
     for page in book.pages:
         sheet = formulas.sheet(page.name)
         if sheet and all(sheet.shape):
@@ -66,10 +66,10 @@ def audit(book: Book, auditor: Auditor | None = None, threshold: float = THRESHO
             result.notes.append(f"The formulas of {page.name!r} were not checked: {size}.")
     sheets = list(result.sheets.values())
     formulas.calculate(*sheets)
-    contests = [contest_of(formulas, sheet) for sheet in sheets]
+    contests = [contest_of(formulas, sheet, auditor.ideas) for sheet in sheets]
     result.explained = {contest.sheet.name: contest.explained for contest in contests}
     contests = [contest for contest in contests if contest.indices]
-    for contest, cells in zip(contests, scored(auditor or shipped(), contests), strict=True):
+    for contest, cells in zip(contests, scored(auditor, contests), strict=True):
         result.faults += [_fault(contest.sheet, x) for x in cells if x.probability >= threshold]
     result.faults += _paddings(sheets, result.faults)
     result.errors = list(error_sources(formulas, sheets))

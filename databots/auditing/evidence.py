@@ -1,6 +1,7 @@
 """Each cell's rivals, what they would give, and what speaks for them."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from databots.auditing.book import FormulaBook, Value
 from databots.auditing.digits import MOST_DIGITS
 from databots.auditing.reach import cells_of, counted_twice, reach_of
-from databots.auditing.rivals import Origin, edits, neighbours, relations
+from databots.auditing.rivals import Origin, Rival, edits, neighbours, relations
 from databots.auditing.sheet import Cell, Content, FormulaSheet, Index, Label
 from databots.auditing.traits import traits_of
 from databots.auditing.trials import Trials, Tried, recurs
@@ -19,6 +20,7 @@ from rspn.tables.columns import ERRORS
 from rspn.tables.formats import Formula
 
 MOST_RIVALS = 6
+Proposer = Callable[[FormulaSheet], Iterable[Rival]]
 _LOOKS = (Format.BOLD | Format.ITALIC | Format.SHADED).value
 
 
@@ -99,11 +101,11 @@ class Contest:
     """Those whose value some formula would give."""
 
 
-def contest_of(book: FormulaBook, sheet: FormulaSheet) -> Contest:
+def contest_of(book: FormulaBook, sheet: FormulaSheet, ideas: Proposer) -> Contest:
     trials = Trials(book, sheet)
     if sheet.formulas:
         neighbours(sheet, trials.trial)
-    for rival in (*edits(book, sheet), *relations(sheet)):
+    for rival in (*edits(book, sheet), *relations(sheet), *ideas(sheet)):
         trials.trial(rival)
     rivals = {index: tried[:MOST_RIVALS] for index, tried in trials.kept.items() if tried}
     evidence = np.zeros((len(rivals), MOST_RIVALS, len(EVIDENCE)), np.float32)

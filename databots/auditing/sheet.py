@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from databots.auditing.anchors import anchored
 from databots.auditing.traits import traits_of
 from databots.world import Area, Kind, Page, Window
 from rspn.tables import WHOLE_SHEET
@@ -123,6 +124,11 @@ class FormulaSheet:
         return content.astype(np.uint8)
 
     @cached_property
+    def patterns(self) -> dict[Cell, Formula]:
+        """Each formula as it would be copied."""
+        return anchored(self.formulas)
+
+    @cached_property
     def family(self) -> NDArray[np.int32]:
         """A number for each family of formulas that have references, and -1 elsewhere."""
         families: dict[Hashable, int] = {}
@@ -130,7 +136,7 @@ class FormulaSheet:
             families.setdefault(traits_of(formula).family, len(families))
             if formula.references and formula.is_plain
             else -1
-            for formula in self.formulas.values()
+            for formula in self.patterns.values()
         ]
         return self._marked(numbers, np.int32(-1))
 
@@ -204,23 +210,36 @@ class FormulaSheet:
     @cached_property
     def is_used(self) -> tuple[Mask, Mask, Mask]:
         """By a formula in its own column, by one in its own row, and by a range anywhere here."""
+        row, column, top, left, bottom, right = self._links
+        kinds = (left <= column) & (column < right), (top <= row) & (row < bottom)
+        is_range = (bottom - top) * (right - left) > 1
+        by_column, by_row, by_range = (self._covered(kind) for kind in (*kinds, is_range))
+        return by_column, by_row, by_range
+
+    @cached_property
+    def is_referred_to(self) -> Mask:
+        return self._covered(np.ones(self._links.shape[1], bool))
+
+    @cached_property
+    def _links(self) -> Places:
+        """For each reference to this sheet, its formula's cell and its area: [6, references]."""
         links = [
             (*cell, *reference.area(*cell))
             for cell, formula in self.formulas.items()
             for reference in formula.references
             if not reference.prefix or reference.sheet == self.name
         ]
-        row, column, top, left, bottom, right = np.array(links, np.intp).reshape(-1, 6).T
+        return np.array(links, np.intp).reshape(-1, 6).T
+
+    def _covered(self, links: Mask) -> Mask:
+        """The union of some references' areas, by a two-dimensional difference array."""
         down, across = (
-            np.searchsorted(self.lines[0], [top, bottom]),
-            np.searchsorted(self.lines[1], [left, right]),
+            np.searchsorted(self.lines[a], self._links[2 + a :: 2, links]) for a in (0, 1)
         )
-        kinds = (left <= column) & (column < right), (top <= row) & (row < bottom)
-        is_range = (bottom - top) * (right - left) > 1
-        by_column, by_row, by_range = (
-            _covered(self.shape, down[:, kind], across[:, kind]) for kind in (*kinds, is_range)
-        )
-        return by_column, by_row, by_range
+        corners = np.zeros((self.shape[0] + 1, self.shape[1] + 1), np.int32)
+        for i, j in np.ndindex(2, 2):
+            np.add.at(corners, (down[i], across[j]), 1 if i == j else -1)
+        return corners.cumsum(0).cumsum(1)[:-1, :-1] > 0
 
     def _marked(self, values: list[Any], elsewhere: np.generic) -> NDArray[Any]:
         marks = np.full(self.shape, elsewhere)
@@ -247,11 +266,3 @@ def _label(text: str) -> Label:
     if TOTAL_WORD.search(text[:80]):
         return Label.TOTAL
     return Label.DERIVED if _DERIVED_WORD.search(text[:80]) else Label.PLAIN
-
-
-def _covered(shape: tuple[int, int], down: Places, across: Places) -> Mask:
-    """The union of some rectangles, by a two-dimensional difference array."""
-    corners = np.zeros((shape[0] + 1, shape[1] + 1), np.int32)
-    for i, j in np.ndindex(2, 2):
-        np.add.at(corners, (down[i], across[j]), 1 if i == j else -1)
-    return corners.cumsum(0).cumsum(1)[:-1, :-1] > 0

@@ -50,7 +50,7 @@ class Trials:
         if not reach.is_whole or (rival.origin is Origin.NEIGHBOUR and self._misfits(rival, reach)):
             return False
         cells = cells_of(sheet, cell, formula)
-        if self._is_circular(rival, cells):
+        if self._is_circular(rival, cells) or self._is_known(rival, cells):
             return False
         value, own = self.book.value(sheet, cell, formula), sheet.value(index)
         agrees = value == own
@@ -76,6 +76,13 @@ class Trials:
         if not (agrees and self._is_control_total(rival, cells)):
             self.kept[index].append(Tried(rival, value, bool(agrees), reach, cells))
         return bool(agrees)
+
+    def _is_known(self, rival: Rival, cells: set[tuple]) -> bool:
+        """An idea that a neighbour or an edit has offered already, with better grounds."""
+        known = self.kept.get(rival.at, ()) if rival.origin is Origin.IMAGINED else ()
+        return any(
+            x.cells == cells and x.rival.formula.pieces == rival.formula.pieces for x in known
+        )
 
     def _slides(self, rival: Rival) -> bool:
         """A total that is copied along its own line: a lone one, or onto a term of another."""

@@ -32,6 +32,7 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
     fault = {
         Origin.LONGER: f"stops short{f' of {source}' * bool(source)}",
         Origin.ONCE: f"counts {source} and its terms",
+        Origin.IMAGINED: "has a reference that seems to have slipped",
         Origin.ANCHORED: "has a reference that drifted as it was copied",
     }.get(rival.origin, "has a number patched in" if has_patch else "breaks the pattern")
     return f"{name} {fault}: {short(own.at(*cell))} gives {value}; {repair} {change}."

@@ -1,7 +1,7 @@
 """Training the auditor's critic, imaginer and reader on generated workbooks."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,18 +13,28 @@ from torch.nn import functional
 
 import rspn
 from databots.auditing.evidence import EVIDENCE, MOST_RIVALS, Contest, contest_of
+from databots.auditing.imaginer import Mover
 from databots.auditing.nets import Auditor, is_offered
 from databots.auditing.retina import SheetView, view_of
+from databots.auditing.rivals.moves import MOVES, Moves, moves_of
 from databots.auditing.traits import traits_of
 from databots.pretraining.perception import Case, train
 from databots.pretraining.workbooks.generate import Generated, generate
 from rspn.runs import seeded
 from rspn.training import Optimiser
 
-TRAINING_SEEDS, VALIDATION_SEEDS = range(4000), range(1_000_000, 1_000_200)
-CRITIC_STEPS, READER_STEPS = 2500, 1300
 _DROPPED = 0.06
 """The share of the evidence that is hidden in training, so that no net leans on one piece of it."""
+
+
+class Plan(NamedTuple):
+    """Seeds of generated sheets. The critic sees ideas for sheets that are new to the imaginer."""
+
+    imaginer: range = range(100_000, 106_000)
+    critic: range = range(4500)
+    validation: range = range(1_000_000, 1_000_200)
+    steps: tuple[int, int, int] = (1500, 2500, 1300)
+    """Of the imaginer, the critic and the reader."""
 
 
 class Example(NamedTuple):
@@ -36,10 +46,10 @@ class Example(NamedTuple):
     repairs: Tensor
 
 
-def examples(seeds: Iterable[int]) -> list[Example]:
+def examples(auditor: Auditor, seeds: Iterable[int]) -> list[Example]:
     found = []
     for generated in map(generate, seeds):
-        contest = contest_of(generated.book, generated.sheet)
+        contest = contest_of(generated.book, generated.sheet, auditor.ideas)
         if contest.indices:
             is_faulty = [generated.sheet.cell(index) in generated.true for index in contest.indices]
             labels = torch.tensor(is_faulty), torch.from_numpy(repairs_among(generated, contest))
@@ -61,19 +71,49 @@ def repairs_among(generated: Generated, contest: Contest) -> np.ndarray:
     return repairs
 
 
-def train_machine(auditor: Auditor, cases: list[Example], steps: int = CRITIC_STEPS) -> None:
-    """Both nets learn whether a rival is a repair. The imaginer is too small to learn it well."""
+def train_imaginer(mover: Mover, seeds: range, steps: int) -> None:
+    """It learns which move mends a reference, from the planted faults and not from the critic."""
+    features, answers = [], []
+    for generated in map(generate, seeds):
+        for moves in moves_of(generated.sheet):
+            features.append(torch.from_numpy(moves.features))
+            answers += [_mending(generated, moves, x) for x in range(len(moves.indices))]
+    inputs, targets = torch.cat(features), torch.tensor(answers)
+
+    def loss(batch: Tensor) -> Tensor:
+        return functional.cross_entropy(mover.logits(inputs[batch]), targets[batch])
+
+    _descend(mover, loss, len(inputs), steps)
+
+
+def _mending(generated: Generated, moves: Moves, reference: int) -> int:
+    """The move that gives the true formula, or else the index after the last move."""
+    true = generated.true.get(generated.sheet.cell(moves.indices[reference]))
+    legal = np.flatnonzero(moves.features[reference].any(1)).tolist() if true else []
+    return next((x for x in legal if moves.formula(reference, x) == true), len(MOVES))
+
+
+def train_critic(critic: torch.nn.Module, cases: list[Example], steps: int) -> None:
+    """It learns whether a rival is a repair."""
     evidence = torch.cat([case.evidence for case in cases])
     offered = is_offered(evidence)
     evidence, repairs = evidence[offered], torch.cat([case.repairs for case in cases])[offered]
-    for net in (auditor.critic, auditor.imaginer):
-        optimiser = Optimiser(net, 1.0, 0.05, "soap")
-        for step in range(steps):
-            batch = torch.randint(len(evidence), (512,))
-            logits = net(_dropped(evidence[batch]))[:, 0]
-            optimiser.drop_gradients()
-            functional.binary_cross_entropy_with_logits(logits, repairs[batch].float()).backward()
-            optimiser.update(0.005 * min((step + 1) / 50, 1 - step / steps))
+
+    def loss(batch: Tensor) -> Tensor:
+        logits = critic(_dropped(evidence[batch]))[:, 0]
+        return functional.binary_cross_entropy_with_logits(logits, repairs[batch].float())
+
+    _descend(critic, loss, len(evidence), steps)
+
+
+def _descend(
+    net: torch.nn.Module, loss: Callable[[Tensor], Tensor], cases: int, steps: int
+) -> None:
+    optimiser = Optimiser(net, 1.0, 0.05, "soap")
+    for step in range(steps):
+        optimiser.drop_gradients()
+        loss(torch.randint(cases, (512,))).backward()
+        optimiser.update(0.005 * min((step + 1) / 50, 1 - step / steps))
 
 
 def reader_cases(auditor: Auditor, cases: list[Example]) -> list[Case]:
@@ -107,20 +147,16 @@ def _dropped(evidence: Tensor) -> Tensor:
     return evidence * (torch.rand_like(evidence) > _DROPPED)
 
 
-def trained(
-    cases: list[Example],
-    held_out: list[Example],
-    seed: int,
-    steps: tuple[int, int] = (CRITIC_STEPS, READER_STEPS),
-) -> Auditor:
+def trained(plan: Plan, seed: int) -> Auditor:
     with seeded(seed):
         auditor = Auditor()
-        train_machine(auditor, cases, steps[0])
+        train_imaginer(auditor.imaginer, plan.imaginer, plan.steps[0])
+        cases, held_out = examples(auditor, plan.critic), examples(auditor, plan.validation)
+        train_critic(auditor.critic, cases, plan.steps[1])
         own, validation = reader_cases(auditor, cases), reader_cases(auditor, held_out)
-        train(auditor.reader, reader_loss, own, validation, steps[1], 0.003)
+        train(auditor.reader, reader_loss, own, validation, plan.steps[2], 0.003)
     return auditor
 
 
 def rebuild(out: Path, seed: int) -> None:
-    auditor = trained(examples(TRAINING_SEEDS), examples(VALIDATION_SEEDS), seed)
-    safetensors.torch.save_file(auditor.state_dict(), out)
+    safetensors.torch.save_file(trained(Plan(), seed).state_dict(), out)

@@ -24,7 +24,7 @@ COUNTS = 16
 """The net is told its position, and the length of the run that it is in, up to this and round
 again. It is slow to learn counting."""
 _END, _PREFIX, _CLASSES = "\n", "P", "9Aa?"
-_UNITS, _STEPS, _BATCH, _RATE, _MOST_CASES = 16, 80, 32, 0.05, 2000
+_UNITS, _STEPS, _BATCH, _RATE, _MOST_CASES = 16, 300, 32, 0.05, 2000
 _RARE = 0.02
 """A shape, or a character after those before it, with less probability than this does not fit."""
 _FEWEST, _LONGEST, _MOST_MISFITS = 20, 48, 0.12

@@ -25,7 +25,7 @@ def neighbours(sheet: FormulaSheet, trial: Trial) -> None:
             for row, column, position, _, both, headings, figures in run.tolist():
                 source = moved((row, column), axis, position)
                 formula, share = (
-                    sheet.formulas[sheet.cell(source)],
+                    sheet.patterns[sheet.cell(source)],
                     sheet.copies[axis].item(source) / figures,
                 )
                 rival = Rival(

@@ -32,10 +32,11 @@ _GUESS_MISS = 0.3
 _UNROUNDED, _LEAST_MULTIPLES = 1e-7, 4
 """So many fractions, each given so closely, are no multiples of another line by chance."""
 _RUNS_ABOVE, _RUNS_BELOW, _NEAR = np.arange(32, 1, -1), np.arange(16, 1, -1), range(1, 8)
-_PAIRS = np.array(list(itertools.permutations(_NEAR, 2))).T[..., None]
+_PAIRS = np.array(list(itertools.permutations(_NEAR, 2))).T[::-1, :, None]
 _OPERATIONS: dict[str, Callable[[Array, Array], Array]] = {
     "=a+b": np.add,
     "=a-b": np.subtract,
+    "=a*b": np.multiply,
     "=a/b": np.divide,
     "=a/b*100": lambda a, b: a / b * 100,
     "=a/b-1": lambda a, b: a / b - 1,
@@ -146,7 +147,7 @@ class _Search:
     def _pairs(self) -> Iterator[Family]:
         rows = self.rows - _PAIRS
         a, b = np.where(rows >= self.tops, self.numbers[rows.clip(0), self.columns], np.nan)
-        is_telling = (a != 0) & (b != 0) & (b != 1) & (a != b) & (b != 100)
+        is_telling = (a != 0) & (b != 0) & (a != 1) & (b != 1) & (a != b) & (b != 100)
 
         def formula(text: str, number: int, at: int) -> Formula:
             return self._written(text, at, *((row, None) for row in rows[:, number, at].tolist()))

@@ -22,6 +22,8 @@ class Origin(enum.Enum):
     """The cell's own, without the number added at its end."""
     ANCHORED = enum.auto()
     """The cell's own, with a reference that no longer drifts as it is copied."""
+    IMAGINED = enum.auto()
+    """The cell's own, with a reference that the imaginer moved."""
 
 
 class Rival(NamedTuple):
@@ -37,4 +39,4 @@ class Rival(NamedTuple):
     headings: int = 0
     """Between the cell and its source."""
     share: float = 0.0
-    """A neighbour's copies as a share of the figures in the line, or what a range leaves out."""
+    """A neighbour's share of the line, what a range leaves out, or the imaginer's probability."""

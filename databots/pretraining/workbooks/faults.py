@@ -10,6 +10,8 @@ from databots.pretraining.workbooks.tables import Cell, Copied, Draft
 from rspn.tables.formats import Formula, Reference
 
 Values = Callable[[Cell], Any]
+_TELLING = (Role.TOTAL, Role.LINEAR, Role.STATISTIC)
+"""A fault in one of these may show though it has no copies."""
 _SWAPS = {"+": "-", "-": "+", "*": "/", "/": "*", "SUM(": "AVERAGE("}
 
 
@@ -17,9 +19,9 @@ def plant(random: Random, draft: Draft, value: Values, count: int) -> dict[Cell,
     """Change `draft` in `count` ways, and return the formula that each changed cell had."""
     true: dict[Cell, Formula] = {}
     changes: dict[Cell, Any] = {}
-    lines = [x for x in draft.copied if len(x.cells) > 1 or x.line.role is Role.TOTAL]
+    lines = [x for x in draft.copied if len(x.cells) > 1 or x.line.role in _TELLING]
     for copied in random.sample(lines, min(count, len(lines))):
-        fault = random.choice([_typed] * 8 + [_wrong] * 4 + [_short] * 3 + [_adrift, _twice] * 2)
+        fault = random.choice([_typed] * 8 + [_wrong] * 6 + [_short] * 3 + [_adrift, _twice] * 2)
         for cell, content in fault(random, draft, copied, value).items():
             if content is not None and content != draft.cells[cell] and "#REF!" not in str(content):
                 true[cell] = Formula.parse(draft.cells[cell], *cell)
@@ -62,30 +64,31 @@ def _wrong(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     at = random.randrange(len(copied.cells))
     cell = copied.cells[at]
     text, formula = draft.cells[cell], Formula.parse(draft.cells[cell], *cell)
-    if not formula.references or (is_lone and copied.line.role is not Role.TOTAL):
+    if not formula.references or (is_lone and copied.line.role not in _TELLING):
         return {}
-    number, kind = random.randrange(len(formula.references)), 0.5 if is_lone else random.random()
+    number = random.randrange(len(formula.references))
+    kind = random.choice([0, 0, 0.5]) if is_lone else random.random()
     reference = formula.references[number]
-    if kind < 0.45:
+    if kind < 0.42:
         step = random.choice([-1, -1, 1, 1, 2, -2])
-        down, across = (step, 0) if random.random() < 0.65 else (0, step)
+        down, across = (step, 0) if random.random() < 0.55 else (0, step)
         top, left, bottom, right = reference[:4]
         slipped = reference._replace(
             top=top + down, bottom=bottom + down, left=left + across, right=right + across
         )
-        if slipped.area(*cell).holds(*cell):
+        if slipped.area(*cell).holds(*cell) or min(slipped.area(*cell)) < 0:
             return {}
         text = _with(formula, number, slipped).at(*cell)
-    elif kind < 0.7:
+    elif kind < 0.64:
         text += random.choice(
             [f"+{random.randint(2, 900)}", f"-{random.randint(2, 50) * 100}", "*1.1"][: 3 - is_lone]
         )
-    elif kind < 0.82 and ":" not in text and len(formula.references) > 1:
+    elif kind < 0.75 and ":" not in text and len(formula.references) > 1:
         known = value(reference.area(*cell)[:2])
         text = text.replace(
             reference.at(*cell), f"{abs(known):.6g}" if isinstance(known, float) else "0.2", 1
         )
-    elif kind < 0.92:
+    elif kind < 0.93:
         text = (
             text[:2] + re.sub(r"[-+*/]", lambda x: _SWAPS[x[0]], text[2:], count=1)
             if text[:5] != "=SUM("

@@ -27,6 +27,7 @@ _KINDS = (
 )
 _SLOT = re.compile(r"\{(\d+|[PKD])([<$^]?)\}")
 _EMPTY = (Role.GAP, Role.HEADING)
+_OUTER = (Role.TOTAL, Role.LINEAR)
 _LACKS: list[list[Any]] = [[None], [0], [0], [0, None], ["-"], ["n/a", None]]
 _BY_PERIOD = (*TYPED, Role.FORECAST)
 
@@ -66,13 +67,36 @@ def draft_sheet(random: Random) -> Draft:
             ]
         _Table(random, draft, (shape[0], shape[1]), (top + 1, left + 1), assumptions).fill()
         if random.random() < 0.15:
-            left += len(shape[1]) + random.randint(1, 2)
+            left += len(shape[1]) + random.randint(1 + (len(shape[1]) == 1), 2)
         else:
             top = max(row for row, _ in draft.cells) + random.randint(1, 3)
         if len(draft.cells) > 220:
             break
+    _add_summaries(random, draft)
     _add_workings(random, draft)
     return draft
+
+
+def _add_summaries(random: Random, draft: Draft) -> None:
+    """Counts, extremes and rates below the last table, which need not stand under their range."""
+    bottom = max(row for row, _ in draft.cells)
+    typed = [x for x, y in draft.cells.items() if not isinstance(y, str) and x[0] > bottom - 25]
+    if not typed or random.random() < 0.75:
+        return
+    for row in range(bottom + 2, bottom + 2 + random.randint(1, 3)):
+        last, column = random.choice(typed)
+        rows = {x for x, y in typed if y == column}
+        first = next(x for x in range(last, -2, -1) if x - 1 not in rows)
+        last = next(x for x in range(last, bottom + 1) if x + 1 not in rows)
+        rule = random.choice(
+            ["COUNTA(%s)", "MAX(%s)", f"SUM(%s)/{random.randint(2, 400)}", "SUM(%s)"]
+        )
+        left = max(0, column - random.choice([0, 1, 1]) * (rule[0] == "C"))
+        right = column + random.choice([0, 1]) if rule[0] == "M" else left
+        if last > first:
+            area = f"{cell_name(first, left)}:{cell_name(last, right)}"
+            draft.cells[row, 0] = "Note"
+            draft.cells[row, max(1, column + random.choice([0, 1, 1, -1]))] = f"={rule % area}"
 
 
 def _add_workings(random: Random, draft: Draft) -> None:
@@ -118,6 +142,8 @@ class _Table:
         self.odd = random.choice([0, 0, 0, 0.02, 0.1])
         self.past = random.choice([0, 1, 1, 2, 3])
         self.habits: dict[Any, float] = {}
+        self.is_staggered = len(lines[1]) == 1 and random.random() < 0.5
+        """As accountants set out one period: items in one column, and their totals in the next."""
 
     def habit(self, *key: Any) -> float:
         """A random number that is the same whenever it is asked for by this key."""
@@ -163,7 +189,8 @@ class _Table:
                     self.draft.bold.add(cell)
 
     def _cell(self, index: Cell) -> Cell:
-        return self.corner[0] + index[0], self.corner[1] + index[1]
+        is_outer = self.is_staggered and min(index) >= 0 and self.lines[0][index[0]].role in _OUTER
+        return self.corner[0] + index[0], self.corner[1] + index[1] + is_outer
 
     def _ruler(self, index: Cell) -> int | None:
         """Whether the row's rule or the column's fills a cell. Later roles prevail."""

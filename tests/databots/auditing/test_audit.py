@@ -9,7 +9,7 @@ import xlsxwriter
 import databots
 from benchmarks.audit_models import financial_model, ledger, save
 from databots.auditing import audit
-from databots.pretraining.auditing import examples, trained
+from databots.pretraining.auditing import Plan, trained
 from databots.scanning import summary
 from databots.world import open_book
 from tests.cells.programs import libreoffice
@@ -142,8 +142,7 @@ def test_ods_is_checked_and_xls_is_said_not_to_be(tmp_path):
 
 
 def test_training_moves_every_net():
-    cases = examples(range(6))
-    auditor, untrained = trained(cases, cases, 0, (3, 3)), trained(cases, cases, 0, (0, 0))
+    auditor, untrained = (trained(Plan(*[range(6)] * 3, (steps,) * 3), 0) for steps in (3, 0))
     for name in ("imaginer", "critic", "reader"):
         ours, others = (next(getattr(x, name).parameters()) for x in (auditor, untrained))
         assert not ours.equal(others)
@@ -238,3 +237,33 @@ def test_a_total_is_not_doubted_for_neighbours_that_add_up_nothing(tmp_path):
     cells = {"B6": "=SUM(B2:B4)", "C6": "=SUM(C2:C5)", "D6": "=SUM(D2:D4)"}
     cells |= {"C2": 3230, "C3": 555, "C4": 1425, "C5": 1200}
     assert "C6" not in repairs(save({"Jobs": cells}, tmp_path / "a.xlsx"))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(0.5, "is typed as"), ("=B4*B8", "breaks"), ("=B3/B8", "breaks")]
+)
+def test_shares_typed_one_by_one_without_dollars_are_a_pattern(tmp_path, content, words):
+    cells = {"A1": "Item", "B1": "Cost", "C1": "Share", "A8": "Total", "B8": "=SUM(B2:B7)"}
+    for n in range(2, 8):
+        cells |= {f"A{n}": f"Part {n}", f"B{n}": 7**n % 401, f"C{n}": f"=B{n}/B8"}
+    assert repairs(save({"S": cells}, tmp_path / "right.xlsx")) == {}
+    [fault] = audit(open_book(save({"S": cells | {"C4": content}}, tmp_path / "a.xlsx"))).faults
+    assert fault.repair == "=B4/B$8" and fault.why.startswith(f"C4 {words}")
+    assert str(content) in fault.why
+
+
+@pytest.mark.parametrize(
+    ("cell", "slipped"), [("B5", "=SUM(C2:C4)"), ("B11", "=B5+C10"), ("B11", "=A5+B10")]
+)
+def test_the_imaginer_mends_a_slipped_reference_that_has_no_neighbour(tmp_path, cell, slipped):
+    path = save(budget(**{cell: slipped}), tmp_path / "a.xlsx")
+    assert repairs(path) == {cell: budget()["Budget"][cell]}
+
+
+def test_a_column_of_pasted_products_with_one_that_differs(tmp_path):
+    cells = {"A1": "Item", "B1": "Units", "C1": "Price", "D1": "Amount", "D9": "=SUM(D2:D8)"}
+    for n in range(2, 9):
+        units, price = 7**n % 41, 3**n % 97 + 0.25
+        cells |= {f"A{n}": f"Part {n}", f"B{n}": units, f"C{n}": price, f"D{n}": units * price}
+    faults = audit(open_book(save({"S": cells | {"D5": 500}}, tmp_path / "a.xlsx"))).faults
+    assert [x.repair for x in faults if x.changes_value] == ["=B5*C5"]
