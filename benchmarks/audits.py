@@ -144,7 +144,7 @@ def _every_move(sheet: FormulaSheet) -> Iterator[Rival]:
 
 
 def ablation(sheets: dict[str, Generated | Mutant], labelled: Cells = frozenset()) -> None:
-    """Of each net, on sheets with planted faults. Cells that were `labelled` before do not count."""
+    """Of each net, on sheets with planted faults. Cells already `labelled` do not count."""
     true = {(key, x.sheet.name, cell_name(*cell)) for key, x in sheets.items() for cell in x.true}
     proposers = {
         "": shipped().ideas,
