@@ -18,12 +18,20 @@ def _many(metavar: str, help: str) -> Any:
 @reads_tables()
 def invent(
     source: Source,
-    minimize: Annotated[list[str] | None, _many("COL", "A result to make small.")] = None,
-    maximize: Annotated[list[str] | None, _many("COL", "A result to make large.")] = None,
+    minimize: Annotated[
+        list[str] | None, _many("COL", "A result, or a formula of columns, to make small.")
+    ] = None,
+    maximize: Annotated[list[str] | None, _many("COL", "The same, to make large.")] = None,
+    match: Annotated[list[str] | None, _many("COL=V", "The same, to bring close to V.")] = None,
     require: Annotated[
-        list[str] | None, _many('"COL<=N"', "A limit on a result; also <, >=, >, =LABEL, !=LABEL.")
+        list[str] | None,
+        _many('"COL<=N"', "A limit on a result or a formula; also <, >=, >, =LABEL, !=LABEL."),
     ] = None,
     outcome: Annotated[list[str] | None, _many("COL", "A result that is only predicted.")] = None,
+    choice: Annotated[
+        list[str] | None,
+        _many("COL", "A column that you set, though a goal or requirement names it."),
+    ] = None,
     fix: Annotated[list[str] | None, _many("COL=V", "Hold a choice at this value.")] = None,
     bound: Annotated[
         list[str] | None, _many("COL=LO:HI", "A choice's range, instead of the table's.")
@@ -33,7 +41,7 @@ def invent(
         Path | None, typer.Option(metavar="OUT.csv|xlsx", help="The ideas. xlsx adds a picture.")
     ] = None,
     picture: Annotated[
-        Path | None, typer.Option(metavar="OUT.png", help="Draw the ideas, and what noise does.")
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the ideas among the rows.")
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Keep the machine, for rspn export.")
@@ -48,12 +56,14 @@ def invent(
     """
     from databots import inventing
 
-    ideas = inventing.invent(
+    found = inventing.invent(
         source,
         minimize=minimize or (),
         maximize=maximize or (),
+        match=match or (),
         require=require or (),
         outcome=outcome or (),
+        choice=choice or (),
         fix=fix or (),
         bound=bound or (),
         count=count,
@@ -64,11 +74,11 @@ def invent(
         overwrite=overwrite,
         tell=typer.echo,
         **reading,
-    ).ideas
-    shown = ideas.head(_SHOWN) if out else ideas
+    )
+    shown = found.comparison.head(len(found.best) + _SHOWN) if out else found.comparison
     typer.echo(f"\n{shown.to_string(index=False)}\n")
     if out:
-        typer.echo(f"Wrote {len(ideas)} ideas to {out}")
+        typer.echo(f"Wrote {len(found.ideas)} ideas to {out}")
     for verb, path in (("Drew", picture), ("Saved", save)):
         if path:
             typer.echo(f"{verb} {path}")

@@ -3,27 +3,23 @@
 import logging
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from databots.inventing import outputs
-from databots.inventing.binding import why_unmet
-from databots.inventing.choices import as_frame
-from databots.inventing.critic import VIEWS
-from databots.inventing.inventor import Inventor
-from databots.inventing.picking import Batch
-from databots.inventing.request import Settings, Texts, listed, read_request
-from databots.inventing.search import BOLD, search
-from databots.inventing.study import Study
+from databots.inventing.report import files, summary
+from databots.inventing.report.batch import Batch
+from databots.inventing.search import propose, save_machine
+from databots.inventing.spec import FEWEST_ROWS, Problem, Request, Settings, Texts
 from rspn.errors import InputError
 from rspn.files import PICTURE_ENDINGS, PathLike
 from rspn.network import Network
+from rspn.notebook import as_html
 from rspn.runs import seeded
-from rspn.tables import check_outputs, read_table
+from rspn.tables import check_outputs, listed, read_table
 
 MAX_COUNT = 1000
 _log = logging.getLogger(__name__)
@@ -31,12 +27,28 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Invention:
-    """`ideas` has the new rows, best first. `notes` says what was chosen and found on the way."""
+    """New rows worth trying. In a notebook it shows its summary and its picture.
+
+    Attributes:
+        ideas: The new rows with their predictions, those likeliest to be best first.
+        machine: The Creativity Machine, or None for a first batch.
+        rules: What the table follows without stating it, and every idea keeps.
+        notes: The lines that the command prints before the ideas.
+        best: The best known row for each goal, under its name in the table.
+        comparison: Those rows and then the ideas, as the text that the command prints.
+    """
 
     ideas: pd.DataFrame
-    machine: Network
+    machine: Network | None
     rules: list[str]
     notes: list[str]
+    best: pd.DataFrame
+    comparison: pd.DataFrame
+    _batch: Batch = field(repr=False, compare=False)
+
+    def _repr_html_(self) -> str:
+        parts = "\n".join(self.notes), self.comparison, files.picture_of(self._batch)
+        return as_html("New rows worth trying", *parts)
 
 
 def invent(
@@ -44,8 +56,10 @@ def invent(
     *,
     minimize: Texts = (),
     maximize: Texts = (),
+    match: Settings = (),
     require: Texts = (),
     outcome: Texts = (),
+    choice: Texts = (),
     fix: Settings = (),
     bound: Settings = (),
     count: int = 32,
@@ -58,14 +72,32 @@ def invent(
     tell: Callable[[str], Any] = _log.info,
     **reading: Any,
 ) -> Invention:
-    """Propose `count` new rows from a DataFrame, a file or a database's URL.
+    """Propose new rows worth trying, from a table of past designs and their results.
 
-    `require` has texts such as "stress<=300". `fix` maps columns to values, and `bound` to
-    (low, high). `out` is a .csv or .xlsx file, `picture` an image and `save` a run folder.
-    `reading` is as in `rspn.tables.ReadOptions`. `tell` gets each note at once.
+    Args:
+        data: A DataFrame, a file or a database's URL. With too few rows to learn from, the ideas
+            are a space-filling first batch.
+        minimize: Columns, or formulas of columns such as "2*steel + glue", to make small.
+        maximize: The same, to make large.
+        match: The same, each with a value to aim at: {"pH": 7} or "pH=7".
+        require: Comparisons such as "stress<=300", "water/cement<0.5" or "safe=yes".
+        outcome: Columns that are results, whatever they look like. They are predicted.
+        choice: Columns that are set and not measured, though a goal or requirement names them.
+        fix: A value for each of some choices: {"age": 28} or "age=28".
+        bound: A range for each of some choices: {"width": (1, 5)} or "width=1:5".
+        count: How many ideas, up to 1,000.
+        seed: The same seed gives the same ideas.
+        out: A .csv or .xlsx file for the ideas.
+        picture: A .png, .svg or .pdf file for the picture.
+        save: A folder for the machine, as a run.
+        overwrite: Whether to replace outputs that exist.
+        shares: Lists of row positions. The first teaches the imaginer, and each other one
+            teaches critics of its own.
+        tell: Is given each of the notes as soon as it is known.
+        **reading: The fields of `rspn.tables.ReadOptions`, such as `sheet` and `ignore`.
 
-    `shares` are lists of row positions. The first teaches the imaginer, and each other one
-    teaches critics of its own.
+    Returns:
+        The ideas, the best known row, and what was found on the way.
     """
     if not isinstance(count, numbers.Integral) or not 1 <= count <= MAX_COUNT:
         raise InputError(
@@ -73,63 +105,40 @@ def invent(
         )
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"The seed should be a whole number, 0 or more, got {seed}.")
-    files = (out, [".csv", ".xlsx"]), (picture, PICTURE_ENDINGS)
-    check_outputs(*files, run=save, sources=[data], overwrite=overwrite)
+    outputs = (out, [".csv", ".xlsx"]), (picture, PICTURE_ENDINGS)
+    check_outputs(*outputs, run=save, sources=[data], overwrite=overwrite)
     minimize, maximize, outcome = listed(minimize), listed(maximize), listed(outcome)
-    table = read_table(data, wanted=[*minimize, *maximize, *outcome], **reading)
+    table = read_table(data, wanted=minimize + maximize + outcome, may_be_empty=True, **reading)
     for line in table.notes:
         _log.info(line)
-    request = read_request(table, minimize, maximize, require, outcome, fix, bound)
-    study = Study(table, request, data.index if isinstance(data, pd.DataFrame) else None)
-    notes: list[str] = []
-
-    def note(lines: list[str]) -> None:
-        notes.extend(lines)
-        for line in lines:
+    request = Request(table, minimize, maximize, match, require, outcome, choice, fix, bound)
+    with seeded(seed):
+        problem = Problem(table, request)
+        if save is not None and not problem.is_learnable:
+            raise InputError(
+                f"There is no machine to --save until {FEWEST_ROWS} rows are measured."
+            )
+        for line in (notes := summary.as_read(problem)):
             tell(line)
-
-    note(study.describe())
-    with seeded(seed), torch.no_grad():
-        inventor = study.learn(shares)
-        rules = [rule.text for rule in study.rules]
-        note(["Rules that the table follows:"] * bool(rules) + [f"  {rule}" for rule in rules])
-        note(["Critics, on rows that they had not seen:", *(f"  {x}" for x in study.accuracy)])
-        batch = Batch(inventor, search(inventor, count))
-        if not len(batch.designs):
-            raise InputError(why_unmet(inventor, study.results))
-        if not (picked := batch.pick(count)):
-            raise InputError("Every design that meets the requirements is in the table already.")
-        note(_warnings(study, batch, picked, count))
-        designs = batch.designs[picked]
-        ideas = _ideas(study, inventor, designs)
-        outputs.write(study, inventor, designs, ideas, notes, out, picture, save, overwrite)
-    return Invention(ideas, inventor.machine, rules, notes)
-
-
-def _warnings(study: Study, batch: Batch, picked: list[int], count: int) -> list[str]:
-    lines = []
-    if len(picked) < count:
-        lines.append(f"Found only {len(picked)} distinct new rows that will do, not {count}.")
-    if narrow := int((~batch.met[BOLD][picked]).sum()):
-        lines.append(f"{narrow} ideas meet a requirement by less than the critics' own error.")
-    if len(study.goals) == 1 and study.good.any() and batch.predicted[picked].max() <= 0:
-        lines.append("No idea is predicted to beat the best known row.")
-    if edges := study.at_edges(batch.designs[picked[0]].numpy()):
-        lines.append(
-            f"The first idea is at the table's edge in {', '.join(edges)}. --bound can widen it."
-        )
-    return lines
-
-
-def _ideas(study: Study, inventor: Inventor, designs: torch.Tensor) -> pd.DataFrame:
-    views = inventor.views(designs, 0.0).unflatten(1, (-1, len(VIEWS))).numpy()
-    told = {k: x for result in study.results for k, x in result.columns(views).items()}
-    told = {name: told[name] for name in sorted(told, key=lambda x: not x.startswith("predicted"))}
-    novelty, nearest = (part.numpy() for part in inventor.nearest(designs))
-    frame = pd.DataFrame(
-        told | {"nearest_row": study.row_names(nearest), "novelty": novelty.round(4)}
+        masks = shares and [torch.from_numpy(np.isin(problem.rows, share)) for share in shares]
+        proposal = propose(problem, count, masks or None) if problem.is_learnable else None
+        designs = proposal.designs if proposal else problem.space.sample(count, problem.designs)
+    if not len(designs):
+        raise InputError("Every design that the choices allow is in the table already.")
+    batch = Batch(
+        problem, designs, proposal, data.index if isinstance(data, pd.DataFrame) else None
     )
-    for name in told:
-        if frame[name].dtype == np.float64:
-            frame[name] = [float(f"{value:.7g}") for value in frame[name]]
-    return pd.concat([as_frame(study.choices, designs.numpy()), frame], axis=1)
+    summary.refuse_if_hopeless(batch)
+    for line in summary.as_found(batch, count):
+        notes.append(line)
+        tell(line)
+    if picture is not None:
+        files.write_picture(batch, picture)
+    if out is not None:
+        files.write_ideas(batch, notes, out)
+    if save is not None and proposal:
+        save_machine(problem, proposal, save, overwrite)
+    machine, rules = proposal.machine if proposal else None, [x.text for x in problem.space.rules]
+    return Invention(
+        batch.ideas, machine, rules, notes, batch.best_rows(), summary.comparison(batch), batch
+    )

@@ -2,13 +2,15 @@
 
 from databots.inventing.spec.aims import Aim, measure
 from databots.inventing.spec.choices import Choice, as_frame
-from databots.inventing.spec.problem import Problem
-from databots.inventing.spec.request import Request
+from databots.inventing.spec.formulas import evaluate
+from databots.inventing.spec.problem import FEWEST_ROWS, Problem
+from databots.inventing.spec.request import Request, Settings, Texts
 from databots.inventing.spec.results import Output, Result
 from databots.inventing.spec.rules import Rule
 from databots.inventing.spec.space import Space
 
 __all__ = [
+    "FEWEST_ROWS",
     "Aim",
     "Choice",
     "Output",
@@ -16,7 +18,10 @@ __all__ = [
     "Request",
     "Result",
     "Rule",
+    "Settings",
     "Space",
+    "Texts",
     "as_frame",
+    "evaluate",
     "measure",
 ]

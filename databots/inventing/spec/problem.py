@@ -42,6 +42,7 @@ class Problem:
         within: [rows] whether a row keeps --fix, --bound and the requirements on choices.
         feasible: [rows] whether it also meets the needs, as measured.
         failed: [rows] whether its run failed.
+        failures: the words that said so.
         is_learnable: whether every output has FEWEST_ROWS. If not, there are no goals or needs.
     """
 
@@ -102,7 +103,7 @@ class Problem:
     def _read_results(self) -> None:
         self.results: list[Result] = []
         self.outputs: list[Output] = []
-        parts, failed = [], self.roles.failed.copy()
+        parts, words, failed = [], [], self.roles.failed.copy()
         wishes = self.request.goals + self.request.requirements
         for name in self.roles.results:
             result, part, own_failed = read_result(self.table, name, len(self.outputs))
@@ -114,6 +115,9 @@ class Problem:
             self.results.append(result)
             parts.append(part)
             failed |= own_failed
+            if own_failed.any():
+                words += self.table[name].text[self.table.rows[own_failed]].tolist()
+        self.failures = [word.strip() or "inf" for word in dict.fromkeys(words)]
         if failed[self.rows].any():
             name = unique_names([*self.roles.results, *self.roles.choices, "run"])[-1]
             self.results.append(Result(name, len(self.outputs), ["failed", "ok"], "text"))
