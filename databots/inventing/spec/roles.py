@@ -1,27 +1,21 @@
 """Which columns are choices, which are results, and why the rest are neither."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from databots.inventing.spec.request import Request
 from databots.inventing.spec.results import holds_amounts
-from databots.inventing.spec.settings import WEIGHTS, signs_of_setting
+from databots.inventing.spec.settings import Sign, signs_in_layout, signs_in_values
 from rspn.errors import InputError
 from rspn.tables import Table
-from rspn.tables.columns import CONSTANT, EMPTY, Mask, is_called, learn_input, why_unusable
+from rspn.tables.columns import CONSTANT, EMPTY, Array, Mask, is_called, learn_input, why_unusable
 
 MAX_CHOICES, MAX_RESULTS, MAX_LABELS = 60, 24, 50
 STOP = 2
 """The weight of signs at which a column that was named as a result is more likely a setting."""
-_WRITTEN_ALWAYS = (
-    "nearest_row",
-    "novelty",
-    "idea_kind",
-    "chance_beats_best",
-    "chance_meets_requirements",
-)
+_WRITTEN = ("nearest_row", "idea_kind", "chance_beats_best", "chance_meets_requirements")
 _WRITTEN_FOR = re.compile(r"(predicted|lower|upper|probability|best_known)_(.+)", re.DOTALL)
 
 
@@ -29,79 +23,58 @@ class Roles:
     """`unused` says why a column is neither. `failed` marks rows that a status column calls so."""
 
     def __init__(self, table: Table, request: Request) -> None:
-        self.table, named = table, request.named | request.outcomes
-        self.failed = np.zeros(len(table), bool)
-        self.unused: dict[str, str] = {}
-        results = [name for name in table.names if name in named - request.choices]
-        measured = ~np.any([table.blanks(name) for name in results], 0) & np.ones(len(table), bool)
-        for name in (name for name in table.names if name not in results):
-            if name in request.choices and table[name].kind == "date":
-                raise InputError(f"{name!r} cannot be a choice: it is a date.")
-            if name not in request.choices and (reason := self._why_unused(name, measured)):
-                self.unused[name] = reason
-        self.choices = [x for x in table.names if x not in results and x not in self.unused]
-        alone = [own.formula for own in request.goals + request.requirements]
-        for name in [x for x in results if x not in request.outcomes and table[x].kind == "number"]:
-            if self._is_choice(name, results, name in alone):
-                results.remove(name)
-                self.choices = [x for x in table.names if x in self.choices or x == name]
-        self.results = sorted(
-            results,
-            key=lambda x: alone.index(x) if x in alone[: len(request.goals)] else len(alone),
-        )
+        self.table, self.failed = table, np.zeros(len(table), bool)
+        self.results = self._in_order((request.named | request.outcomes) - request.choices)
+        measured = np.zeros(len(table), bool)
+        for name in self.results:
+            measured |= ~table.blanks(name)
+        unnamed = self._in_order(set(table.names) - {*self.results, *request.choices})
+        self.unused = {name: why for name in unnamed if (why := self._why_unused(name, measured))}
+        self.choices = self._in_order(set(table.names) - {*self.results, *self.unused})
+        alone = [wish.formula for wish in request.goals + request.requirements]
+        doubted = [
+            x for x in self.results if x not in request.outcomes and table[x].kind == "number"
+        ]
+        for name in doubted:
+            if self._is_choice(name, name in alone):
+                self.results.remove(name)
+                self.choices = self._in_order({*self.choices, name})
+        goals = [wish.name for wish in request.goals if wish.name in self.results]
+        self.results = list(dict.fromkeys(goals + self.results))
         self._check()
 
-    def _check(self) -> None:
-        if not self.choices:
-            raise InputError(
-                "No column is left to choose: each is a result, an ID, a date, a note or empty. "
-                "Give an empty one a range with --bound."
-            )
-        if not self.results:
-            raise InputError(
-                "The goals and requirements read only choices, so there is nothing to learn. Name "
-                "a result with --require or --outcome."
-            )
-        if len(self.choices) > MAX_CHOICES or len(self.results) > MAX_RESULTS:
-            raise InputError(
-                f"There are {len(self.choices)} choices and {len(self.results)} results, and the "
-                f"limits are {MAX_CHOICES} and {MAX_RESULTS}. Leave some out with --ignore."
-            )
+    def signs(self, name: str) -> list[Sign]:
+        """Those that speak for or against one of the results being a setting."""
+        table, at, others = self.table, self.table.names.index, set(self.results) - {name}
+        labelled = [x for x in self.choices if table[x].kind in ("text", "boolean")]
+        one_hots = [learn_input(table, own).encode(table) for own in labelled]
+        choices = np.column_stack([np.zeros(len(table)), *self._numbers(self.choices), *one_hots])
+        columns = np.column_stack(self._numbers(self.choices + self.results))
+        signs = signs_in_values(
+            table[name].numbers[table.rows], choices, self._numbers(others), columns
+        )
+        return signs + signs_in_layout(at(name), [*map(at, self.choices)], [*map(at, others)])
 
-    def _is_choice(self, name: str, results: list[str], is_alone: bool) -> bool:
+    def _in_order(self, names: Iterable[str]) -> list[str]:
+        return sorted(names, key=self.table.names.index)
+
+    def _numbers(self, names: Iterable[str]) -> list[Array]:
+        columns = map(self.table.__getitem__, self._in_order(names))
+        return [column.numbers[self.table.rows] for column in columns if holds_amounts(column)]
+
+    def _is_choice(self, name: str, is_alone: bool) -> bool:
         """A column that is named alone is a result. In a formula it is what it looks like."""
-        signs = self.signs(name, results)
-        weight = sum(WEIGHTS[sign] for sign in signs)
-        if not is_alone and weight:
-            return weight > 0
+        signs = self.signs(name)
+        weight, reasons = sum(x.weight for x in signs), [x.text for x in signs if x.weight > 0]
         if is_alone and weight < STOP:
             return False
-        reasons = "; ".join(sign for sign in signs if WEIGHTS[sign] > 0)
-        doubt = (
-            f"looks like something that you set: {reasons}" if weight else "may be set or measured"
-        )
+        if not is_alone and signs:
+            return weight >= 0
+        doubt = f"looks like something that you set: {'; '.join(reasons)}"
+        option = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
         raise InputError(
-            f"{name!r} {doubt}. Pass --choice {_quoted(name)} if you set it, or --outcome "
-            f"{_quoted(name)} if you measure it."
-        )
-
-    def signs(self, name: str, results: list[str]) -> list[str]:
-        table, at = self.table, self.table.names.index
-
-        def numbers(names: list[str]) -> list[Any]:
-            return [table[x].numbers[table.rows] for x in names if holds_amounts(table[x])]
-
-        labelled = [x for x in self.choices if table[x].kind in ("text", "boolean")]
-        parts = [*numbers(self.choices), *(learn_input(table, x).encode(table) for x in labelled)]
-        later = [at(own) for own in results if at(own) > at(name)]
-        after = [at(own) for own in self.choices if at(own) > at(name)]
-        position = 1 if later and after and min(after) < max(later) else -(not later and not after)
-        return signs_of_setting(
-            table[name].numbers[table.rows],
-            np.column_stack([np.zeros(len(table)), *parts]),
-            numbers([own for own in results if own != name]),
-            np.column_stack(numbers([x for x in table.names if x not in self.unused])),
-            position,
+            f"{name!r} {doubt if signs else 'may be set or measured'}. Pass --choice {option} if "
+            f"you set it, or --outcome {option} if you measure it."
         )
 
     def _why_unused(self, name: str, measured: Mask) -> str | None:
@@ -120,10 +93,10 @@ class Roles:
         reason = why_unusable(table, name)
         if reason in (EMPTY, CONSTANT):
             table.values(name)  # names a cell that could not be read
-        if reason:  # the ideas repeat a constant, so that they are whole rows
-            return (
-                None if reason == CONSTANT else reason + ", and has no --bound" * (reason == EMPTY)
-            )
+        if reason == CONSTANT:
+            return None  # the ideas repeat it, so that they are whole rows
+        if reason:
+            return reason + ", and has no --bound" * (reason == EMPTY)
         if is_called(name, "id") and not table.profile(name).overruled:
             return "it names a group of rows"
         if table.blanks(name)[measured].sum() > measured.sum() / 2:
@@ -132,15 +105,30 @@ class Roles:
             return f"it has over {MAX_LABELS} labels"
         return None
 
-
-def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
+    def _check(self) -> None:
+        if dates := [name for name in self.choices if self.table[name].kind == "date"]:
+            raise InputError(f"{dates[0]!r} cannot be a choice: it is a date.")
+        if not self.choices:
+            raise InputError(
+                "No column is left to choose: each is a result, an ID, a date, a note or empty. "
+                "Give an empty one a range with --bound."
+            )
+        if not self.results:
+            raise InputError(
+                "The goals and requirements read only choices, so there is nothing to learn. Name "
+                "a result with --require or --outcome."
+            )
+        if len(self.choices) > MAX_CHOICES or len(self.results) > MAX_RESULTS:
+            raise InputError(
+                f"There are {len(self.choices)} choices and {len(self.results)} results, and the "
+                f"limits are {MAX_CHOICES} and {MAX_RESULTS}. Leave some out with --ignore."
+            )
 
 
 def _is_written(table: Table, name: str) -> bool:
     """`lower_x` may be a choice of the user's own, unless there is a `predicted_x`."""
-    if name in _WRITTEN_ALWAYS:
-        return name != "novelty" or "nearest_row" in table.names
+    if name in _WRITTEN or name == "novelty":
+        return name in _WRITTEN or "nearest_row" in table.names
     starts = [own.removeprefix("predicted_") for own in table.names if "predicted_" in own]
     found = _WRITTEN_FOR.fullmatch(name)
     return any(found and f"{found[2]}_".startswith(f"{start}_") for start in starts)
