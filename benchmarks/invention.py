@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import differential_evolution
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import databots
 from benchmarks.invention_peers import COUNT, gaussian_process, gradient_ascent
-from benchmarks.invention_problems import DEVELOPMENT, UNSEEN, Frame, Problem
+from benchmarks.invention_problems import DEVELOPMENT, UNSEEN, Frame, Problem, optimum
 from benchmarks.timing import print_table
 
 SEEDS = (100, 101)
@@ -24,22 +23,6 @@ def ours(problem: Problem, table: Frame, seed: int) -> Frame:
 
 
 METHODS = {"databots": ours, "GP and DE": gaussian_process, "Gradient ascent": gradient_ascent}
-
-
-def optimum(problem: Problem) -> float:
-    """The published one, or differential evolution's on the true functions."""
-    if problem.optimum is not None:
-        return problem.optimum
-
-    def cost(units: np.ndarray) -> np.ndarray:
-        designs = problem.designs(units.T)
-        return np.where(problem.valid(designs), problem.truth(designs)[problem.goals[0]], 1e9)
-
-    bounds = [(0, 1)] * len(problem.box)
-    options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-6}
-    found = differential_evolution(cost, bounds, (), "rand1bin", 250, 60, seed=0, **options)
-    problem.optimum = float(found.fun)
-    return problem.optimum
 
 
 def area(points: np.ndarray, corner: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import differential_evolution
 
 Frame = pd.DataFrame
 
@@ -78,6 +79,22 @@ class Problem:
         measured = truth * (1 + self.noise * random.standard_normal(truth.shape))
         measured = measured.map(lambda value: float(f"{value:.6g}"))
         return designs.join(measured).drop(best).reset_index(drop=True)
+
+
+def optimum(problem: Problem) -> float:
+    """The published one, or differential evolution's on the true functions."""
+    if problem.optimum is not None:
+        return problem.optimum
+
+    def cost(units: np.ndarray) -> np.ndarray:
+        designs = problem.designs(units.T)
+        return np.where(problem.valid(designs), problem.truth(designs)[problem.goals[0]], 1e9)
+
+    bounds = [(0, 1)] * len(problem.box)
+    options = {"vectorized": True, "updating": "deferred", "polish": False, "tol": 1e-6}
+    found = differential_evolution(cost, bounds, (), "rand1bin", 250, 60, seed=0, **options)
+    problem.optimum = float(found.fun)
+    return problem.optimum
 
 
 def vessel(d):

@@ -34,7 +34,10 @@ def invent(
     ] = None,
     fix: Annotated[list[str] | None, _many("COL=V", "Hold a choice at this value.")] = None,
     bound: Annotated[
-        list[str] | None, _many("COL=LO:HI", "A choice's range, instead of the table's.")
+        list[str] | None,
+        _many(
+            "COL=LO:HI", "A choice's range, instead of the table's. LO:HI:STEP sets its step too."
+        ),
     ] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many ideas.")] = 32,
     out: Annotated[

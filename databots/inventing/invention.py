@@ -84,7 +84,8 @@ def invent(
         outcome: Columns that are results, whatever they look like. They are predicted.
         choice: Columns that are set and not measured, though a goal or requirement names them.
         fix: A value for each of some choices: {"age": 28} or "age=28".
-        bound: A range for each of some choices: {"width": (1, 5)} or "width=1:5".
+        bound: A range for each of some choices: {"width": (1, 5)} or "width=1:5". A third
+            number is its step.
         count: How many ideas, up to 1,000.
         seed: The same seed gives the same ideas.
         out: A .csv or .xlsx file for the ideas.
@@ -124,7 +125,10 @@ def invent(
         proposal = propose(problem, count, masks or None) if problem.is_learnable else None
         designs = proposal.designs if proposal else problem.space.sample(count, problem.designs)
     if not len(designs):
-        raise InputError("Every design that the choices allow is in the table already.")
+        raise InputError(
+            "Every design that the choices allow is in the table already. Give one a wider range, "
+            "or finer steps, with --bound COL=LO:HI:STEP."
+        )
     batch = Batch(
         problem, designs, proposal, data.index if isinstance(data, pd.DataFrame) else None
     )
@@ -138,7 +142,13 @@ def invent(
         files.write_ideas(batch, notes, out)
     if save is not None and proposal:
         save_machine(problem, proposal, save, overwrite)
-    machine, rules = proposal.machine if proposal else None, [x.text for x in problem.space.rules]
+    machine = proposal.machine if proposal else None
     return Invention(
-        batch.ideas, machine, rules, notes, batch.best_rows(), summary.comparison(batch), batch
+        batch.ideas,
+        machine,
+        problem.rules,
+        notes,
+        batch.best_rows(),
+        summary.comparison(batch),
+        batch,
     )

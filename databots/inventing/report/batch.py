@@ -42,19 +42,18 @@ class Batch:
     ) -> None:
         self.problem, self.designs, self.proposal, self._index = problem, designs, proposal, index
         self.best: list[int] = []
-        self.estimates: dict[str, Estimate] = {}
-        self.ideas = as_frame(problem.space.choices, designs.numpy())
-        if proposal is None:  # with empty columns in which to write the results
-            self.ideas = self.ideas.reindex(columns=[*self.ideas, *problem.roles.results])
-            return
-        self._compare(proposal)
-        amounts = [
-            Aim("", ["output", x.first], 0, 1, x.name) for x in problem.results if not x.labels
-        ]
-        labelled = {result.name for result in problem.results if result.labels}
-        for aim in (x for x in amounts + problem.goals + problem.needs if x.name not in labelled):
-            self.estimates[aim.name] = self._estimate(aim, proposal)
-        self.ideas = pd.concat([self.ideas, pd.DataFrame(self._columns(proposal))], axis=1)
+        rivals = self._find_best() if problem.goals or problem.needs else None
+        amounts = [Aim("", ["output", own.first], 0, 1, own.name) for own in problem.results]
+        labelled = {own.name for own in problem.results + problem.space.choices if own.labels}
+        aims = [own for own in amounts + problem.goals + problem.needs if own.name not in labelled]
+        self.estimates = {aim.name: self._estimate(aim) for aim in aims}
+        if proposal is None or rivals is None:  # with empty columns in which to write the results
+            added = dict.fromkeys(problem.roles.results, np.nan)
+        else:
+            self._compare(proposal.draws, rivals)
+            added = self._columns(proposal)
+        choices = as_frame(problem.space.choices, designs.numpy())
+        self.ideas = pd.concat([choices, pd.DataFrame(added, choices.index)], axis=1)
         self.ideas.columns = unique_names(list(self.ideas))
 
     def row_names(self, rows: Any) -> list[Any]:
@@ -70,15 +69,18 @@ class Batch:
         """Their choices and measured results, under their names in the table."""
         problem = self.problem
         rows = as_frame(problem.space.choices, problem.designs[self.best].numpy())
-        for result in (own for own in problem.results if own.labels):
-            labels = label_array(result.labels, result.holds)
-            rows[result.name] = labels[_by_label(result, problem.measured[self.best]).argmax(1)]
         rows = rows.assign(**{name: own.known[self.best] for name, own in self.estimates.items()})
+        for result in (own for own in problem.results if own.labels):
+            shares = _by_label(result, problem.measured[self.best])
+            labels = pd.Series(label_array(result.labels, result.holds)[shares.argmax(1)])
+            rows[result.name] = labels.where(np.isfinite(shares[:, 0]))
         return rows.set_axis(self.row_names(self.best))
 
-    def _compare(self, proposal: Proposal) -> None:
-        problem = self.problem
-        measured = problem.measured.masked_fill(proposal.outliers, torch.nan)
+    def _find_best(self) -> Tensor:
+        """Gives [rows, goals], for the rows that an idea must beat."""
+        problem, measured = self.problem, self.problem.measured
+        if self.proposal:
+            measured = measured.masked_fill(self.proposal.outliers, torch.nan)
         slacks = measure(problem.needs, problem.designs, measured)
         worths = measure(problem.goals, problem.designs, measured) if problem.goals else slacks
         worths = worths if problem.goals else worths.amin(1, keepdim=True)
@@ -90,10 +92,13 @@ class Batch:
         merit = worths.where(rivals[:, None], -torch.inf) if self.has_rival else shortfall
         self._best_for = merit.argmax(0).tolist()
         self.best = list(dict.fromkeys(self._best_for))
+        return worths[rivals]
 
-        met = measure(problem.needs, self.designs, proposal.draws) >= 0
-        drawn = measure(problem.goals, self.designs, proposal.draws)
-        is_better, left = met.all(2) & drawn.isfinite().all(2), worths[rivals]
+    def _compare(self, draws: Tensor, left: Tensor) -> None:
+        problem = self.problem
+        met = measure(problem.needs, self.designs, draws) >= 0
+        drawn = measure(problem.goals, self.designs, draws)
+        is_better = met.all(2) & drawn.isfinite().all(2)
         while problem.goals and len(left):  # through the rows that no other row beats
             row = left[left.sum(1).argmax()]
             is_better &= (drawn > row).any(2)
@@ -102,14 +107,16 @@ class Batch:
             own.double().mean(0).numpy() for own in (met, met.all(2), is_better)
         )
 
-    def _estimate(self, aim: Aim, proposal: Proposal) -> Estimate:
+    def _estimate(self, aim: Aim) -> Estimate:
         def of(designs: Tensor, outputs: Tensor) -> Array:
             return evaluate(aim.formula, designs, outputs)[..., 0].numpy()
 
+        known, proposal = of(self.problem.designs, self.problem.measured), self.proposal
+        if proposal is None:
+            return Estimate(known, *np.full((3, len(self.designs)), np.nan))
         ends = [of(self.designs, own) for own in (proposal.lower, proposal.upper)]
         if aim.outputs and aim.formula[0] != "output":
             ends = list(np.nanquantile(of(self.designs, proposal.draws), _INTERVAL, axis=0))
-        known = of(self.problem.designs, self.problem.measured)
         return Estimate(known, of(self.designs, proposal.predicted), *ends)
 
     def _columns(self, proposal: Proposal) -> dict[str, Any]:

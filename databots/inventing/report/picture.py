@@ -34,7 +34,7 @@ def draw(batch: Batch, kind: str = "png") -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         aims = {own.name: own for own in batch.problem.needs[::-1] + batch.problem.goals[::-1]}
         order = dict.fromkeys(own.name for own in batch.problem.goals + batch.problem.needs)
-        shown = [aims[name] for name in order if name in batch.estimates]
+        shown = [aims[name] for name in order if name in batch.estimates and batch.proposal]
         heights = [3.6] * bool(shown) + [1 + 0.4 * len(batch.problem.space.choices)]
         figure = Figure(figsize=(11, 0.6 + sum(heights)), dpi=100, layout="constrained")
         *top, bottom = figure.subfigures(len(heights), 1, False, height_ratios=heights)[:, 0]
@@ -65,6 +65,7 @@ def _expected(axes: Any, batch: Batch, aim: Aim) -> None:
     _limits(axes.axhline, batch, aim)
     axes.set(title="What to expect of each idea", xlabel="idea", ylabel=aim.name[:_LONGEST_NAME])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_formatter(lambda rank, _: f"{rank:.0f}" if rank else "best known")
 
 
 def _trade_off(axes: Any, batch: Batch, across: Aim, up: Aim) -> None:

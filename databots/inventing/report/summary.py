@@ -7,7 +7,7 @@ import pandas as pd
 
 from databots.inventing.report.batch import Batch
 from databots.inventing.search import Proposal
-from databots.inventing.spec import FEWEST_ROWS, Output, Problem
+from databots.inventing.spec import FEWEST_ROWS, FEWEST_VALUES, Output, Problem
 from rspn.errors import InputError
 from rspn.tables.columns import remarks
 
@@ -37,7 +37,7 @@ def as_read(problem: Problem) -> list[str]:
         *remarks(table, roles.choices),
         f"Rows: {', '.join(rows)}",
         *_section("Read as a failed run", [_some(problem.failures)] * bool(problem.failures)),
-        *_section("Rules that the table follows", [rule.text for rule in problem.space.rules]),
+        *_section("Rules that the table follows", problem.rules),
     ]
 
 
@@ -47,8 +47,8 @@ def as_found(batch: Batch, count: int) -> list[str]:
     lines = [f"Found only {made} distinct new rows that will do, not {count}."] * (made < count)
     if batch.proposal is None:
         return [
-            f"It takes {FEWEST_ROWS} rows with every choice and result to learn from. So these "
-            f"{made} are a first batch, spread evenly within the bounds.",
+            f"Learning takes {FEWEST_ROWS} runs, and {FEWEST_VALUES} values of each result. So "
+            f"these {made} ideas are a first batch, spread evenly within the bounds.",
             "Measure them, add them to the table, and run this again.",
             *lines,
         ]
@@ -92,34 +92,23 @@ def refuse_if_hopeless(batch: Batch) -> None:
 
 def comparison(batch: Batch) -> pd.DataFrame:
     """The best known rows and then the ideas, as text for a person to read."""
-    problem, best, ideas = batch.problem, batch.best_rows(), batch.ideas
-    names = [f"idea {k}" for k in range(1, len(ideas) + 1)]
-    choices = pd.concat([best, ideas] if len(best) else [ideas])[problem.roles.choices]
-    columns = {
-        name: [f"{x:.10g}" if isinstance(x, float) else str(x) for x in cells]
-        for name, cells in choices.items()
-    }
-    if batch.proposal is None:
-        return pd.DataFrame({"": names} | columns)
-    for name in (own for own in best if own not in columns):
-        if own := batch.estimates.get(name):
-            cells = [*map(number, best[name]), *map(_with_interval, *own[1:])]
+    problem, proposal, best, ideas = batch.problem, batch.proposal, batch.best_rows(), batch.ideas
+    bold = proposal.bold.tolist() if proposal else [False] * len(ideas)
+    names = [f"{'best known' if batch.has_rival else 'closest'}, row {row}" for row in best.index]
+    columns = {"": names + [f"idea {k}{', bold' * own}" for k, own in enumerate(bold, 1)]}
+    for name in best:
+        if name in problem.roles.choices:
+            columns[name] = [*map(_cell, best[name]), *map(_cell, ideas[name])]
+        elif own := batch.estimates.get(name):
+            columns[name] = [*map(number, best[name]), *map(_with_interval, *own[1:])]
         else:
-            cells = [*map(str, best[name]), *map(str, ideas[f"predicted_{name}"])]
-        columns[name] = cells
-    chances = {
-        "beats best": (problem.goals, batch.beats),
-        "meets all": (problem.needs, batch.meets_all),
-    }
-    for name, (aims, values) in chances.items():
-        if aims:
-            columns[name] = [""] * len(best) + [*map(percent, values)]
-    known = [f"{'best known' if batch.has_rival else 'closest'}, row {row}" for row in best.index]
-    names = [
-        name + ", bold" * bold
-        for name, bold in zip(names, batch.proposal.bold.tolist(), strict=True)
-    ]
-    return pd.DataFrame({"": known + names} | columns)
+            guesses = ideas.get(f"predicted_{name}", [""] * len(ideas))
+            columns[name] = [*map(_cell, best[name]), *map(_cell, guesses)]
+    if proposal and problem.goals:
+        columns["beats best"] = [""] * len(best) + [*map(percent, batch.beats)]
+    if proposal and problem.needs:
+        columns["meets all"] = [""] * len(best) + [*map(percent, batch.meets_all)]
+    return pd.DataFrame(columns)
 
 
 def number(value: float) -> str:
@@ -130,6 +119,10 @@ def number(value: float) -> str:
 def percent(chance: float) -> str:
     """Never 0% or 100%, since nothing is sure until it is measured."""
     return "<1%" if chance < _HOPELESS else ">99%" if chance > 1 - _HOPELESS else f"{chance:.0%}"
+
+
+def _cell(value: object) -> str:
+    return f"{value:.10g}".replace("nan", "") if isinstance(value, float) else str(value)
 
 
 def _with_interval(predicted: float, lower: float, upper: float) -> str:

@@ -3,7 +3,7 @@
 from databots.inventing.spec.aims import Aim, measure
 from databots.inventing.spec.choices import Choice, as_frame
 from databots.inventing.spec.formulas import evaluate
-from databots.inventing.spec.problem import FEWEST_ROWS, Problem
+from databots.inventing.spec.problem import FEWEST_ROWS, FEWEST_VALUES, Problem
 from databots.inventing.spec.request import Request, Settings, Texts
 from databots.inventing.spec.results import Output, Result
 from databots.inventing.spec.rules import Rule
@@ -11,6 +11,7 @@ from databots.inventing.spec.space import Space
 
 __all__ = [
     "FEWEST_ROWS",
+    "FEWEST_VALUES",
     "Aim",
     "Choice",
     "Output",

@@ -25,8 +25,11 @@ _ONE_OFFS = 0.02
 """Where no more of the rows than this have a value of their own, the values are standard sizes."""
 _DENSE = 0.6
 """Sizes that fill this share of the steps between them are just a range."""
-_DECADE, _DECADES = 10, 100
-_FEWEST_DIGITS, _MOST_DIGITS, _WRITTEN_DIGITS = 3, 6, 12
+_OFF_GRID = 1e-4
+"""The share of a step by which a value may miss it, having been through float32."""
+_LOG_RATIO, _LOG_RATIO_UNSEEN = 30, 100
+"""The least ratio of its ends for a log scale: if the rows suggest one, and if there are none."""
+_FEWEST_DIGITS, _MOST_DIGITS, _WRITTEN_DIGITS = 3, 6, 13
 _FEWEST_STEPS = 50
 """Across a range that has no rows to show its precision."""
 
@@ -79,9 +82,7 @@ def read_choice(table: Table, name: str, place: int, request: Request) -> tuple[
         values = table.numbers(name)
         if (np.abs(values) > LARGEST).any():
             raise InputError(f"{name!r} holds numbers past {LARGEST:g}, too large to learn from.")
-        return _number(table, Choice(name, place), values[~np.isnan(values)], request), values[
-            :, None
-        ]
+        return _number(table, name, place, values[~np.isnan(values)], request), values[:, None]
     category: Any = learn_input(table, name)
     category = replace(category, labels=sorted(category.labels))
     choice = Choice(name, place, labels=category.labels, holds=category.holds)
@@ -121,64 +122,65 @@ def _column(choice: Choice, part: Array) -> Any:
 def _tidied(values: Array, choice: Choice) -> Array:
     if choice.is_fixed:
         return values
-    size = min(choice.low, values.min(initial=math.inf)) if choice.log else 0
-    decimals = _WRITTEN_DIGITS - math.floor(math.log10(size or max(-choice.low, choice.high)))
-    return np.array(
-        [float(f"{round(x, decimals):.{_WRITTEN_DIGITS + 2}g}") + 0.0 for x in values.tolist()]
-    )
+    sizes = np.abs(values) if choice.log else np.full(len(values), max(-choice.low, choice.high))
+    decimals = (_WRITTEN_DIGITS - 1 - np.floor(np.log10(sizes))).astype(int)
+    return np.array([*map(round, values.tolist(), decimals.tolist())]) + 0.0
 
 
-def _number(table: Table, choice: Choice, values: Array, request: Request) -> Choice:
-    name, (distinct, counts) = choice.name, np.unique(values, return_counts=True)
-    known = distinct[[0, -1]].tolist() if len(values) else [None, None]
-    given = request.bounds.get(name, [None, None])
+def _number(table: Table, name: str, place: int, values: Array, request: Request) -> Choice:
+    known = [float(values.min()), float(values.max())] if len(values) else []
+    *ends, step = request.bounds.get(name, [None] * 3)
     if name in request.fixed:
-        given = [number_in(table, name, request.fixed[name], f"--fix {name}")] * 2
-    low, high = (own if end is None else end for end, own in zip(given, known, strict=True))
-    if low is None or high is None:
+        ends = [number_in(table, name, request.fixed[name], f"--fix {name}")] * 2
+    if None in ends and not known:
         raise InputError(f"{name!r} has no values yet, so give it a range: --bound {name}=LO:HI.")
-    repeats = len(values) > 0 and (counts == 1).sum() <= _ONE_OFFS * len(values)
-    origin, step, strict = _grid(table, name, distinct, repeats, high - low)
-    choice = replace(choice, low=low, high=high, step=step, strict=strict)
-    choice.known, choice.log = known * bool(len(values)), _spans_decades(values, low, high)
+    low, high = (known[side] if end is None else end for side, end in enumerate(ends))
+    if low > high:
+        raise InputError(f"{name!r} has no value from {low:g} to {high:g}.")
+    choice = Choice(name, place, low, high, log=_spans_decades(values, low, high), known=known)
+    if step:
+        return _on_grid(choice, low, step, strict=True)
+    return _as_written(choice, values, table.profile(name).precision or 1.0)
+
+
+def _as_written(choice: Choice, values: Array, unit: float) -> Choice:
+    """With the sizes, digits or steps that the table has. `unit` is its last decimal."""
+    (distinct, counts), low, high = np.unique(values, return_counts=True), choice.low, choice.high
     if low == high:
-        return choice
+        return replace(choice, step=unit)
+    units = distinct / unit
+    whole = units[(np.abs(units - units.round()) < _OFF_GRID) & (np.abs(units) < 2**53)].round()
+    repeats = len(distinct) > 1 and (counts == 1).sum() <= _ONE_OFFS * len(values)
+    # A few values can share a factor by chance, unless they repeat.
+    gaps = np.diff(whole).astype(np.int64) * (repeats or len(whole) >= FEW_VALUES)
+    step = float(f"{unit * (int(np.gcd.reduce(gaps)) or 1):.{_WRITTEN_DIGITS}g}")
+    strict = len(distinct) > 1 and (step > unit or unit == 1)
     sizes = distinct[(distinct >= low) & (distinct <= high)].tolist()
     is_sparse = repeats and len(distinct) <= min(MAX_SIZES, _DENSE * np.ptp(distinct) / step)
-    if is_sparse and sizes and distinct[0] <= low < high <= distinct[-1]:
-        return replace(choice, low=sizes[0], high=sizes[-1], sizes=sizes, strict=True)
-    is_count = strict and step >= 1 and len(values) and low < 10**_FEWEST_DIGITS
-    if choice.log and not is_count and low < high:
+    if is_sparse and sizes and distinct[0] <= low and high <= distinct[-1]:
+        return replace(choice, low=sizes[0], high=sizes[-1], step=step, sizes=sizes)
+    if choice.log and not (strict and step >= 1 and low < 10**_FEWEST_DIGITS):  # as a count is
         digits = min(max(significant_digits(values), _FEWEST_DIGITS), _MOST_DIGITS)
         step = 10.0 ** (math.floor(math.log10(low)) + 1 - digits)
         return replace(choice, digits=digits, step=step, strict=False)
-    first, last = (
-        math.ceil(round((low - origin) / step, 6)),
-        math.floor(round((high - origin) / step, 6)),
-    )
+    if len(distinct) < 2:
+        step = min(unit, 10.0 ** math.floor(math.log10((high - low) / _FEWEST_STEPS)))
+    return _on_grid(choice, unit * whole[0] if len(whole) else 0.0, step, strict)
+
+
+def _on_grid(choice: Choice, origin: float, step: float, strict: bool) -> Choice:
+    low, high = choice.low, choice.high
+    first = math.ceil((low - origin) / step - _OFF_GRID)
+    last = math.floor((high - origin) / step + _OFF_GRID)
     if first > last:
-        raise InputError(f"{name!r} has no value from {low:g} to {high:g} in steps of {step:g}.")
-    ends = _tidied(origin + step * np.array([first, last], float), choice).clip(low, high)
-    choice.low, choice.high = ends.tolist()
-    return choice
-
-
-def _grid(
-    table: Table, name: str, distinct: Array, repeats: bool, span: float
-) -> tuple[float, float, bool]:
-    """A value and a step that give the column's other values, and whether that is `strict`."""
-    unit = table.profile(name).precision or 1.0
-    if len(distinct) < 2 and span > 0:
-        return 0.0, min(unit, 10.0 ** math.floor(math.log10(span / _FEWEST_STEPS))), False
-    units = distinct / unit
-    on_grid = units[
-        np.isclose(units, units.round(), rtol=0, atol=1e-4) & (np.abs(units) < 2**53)
-    ].round()
-    # A few values can share a factor by chance, unless they repeat.
-    is_shown = repeats or len(on_grid) >= FEW_VALUES
-    factor = int(np.gcd.reduce(np.diff(on_grid).astype(np.int64))) if is_shown else 1
-    origin = unit * float(on_grid[0]) if len(on_grid) else 0.0
-    return origin, float(f"{unit * (factor or 1):.{_WRITTEN_DIGITS}g}"), factor > 1 or unit == 1
+        raise InputError(
+            f"{choice.name!r} has no value from {low:g} to {high:g} in steps of {step:g}, as the "
+            "table has them. Give a finer step with LO:HI:STEP."
+        )
+    low, high = (
+        _tidied(origin + step * np.array([first, last], float), choice).clip(low, high).tolist()
+    )
+    return replace(choice, low=low, high=high, step=step, strict=strict)
 
 
 def _spans_decades(values: Array, low: float, high: float) -> bool:
@@ -186,7 +188,7 @@ def _spans_decades(values: Array, low: float, high: float) -> bool:
     if min(low, values.min(initial=low)) <= 0:
         return False
     if len(np.unique(values)) <= 2:
-        return high > _DECADES * low
+        return high > _LOG_RATIO_UNSEEN * low
     least, most = values.min(), values.max()
     is_likelier = np.log(values).mean() + math.log(math.log(most / least)) < math.log(most - least)
-    return bool(is_likelier and max(most, high) > _DECADE * _DECADE**0.5 * min(least, low))
+    return bool(is_likelier and max(most, high) > _LOG_RATIO * min(least, low))

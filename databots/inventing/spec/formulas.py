@@ -64,7 +64,11 @@ def parse(table: Table, text: str) -> Formula:
         if column := table.find(text):  # which forgives spacing, dots and dashes
             return column.name
         if isinstance(error, InputError):
-            raise error if re.search(r"[-+*/^]", text) else InputError(table.lacks(text)) from None
+            raise (
+                error
+                if re.search(r"[-+*/]", text.translate(_AS_PYTHON))
+                else InputError(table.lacks(text))
+            ) from None
         raise InputError(
             f"{text!r} is not a column or a formula. A formula has columns, numbers, + - * / ^, "
             f"brackets and {', '.join(_UNARY | _BINARY)}, as in 0.5*a + max(b, `c d`)."

@@ -20,8 +20,8 @@ from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.columns import Array, unique_names
 
-FEWEST_ROWS = 8
-"""With fewer measured, the ideas are a space-filling first batch."""
+FEWEST_ROWS, FEWEST_VALUES = 8, 3
+"""With fewer runs, or fewer values of some result, the ideas are a space-filling first batch."""
 MAX_SIZE = 150
 _RULE_ROWS = 2000
 RUNS = "the run does not fail"
@@ -43,7 +43,8 @@ class Problem:
         feasible: [rows] whether it also meets the needs, as measured.
         failed: [rows] whether its run failed.
         failures: the words that said so.
-        is_learnable: whether every output has FEWEST_ROWS. If not, there are no goals or needs.
+        is_learnable: whether the rows are enough. If not, there may be no goals or needs.
+        rules: the text of each rule that was found, and not stated.
     """
 
     def __init__(self, table: Table, request: Request) -> None:
@@ -52,21 +53,26 @@ class Problem:
         self.rows = np.flatnonzero(np.isfinite(designs).all(1))
         self.designs = torch.from_numpy(designs[self.rows])
         self._read_results()
-        self.is_learnable = bool((self.measured.isfinite().sum(0) >= FEWEST_ROWS).all())
+        filled = self.measured.isfinite()
+        fewest = int(filled.sum(0).min())
+        self.is_learnable = fewest >= FEWEST_VALUES and int(filled.any(1).sum()) >= FEWEST_ROWS
+        # A few rows may not show every label yet, but they have a best amount.
+        has_labels = any(self.table[x].kind != "number" for x in self.roles.results)
+        is_judged = self.is_learnable or (fewest > 0 and not has_labels)
         columns: Columns = {own.name: own for own in [*self.results, *choices]}
         known = columns, self.designs, self.measured
-        wishes = [x for x in request.requirements if self.is_learnable or self._is_exact(x)]
+        wishes = [x for x in request.requirements if is_judged or self._is_exact(x)]
         needs = [aim for wish in wishes for aim in needs_of(wish, *known)]
         self.needs = [aim for aim in needs if aim.outputs]
-        if self.failed.any() and self.is_learnable:
+        if self.failed.any() and is_judged:
             self.needs.append(
                 Aim(RUNS, ["output", len(self.outputs) - 1], 0.5, 0.5, self.results[-1].name)
             )
-        self.goals = [goal_of(wish, *known) for wish in request.goals if self.is_learnable]
+        self.goals = [goal_of(wish, *known) for wish in request.goals if is_judged]
         exact = [aim for aim in needs if not aim.outputs]
         self.space = self._learn_space(choices, exact)
         self.within = self._meets(exact)
-        for choice in (own for own in choices if own.name in request.choices):
+        for choice in (x for x in choices if x.name in request.fixed | request.bounds):
             self.within &= _keeps(choice, self.designs)
         self.feasible = self.within & self._meets(self.needs)
         self.goals = [self._from_best(aim) for aim in self.goals]
@@ -139,6 +145,7 @@ class Problem:
         goals = measure(self.goals, self.designs, self.measured)[every].numpy()
         formulas = find_formulas(choices, rows, stated)
         rules = formulas + find_limits(choices, rows, formulas, goals)
+        self.rules = [rule.text for rule in rules if rule not in stated]
         space = Space([*map(asdict, choices)], [*map(asdict, rules)], [*map(list, needs)]).double()
         space.find_home(self.designs)
         return space
@@ -148,7 +155,8 @@ def _keeps(choice: Choice, designs: Tensor) -> Tensor:
     """Which designs are within the choice's bounds."""
     if choice.only is not None:
         return designs[:, choice.place + choice.labels.index(choice.only)] > 0
-    return (designs[:, choice.place] >= choice.low) & (designs[:, choice.place] <= choice.high)
+    values = designs[:, choice.place]
+    return (values - values.clamp(choice.low, choice.high)).abs() < choice.step
 
 
 def _solved(aim: Aim, total: float, choices: list[Choice], earlier: list[Rule]) -> Rule:

@@ -162,10 +162,16 @@ def _settings(table: Table, given: Settings, form: str) -> dict[str, Any]:
 
 
 def _span(table: Table, name: str, span: Any) -> list[float | None]:
-    """An end that is left out stays as the table has it."""
-    ends, option = span.split(":") if isinstance(span, str) else span, f"--bound {name}=LO:HI"
+    """Low, high and step. One that is left out stays as the table has it."""
+    parts, option = span.split(":") if isinstance(span, str) else span, f"--bound {name}=LO:HI"
     if table[name].kind not in ("number", "empty"):
         raise InputError(f"--bound needs a column of numbers, and {name!r} is not. Use --fix.")
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        raise InputError(f"{option} needs two ends, got {span!r}.")
-    return [None if end in (None, "") else number_in(table, name, end, option) for end in ends]
+    if not isinstance(parts, list | tuple) or len(parts) not in (2, 3):
+        raise InputError(f"{option} needs two ends, and perhaps :STEP, got {span!r}.")
+    low, high, step = (
+        None if part in (None, "") else number_in(table, name, part, option)
+        for part in [*parts, None][:3]
+    )
+    if step is not None and step <= 0:
+        raise InputError(f"{option}:STEP needs a step above 0, got {step:g}.")
+    return [low, high, step]

@@ -108,7 +108,11 @@ def natural_limits(column: Column, values: Array) -> tuple[float, float]:
     `values` are the column's own, and any that the request compares it with.
     """
     name, top = column.name, values.max(initial=0)
-    if values.min(initial=0) < 0 or _SIGNED.search(f"{name} {column.unit[0]}"):
+    if (
+        column.kind == "empty"
+        or values.min(initial=0) < 0
+        or _SIGNED.search(f"{name} {column.unit[0]}")
+    ):
         return -math.inf, math.inf
     if column.unit[0]:
         wholes = [1.0] * (column.unit[0] == "%")

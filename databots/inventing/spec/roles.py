@@ -35,10 +35,17 @@ class Roles:
         doubted = [
             x for x in self.results if x not in request.outcomes and table[x].kind == "number"
         ]
-        for name in doubted:
-            if self._is_choice(name, name in alone):
+        for name in (own for own in doubted if own not in alone):
+            if not (signs := self.signs(name)):
+                raise _doubt(name, "may be set or measured")
+            if _weight(signs) >= 0:  # in a formula, a column is what it looks like
                 self.results.remove(name)
                 self.choices = self._in_order({*self.choices, name})
+        suspects = [(self.signs(name), name) for name in doubted if name in alone]
+        if suspects := [(signs, name) for signs, name in suspects if _weight(signs) >= STOP]:
+            signs, name = max(suspects, key=lambda own: max(sign.weight for sign in own[0]))
+            reasons = "; ".join(sign.text for sign in signs if sign.weight > 0)
+            raise _doubt(name, f"looks like something that you set: {reasons}")
         goals = [wish.name for wish in request.goals if wish.name in self.results]
         self.results = list(dict.fromkeys(goals + self.results))
         self._check()
@@ -61,21 +68,6 @@ class Roles:
     def _numbers(self, names: Iterable[str]) -> list[Array]:
         columns = map(self.table.__getitem__, self._in_order(names))
         return [column.numbers[self.table.rows] for column in columns if holds_amounts(column)]
-
-    def _is_choice(self, name: str, is_alone: bool) -> bool:
-        """A column that is named alone is a result. In a formula it is what it looks like."""
-        signs = self.signs(name)
-        weight, reasons = sum(x.weight for x in signs), [x.text for x in signs if x.weight > 0]
-        if is_alone and weight < STOP:
-            return False
-        if not is_alone and signs:
-            return weight >= 0
-        doubt = f"looks like something that you set: {'; '.join(reasons)}"
-        option = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
-        raise InputError(
-            f"{name!r} {doubt if signs else 'may be set or measured'}. Pass --choice {option} if "
-            f"you set it, or --outcome {option} if you measure it."
-        )
 
     def _why_unused(self, name: str, measured: Mask) -> str | None:
         table, kind = self.table, self.table[name].kind
@@ -123,6 +115,18 @@ class Roles:
                 f"There are {len(self.choices)} choices and {len(self.results)} results, and the "
                 f"limits are {MAX_CHOICES} and {MAX_RESULTS}. Leave some out with --ignore."
             )
+
+
+def _weight(signs: list[Sign]) -> int:
+    return sum(sign.weight for sign in signs)
+
+
+def _doubt(name: str, why: str) -> InputError:
+    option = name if re.fullmatch(r"[\w.-]+", name) else f'"{name}"'
+    return InputError(
+        f"{name!r} {why}. Pass --choice {option} if you set it, or --outcome {option} if you "
+        "measure it."
+    )
 
 
 def _is_written(table: Table, name: str) -> bool:

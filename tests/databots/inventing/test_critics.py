@@ -1,89 +1,109 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import DotProduct, Matern
 
-from databots.inventing.choices import Choice
-from databots.inventing.evidence import Layer
-from databots.inventing.refining import Box, refine
-from databots.inventing.senses import Senses
-from databots.inventing.teaching import teach_carefully
-
-CHOICES = [Choice(name, place, 0.5, 4, 1e-3) for place, name in enumerate("abc")]
-
-
-def taught(function, x, spoil=lambda y: y):
-    senses = Senses(CHOICES, x)
-    with torch.no_grad():
-        result = teach_carefully(senses, senses.values, spoil(function(*x.T)), False, None)
-    return result, lambda new: result.critic.step((new, new[:, :1]), None)[0].detach().T
+from databots.inventing.spec import Problem, Request
+from databots.inventing.surrogate import Surrogate
+from rspn.tables import read_table
 
 
 def designs(count, low=1.0, high=2.0):
-    return low + (high - low) * torch.rand(count, 3, dtype=torch.float64)
+    return (low + (high - low) * torch.rand(count, 3, dtype=torch.float64)).round(decimals=4)
 
 
-@pytest.mark.parametrize(
-    "function",
-    [lambda a, b, c: 3 * a**2 * b - 5 * c / a + 1, lambda a, b, c: a**0.37 / b**1.3 * c.exp()],
-)
-def test_a_formula_is_recovered_and_holds_far_outside_the_rows(function):
-    new = designs(50, 0.5, 4)
-    predicted = taught(function, designs(120))[1](new)[0]
-    assert torch.allclose(predicted, function(*new.T), rtol=1e-4, atol=1e-4)
+def learned(x, y, name="y", **request):
+    table = read_table(pd.DataFrame(x.numpy(), columns=list("abc")).assign(**{name: y.numpy()}))
+    problem = Problem(table, Request(table, maximize=name, **request))
+    return Surrogate(problem, torch.ones(len(x), dtype=torch.bool))
 
 
-def test_a_mistyped_result_is_left_out():
-    def mistyped(y):
-        return torch.where(torch.arange(len(y)) == 17, 10 * y, y)
-
-    result, predict = taught(lambda a, b, c: a * b + c, designs(120), mistyped)
-    assert result.slips.nonzero().tolist() == [[17]]
-    assert predict(torch.full((1, 3), 3.0).double())[0].item() == pytest.approx(12)
+def interval(surrogate, x):
+    return surrogate.draws(x, 1000)[1][..., 0].quantile(x.new_tensor([0.05, 0.5, 0.95]), 0)
 
 
-def test_the_interval_holds_about_nine_new_measurements_in_ten():
-    def measured(a, b, c):
-        return (4 * a).sin() * b + (a - c).abs() + 0.1 * torch.randn_like(a)
-
-    new = designs(2000)
-    _, lower, upper = taught(measured, designs(300))[1](new)[:3]
-    values = measured(*new.T)
-    assert 0.86 < ((lower < values) & (values < upper)).double().mean() < 0.96
+def rough(x):
+    a, b, c = x.T
+    return (4 * a).sin() * b + (a - c).abs() + 0.1 * torch.randn_like(a)
 
 
-def test_a_rough_trend_is_not_followed_to_absurd_heights_and_the_interval_widens():
-    def saturating(a, b, c):
-        return 100 * (4 * (a + b + c) - 22).sigmoid() * (0.3 * torch.randn_like(a)).exp()
+def test_the_posterior_and_its_held_out_predictions_are_scikit_learns():
+    x, new = designs(30), designs(5)
+    y = rough(x)
+    surrogate = learned(x, y)
+    prior = (process := surrogate.processes[0]).prior
+    constant, linear, quadratic, local = prior.variances.tolist()
+    kernel = (
+        constant + linear * DotProduct(0) + quadratic * DotProduct(0) ** 2 + local * Matern(nu=2.5)
+    )
+    twin = GaussianProcessRegressor(kernel, alpha=float(process.noise), optimizer=None)
+    with np.errstate(divide="ignore"):
+        twin.fit(prior.features(x), prior.warp(y))
+        mean, deviation = twin.predict(prior.features(new), return_std=True)
+        first = twin.fit(prior.features(x[1:]), prior.warp(y[1:])).predict(prior.features(x[:1]))
+    assert np.allclose(torch.stack(process.marginal(new)), [mean, deviation**2])
+    assert surrogate.held_out[0, 0] == pytest.approx(prior.unwarp(torch.tensor(first)).item())
 
-    rows = designs(400)
-    rows = rows[rows.sum(1) < 5]
-    line = torch.tensor([1.5, 2, 2.5, 3], dtype=torch.float64)[:, None].expand(4, 3)
-    predicted, lower, upper = taught(saturating, rows)[1](line)[:3]
+
+def test_the_node_agrees_with_the_process_at_its_centres():
+    x, centres = designs(40), designs(12)
+    surrogate = learned(x, rough(x))
+    predicted, lower, upper = surrogate.critic(centres).step((centres, None), None)[0].T
+    drawn = interval(surrogate, centres)
+    assert ((torch.stack([lower, predicted, upper]) - drawn).abs() < 0.1 * (upper - lower)).all()
+
+
+def test_a_power_law_holds_outside_the_rows():
+    def law(x):
+        return x[:, 0] ** 0.37 / x[:, 1] ** 1.3 * x[:, 2] ** 2
+
+    x, new = designs(60), designs(50, 0.8, 2.5)
+    surrogate = learned(x, law(x), bound=dict.fromkeys("abc", (0.8, 2.5)))
+    assert torch.allclose(interval(surrogate, new)[1], law(new), rtol=0.03)
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+def test_the_interval_holds_about_nine_new_measurements_in_ten(rows):
+    x, new = designs(rows), designs(500)
+    (lower, _, upper), values = interval(learned(x, rough(x)), new), rough(new)
+    assert 0.8 < ((lower < values) & (values < upper)).double().mean() < 0.98
+
+
+def test_a_rough_trend_is_not_followed_to_absurd_heights():
+    x = designs(200)
+    x = x[x.sum(1) < 5]
+    y = 100 * (4 * x.sum(1) - 22).sigmoid() * (0.3 * torch.randn(len(x))).exp()
+    line = torch.tensor([2, 2.5, 3], dtype=torch.float64)[:, None].expand(3, 3)
+    lower, predicted, _ = interval(learned(x, y, bound=dict.fromkeys("abc", (1, 3))), line)
     assert predicted.max() < 300  # the truth stops at 100, and the trend goes on to millions
-    assert (lower[1:] < 100).all()
-    assert upper[1] > 88
-    assert ((upper / lower).diff() > 1).all()
+    assert lower.min() < 100
+
+
+def test_a_percentage_stays_one():
+    x = designs(30)
+    surrogate = learned(x, 16 * x.sum(1), "yield %", bound=dict.fromkeys("abc", (1, 3)))
+    far = designs(9, 2.8, 3)
+    assert interval(surrogate, far).unique().tolist() == [100]
+    assert surrogate.critic(x).step((far, None), None)[0].max() == 100
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_a_mistyped_result_is_left_out(factor):
+    x = designs(60)
+    y = x[:, 0] * x[:, 1] + x[:, 2] + 0.02 * torch.randn(60)
+    y[17] *= factor
+    surrogate = learned(x, y)
+    assert surrogate.outliers.nonzero().tolist() == [[17, 0]]
+    assert interval(surrogate, torch.full((1, 3), 1.5).double())[1] == pytest.approx(3.75, abs=0.05)
 
 
 def test_rows_that_are_only_hard_to_fit_are_not_left_out():
-    result = taught(lambda a, b, c: (a / b).maximum(3 * c - 4.5), designs(300))[0]
-    assert not result.slips.any()
+    x = designs(100)
+    assert not learned(x, (x[:, 0] / x[:, 1]).maximum(9 * x[:, 2] - 15.5)).outliers.any()
 
 
-def test_the_slope_of_the_evidence_is_autograds():
-    units, y = torch.randn(9, 4, dtype=torch.float64), torch.randn(9, dtype=torch.float64)
-    layer = Layer.fresh([0, 0, 0, 1], units, 0.3).fit(units, y)
-    traced = units.clone().requires_grad_()
-    covariance = traced * layer.priors[layer.groups] @ traced.T + 0.3 * torch.eye(9).double()
-    torch.distributions.MultivariateNormal(0 * y, covariance).log_prob(y).backward()
-    assert torch.allclose(layer.slope(units, y), traced.grad)
-
-
-def test_refining_slides_along_a_curved_limit_to_the_optimum():
-    def judge(x):
-        return x @ x.new_tensor([[3.0], [4], [1]]), 1 - x[..., :2].square().sum(-1, keepdim=True)
-
-    ends = torch.full((3,), 2.0).double()
-    ideas = refine(judge, designs(8, -2, 2), Box([0, 1, 2], -ends, ends, 0 * ends), 60)
-    assert (judge(ideas)[1] >= 0).all()
-    assert np.allclose(ideas, [0.6, 0.8, 2], atol=0.01)
+def test_a_result_that_never_changes_is_predicted_so():
+    x = designs(10)
+    assert torch.allclose(interval(learned(x, 0 * x[:, 0] + 7), designs(4)), x.new_tensor(7))

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 import sqlalchemy as sql
 import torch
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 import databots
-import rspn
-from databots.creativity import imagine
 from rspn.errors import InputError
-from tests.cells.programs import close_to, columns_of, edited, recalculated, type_in
+from tests.cells.programs import columns_of
 
 STRENGTH = {"=tin": 1.0, "iron $x_$": 2.0}
 
@@ -61,7 +61,6 @@ def test_the_command_finds_the_best_beam_and_reads_its_own_output_back(command):
     ]
     truth = measured(ideas)
     assert len(ideas.drop_duplicates(["metal", "width", "height"])) == 8
-    assert ideas.predicted_cost.is_monotonic_increasing
     assert truth.cost[0] == pytest.approx(cheapest_beam(), rel=0.005)
     assert (truth.load >= 16).all()
     assert truth.load.between(ideas.lower_load, ideas.upper_load).all()
@@ -72,7 +71,7 @@ def test_the_command_finds_the_best_beam_and_reads_its_own_output_back(command):
 
     pd.concat([table, truth]).to_csv("more.csv", index=False)
     printed = command("invent", "more.csv", *wishes, "--out", "next.csv").out
-    assert "No idea is predicted to beat the best known row" in printed
+    assert "No idea is likely to beat the best known row" in printed
     following = pd.read_csv("next.csv")
     assert list(following) == list(ideas)
     assert following.merge(ideas, on=["metal", "width", "height"]).empty
@@ -92,30 +91,6 @@ def test_it_improves_when_its_ideas_are_measured(seed):
     assert second.min() < first.min() < known.min()
     assert second.min() < known.min() / 2
     assert second.median() < 0.7 * first.median()
-
-
-def test_its_own_nodes_train_and_evolve(tmp_path):
-    table = beams()
-    machine = databots.invent(table, minimize="cost", outcome="load", count=1).machine
-    parts = {type(part).__name__: part for part in reversed(list(machine.modules()))}
-    rows = pd.get_dummies(table[["metal", "width", "height", "area"]], dtype=float)
-    rows = torch.tensor(rows.iloc[:, [3, 4, 0, 1, 2]].to_numpy())[:, None]
-    inputs = {"idea": rows, "situation": rows.new_zeros(len(rows), 1, 2)}
-    dearer = 1.2 * torch.tensor(table.cost.to_numpy()).view(-1, 1, 1).expand(-1, 1, 7)
-    for method, steps in (("bptt", 40), ("evolution", 200)):
-        graph = rspn.Graph(idea=5, situation=2)
-        for name, part, source in (
-            ("memory", "DesignMemory", "idea"),
-            ("cost", "Critic", "memory"),
-        ):
-            twin = type(parts[part])(**parts[part].arguments()).double()
-            twin.load_state_dict(parts[part].state_dict())
-            graph.add(name, twin, source, "situation")
-        net = graph.build().double()
-        before, net.engine = (net(**inputs)[0]["cost"] - dearer).square().mean(), "eager"
-        options = {"method": method, "steps": steps, "learning_rate": 0.01, "spread": 0.1}
-        net = rspn.train(net, (inputs, dearer), out=tmp_path / method, **options).net
-        assert (net(**inputs)[0]["cost"] - dearer).square().mean() < before / 2
 
 
 def test_two_goals_give_a_spread_pareto_set_and_leave_the_random_state_alone():
@@ -139,6 +114,7 @@ def test_a_yes_or_no_requirement_with_a_fixed_choice_and_a_wider_bound():
     table = table.assign(gain=table.sum(axis=1), safe=table.a**2 + table.b**2 < 0.8)
     options = {"fix": "c=0.25", "bound": {"d": (0, 1.5)}, "count": 8}
     ideas = databots.invent(table, maximize="gain", require="safe=yes", **options).ideas
+    ideas = ideas[ideas.idea_kind == "likely"]
     assert (ideas.a**2 + ideas.b**2 < 0.8).all()
     assert (ideas.a + ideas.b).max() > 1.2
     assert ideas.predicted_safe.all()
@@ -167,27 +143,105 @@ def test_a_database_to_a_workbook_with_its_picture(command, database_url):
     assert "xl/media/image1.png" in zipfile.ZipFile("new.xlsx").namelist()
 
 
-def test_the_sheet_is_the_machine_at_any_noise_and_seed(tmp_path):
-    table = beams()
-    databots.invent(table, minimize="cost", require="load>=16", save=tmp_path / "run")
-    run, book = (
-        rspn.load(tmp_path / "run"),
-        rspn.export(tmp_path / "run", tmp_path / "a.xlsx", rows=12),
+def test_a_goal_that_is_a_formula_of_choices_is_exact_and_stands_beside_the_best_row(command):
+    table = beams().drop(columns=["area", "cost"]).rename(columns={"width": "width (cm)"})
+    table.to_csv("beams.csv", index=False)
+    goal = "width (cm)*height + 2*height"
+    wishes = ["--minimize", goal, "--require", "load>=16", "--require", "height/width (cm)<=1.5"]
+    printed = command("invent", "beams.csv", *wishes, "--out", "new.csv").out
+    ideas, known = pd.read_csv("new.csv"), beams().query("load >= 16 and height <= 1.5 * width")
+    truth = measured(ideas.rename(columns={"width (cm)": "width"}))
+    assert ideas[f"predicted_{goal}"].to_numpy() == pytest.approx(truth.cost.to_numpy())
+    assert (truth.height <= 1.5 * truth.width + 1e-9).all()
+    assert f"best known, row {known.cost.idxmin() + 2} " in printed
+    assert ideas[f"best_known_{goal}"][0] == pytest.approx(known.cost.min())
+    cheaper = truth.cost < known.cost.min()
+    assert ideas.chance_beats_best.equals(ideas.chance_meets_requirements * cheaper)
+    assert truth.load[0] >= 16 and cheaper[0]
+
+
+def test_chances_are_borne_out_and_a_match_aims_at_its_value():
+    draw = np.random.default_rng(0)
+    table = pd.DataFrame(draw.random((60, 2)), columns=["a", "b"])
+    table["y"] = 10 * table.a + 5 * table.b + draw.normal(0, 0.5, 60)
+    table["z"] = 8 * table.b + draw.normal(0, 1, 60)
+    found = databots.invent(table, match={"y": 9}, require="z>=6.5", count=12)
+    ideas, noise = found.ideas, draw.normal(size=(2, 4000, 1))
+    best = (table.query("z >= 6.5").y - 9).abs()
+    assert found.best.index.tolist() == [best.idxmin()]
+    y, z = (ideas.eval(own).to_numpy() for own in ("10 * a + 5 * b", "8 * b"))
+    meets = z + noise[0] >= 6.5
+    beats = meets & (np.abs(y + 0.5 * noise[1] - 9) < best.min())
+    assert y[0] == pytest.approx(9, abs=0.4)
+    assert np.abs(ideas.chance_meets_requirements - meets.mean(0)).mean() < 0.15
+    assert np.abs(ideas.chance_beats_best - beats.mean(0)).mean() < 0.1
+
+
+def test_predictions_keep_natural_limits():
+    draw = np.random.default_rng(0)
+    table = pd.DataFrame(draw.uniform(0, 1, (40, 2)).round(2), columns=["a", "b"])
+    table["yield %"] = (50 + 30 * table.a + 19 * table.b).round(1)
+    table["defects"] = (20 - 12 * table.a - 8 * table.b).round()
+    wishes = {"maximize": "yield %", "outcome": "defects", "bound": ["a=0:2", "b=0:2"]}
+    ideas = databots.invent(table, **wishes, count=8).ideas
+    assert 95 < ideas["predicted_yield %"].max() <= ideas["upper_yield %"].max() <= 100
+    assert ideas.lower_defects.min() >= 0
+
+
+def test_a_choice_that_spans_decades_is_searched_on_a_log_scale():
+    def gain(d):
+        return 20 - (np.log10(d.rate) + 17.5) ** 2 - (np.log10(d.mobility) + 8) ** 2
+
+    powers = np.random.default_rng(0).uniform([-19, -9], [-14, -6], (60, 2))
+    table = pd.DataFrame(10**powers, columns=["rate", "mobility"]).assign(gain=gain)
+    ideas = databots.invent(table[table.gain < 19.8], maximize="gain", count=4).ideas
+    assert gain(ideas)[0] > 19.95
+
+
+def test_it_keeps_away_from_where_runs_fail():
+    table = pd.DataFrame(np.random.default_rng(0).random((80, 2)).round(3), columns=["a", "b"])
+    table["gain"] = (table.a + table.b).astype(object).where(table.a < 0.7, "Failed")
+    ideas = databots.invent(table, maximize="gain", count=8).ideas
+    likely = ideas[ideas.idea_kind == "likely"]
+    assert (likely.a < 0.7).mean() > 0.7
+    assert (likely.a + likely.b).max() > 1.55
+
+
+def test_from_a_header_alone_to_a_second_round(command, tmp_path):
+    (tmp_path / "bread.csv").write_text("flour,water,yeast,oven temp,height\n")
+    bounds = ["flour=50:80", "water=15:50", "yeast=0.01:10", "oven temp=160:240:5"]
+    wishes = ["--maximize", "height", "--require", "flour+water+yeast=100", "--count", 16]
+    wishes += [part for bound in bounds for part in ("--bound", bound)]
+    assert "first batch" in command("invent", "bread.csv", *wishes, "--out", "first.csv").out
+    first = pd.read_csv("first.csv")
+    assert first.eval("flour + water + yeast").to_numpy() == pytest.approx(100)
+    assert np.histogram(first["oven temp"], 4, (160, 240))[0].min() >= 2
+    assert np.histogram(np.log10(first.yeast), 3, (-2, 1))[0].min() >= 3
+    assert not (first["oven temp"] % 5).any()
+    assert "no machine" in command("invent", "bread.csv", *wishes, "--save", "run", status=2).err
+
+    first["height"] = 9 - ((first.water - 35) / 10) ** 2 - ((first["oven temp"] - 210) / 30) ** 2
+    first[:5].to_csv("few.csv", index=False)
+    printed = command("invent", "few.csv", *wishes).out
+    assert f"best known, row {first.height[:5].idxmax() + 2} " in printed
+    first.to_csv("all.csv", index=False)
+    command("invent", "all.csv", *wishes, "--out", "second.csv")
+    second = pd.read_csv("second.csv")
+    assert second.eval("flour + water + yeast").to_numpy() == pytest.approx(100)
+    assert abs(second.water[0] - 35) < 5 and abs(second["oven temp"][0] - 210) <= 15
+
+
+def test_a_notebook_shows_the_summary_and_a_picture_whose_legend_is_off_the_points(monkeypatch):
+    figures, savefig = [], Figure.savefig
+    monkeypatch.setattr(
+        Figure, "savefig", lambda f, *a, **k: figures.append(f) or savefig(f, *a, **k)
     )
-    changed = edited(book, "b", lambda b: type_in(b["Predict"], {"noise": [1.5], "seed": [77]}))
-    cue, situation = (torch.tensor(run.encodings[x], dtype=float) for x in ("cue", "situation"))
-    copies = [own["b"] for own in recalculated({"b": changed}).values()]
-    for sheet, noise, seed in [(book, 0.2, 1), *((own, 1.5, 77) for own in copies)]:
-        thoughts = imagine(run.net, cue[None], noise, 12, seed, situation)
-        shown = pd.DataFrame(columns_of(sheet))
-        assert shown.height.tolist() == close_to(thoughts.ideas[0, :, 3].tolist())
-        assert shown.verdict.tolist() == close_to(thoughts.verdicts[0].tolist(), 1e-6)
-        truth = measured(shown)
-        assert shown.height.nunique() > 5
-        assert shown.height.between(table.height.min(), table.height.max()).all()
-        assert shown.area.tolist() == close_to((shown.width * shown.height).tolist())
-        assert shown.predicted_cost.tolist() == close_to(truth.cost.tolist(), 1e-6)
-        assert (shown["critic says"] == "may miss load>=16").equals(truth.load < 16)
+    table = beams().rename(columns={"load": "<b>load"})
+    page = databots.invent(table, minimize="cost", require="<b>load>=16", count=4)._repr_html_()
+    assert "Best known row" in page and "data:image/png" in page and "<b>load" not in page
+    (figure,) = figures
+    (legend,) = figure.findobj(Legend)
+    assert not any(legend.get_window_extent().overlaps(axes.bbox) for axes in figure.axes)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +260,13 @@ def test_the_sheet_is_the_machine_at_any_noise_and_seed(tmp_path):
         (["--minimize", "cost", "--count", 0], "count"),
         (["--minimize", "cost", "--out", "beams.csv", "--overwrite"], "replace the input"),
         (["--minimize", "cost", "--out", "new.txt"], "ending in"),
-        (["--minimize", "cost", "--range", "A1:F5"], "Only 4 rows"),
+        (["--minimize", "cost", "--bound", "width=1:2:0"], "step above 0"),
+        (["--minimize", "cost/weight"], "no column 'weight'"),
+        (["--minimize", "cost*metal"], "holds labels"),
+        (["--minimize", "width", "--choice", "width"], "nothing to learn"),
+        (["--minimize", "cost", "--choice", "load", "--outcome", "load"], "has both"),
+        (["--minimize", "cost", "--require", "width*height=6"], "weighted sum"),
+        (["--minimize", "cost", "--require", "width+height<=1"], "keeps the requirement"),
         (["--minimize", "cost", "--outcome", "load", "--fix", "area=99"], "keeps the table's rule"),
     ],
 )

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,3 +107,23 @@ def test_steps_sizes_whole_numbers_and_a_widened_bound():
     assert designs.teeth.dtype == np.int64
     assert designs.teeth.min() == 6
     assert designs.teeth.max() > 20
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.integers(3, 12))
+def test_a_few_levels_in_a_full_grid_give_no_rule_but_the_true_one(seed, shapes):
+    draw = np.random.default_rng(seed)
+    sizes = pd.DataFrame(draw.integers(8, 40, (shapes, 4)) * 12.25, columns=list("abcd"))
+    glazing = pd.DataFrame([(0, 0), *((x, k) for x in (0.1, 0.25, 0.4) for k in range(1, 6))])
+    grid = sizes.merge(glazing.add_prefix("g"), "cross").merge(
+        pd.Series(range(4), name="n"), "cross"
+    )
+    assert rules(grid) == []
+    if shapes > 9:
+        (rule,) = learned(grid.eval("total = a + b")).space.rules
+        assert {rule.place, *rule.reads} == {0, 1, 7}
+
+
+def test_a_fractional_factorial_has_no_rule():
+    frame = pd.DataFrame(itertools.product([-1, 1], repeat=4), columns=list("abcd"))
+    assert rules(pd.concat([frame.eval("e = a * b * c")] * 3, ignore_index=True)) == []

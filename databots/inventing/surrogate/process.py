@@ -1,0 +1,53 @@
+"""One result's Gaussian process, given the known rows."""
+
+import torch
+from torch import Tensor
+
+from databots.inventing.surrogate.evidence import factorised
+from databots.inventing.surrogate.prior import Prior, restrained
+
+Z_90 = 1.645
+"""Nine in ten normal numbers lie within this many deviations."""
+_CANCELLATION = 1e-13
+"""What rounding may leave of the prior's variance, when nearly all of it is explained."""
+
+
+class Process:
+    """The posterior of the warped result.
+
+    Attributes:
+        held_out: [rows] each warped result as the other rows predict it.
+        residuals: [rows] how far that is off, in its own deviations.
+    """
+
+    def __init__(self, prior: Prior, designs: Tensor, results: Tensor) -> None:
+        features, latent = prior.features(designs), prior.warp(results)
+        root = factorised(prior.between(features, features), prior.noise)
+        whitener = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False)
+        self.prior, self.features, self.whitener = prior, features, whitener
+        self.whitened = whitener @ latent
+        weights, precisions = whitener.T @ self.whitened, whitener.square().sum(0)
+        self.held_out, self.residuals = latent - weights / precisions, weights / precisions.sqrt()
+        self.edges = prior.edges(results)
+        self.noise = root[0, 0] ** 2 - prior.variance(features[0])
+        self.stretch = max(1.0, float(self.residuals.abs().quantile(0.9)) / Z_90)
+
+    def marginal(self, designs: Tensor) -> tuple[Tensor, Tensor]:
+        """[n, size] -> the mean and the variance, both [n], without the noise of a measurement."""
+        features = self.prior.features(designs)
+        known = self.prior.between(features, self.features) @ self.whitener.T
+        variance = self.prior.variance(features)[:, 0] - known.square().sum(1)
+        return known @ self.whitened, variance.clamp_min(0)
+
+    def draws(self, designs: Tensor, count: int) -> Tensor:
+        """Joint draws, [2, count, n], of the true results and then of new measurements of them."""
+        features = self.prior.features(designs)
+        known = self.prior.between(features, self.features) @ self.whitener.T
+        prior = self.prior.between(features, features)
+        root = factorised(prior - known @ known.T, _CANCELLATION * prior.diagonal().sum())
+        normal = torch.randn(2, (count + 1) // 2, len(designs), dtype=torch.float32).to(designs)
+        first, second = self.stretch * torch.cat([normal, -normal], 1)[:, :count]
+        true = known @ self.whitened + first @ root.T
+        latent = torch.stack([true, true + self.noise.sqrt() * second])
+        variance = self.stretch**2 * (root.square().sum(1) + self.noise)
+        return self.prior.unwarp(restrained(latent, variance, self.edges))
