@@ -128,7 +128,7 @@ def _holds_target(total: Array, parts: Array, remainder: Array) -> bool:
         return False
     slope, error = total @ left / (left @ left), y.std() / left.std() / len(y) ** 0.5
     # Charges come from a short list. Any other remainder must show clearly that it is no noise.
-    is_listed = pd.Series(remainder.round(6)).value_counts(normalize=True)[:8].sum() > 0.8
+    is_listed = pd.Series(remainder.round(6)).value_counts(normalize=True).head(8).sum() > 0.8
     return bool((0.5 - 2 * error if is_listed else 0.5 + error) < slope < 1.5 + 2 * error)
 
 
