@@ -1,5 +1,6 @@
 """The manual: its Python runs, its outputs are true, its links hold and its reference is whole."""
 
+import inspect
 import re
 import runpy
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import databots.plugin  # a page that imported it first would take its nodes awa
 import rspn.cli
 from doctools import site, tutorials
 from doctools.pages import PAGES, README, TUTORIALS, code_in
-from doctools.public import gaps
+from doctools.public import gaps, methods, public_names
 from rspn.graph import registry
 
 
@@ -89,6 +90,16 @@ def test_the_site_builds_only_if_its_links_hold(link, builds, tmp_path):
     assert (site.build(tmp_path, tmp_path / "out") == 0) == builds
     if builds:
         assert "quokka" in (tmp_path / "out" / "site" / "search.json").read_text("utf-8")
+
+
+def test_public_names_document_their_arguments_and_results():
+    definitions = dict(public_names())
+    assert {"rspn.scan", "rspn.nodes.Stack", "rspn.tables.read_table"} <= definitions.keys()
+    for path, value in public_names().items():
+        if inspect.isclass(value):
+            definitions |= {f"{path}.{name}": method for name, method in methods(value).items()}
+    found = [f"{path} lacks {gap}" for path, at in definitions.items() for gap in gaps(at)]
+    assert not found, "\n".join(found)
 
 
 def test_gaps_in_a_docstring_are_found():
