@@ -22,10 +22,10 @@ def photograph(workbook: Path, sheet: str, cells: str | None) -> Path:
         _print_only(book, sheet, cells)
         book.save(workbook)
     soffice = ["soffice", f"-env:UserInstallation={folder.as_uri()}/profile", "--headless"]
-    convert = [*soffice, "--convert-to", kind, "--outdir", folder, workbook]
+    convert = [*soffice, "--convert-to", kind, str(workbook.resolve())]
     draw = ["pdftoppm", "-png", "-singlefile", "-hide-annotations", "-r", "130", "-f", str(page)]
-    for command in (convert, [*draw, folder / f"{workbook.stem}.pdf", folder / "sheet"]):
-        subprocess.run(command, check=True, capture_output=True)
+    for command in (convert, [*draw, f"{workbook.stem}.pdf", "sheet"]):
+        subprocess.run(command, check=True, capture_output=True, cwd=folder)
     return folder / "sheet.png"
 
 
