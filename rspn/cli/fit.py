@@ -1,5 +1,6 @@
 """`rspn fit`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,5 +86,15 @@ def fit(
     )
     if leads():
         assert run.path
-        typer.echo((run.path / fitting.REPORT).read_text(encoding="utf-8"))
+        typer.echo(_shortened((run.path / fitting.REPORT).read_text(encoding="utf-8")))
         typer.echo(f"Saved {run.path}")
+
+
+def _shortened(report: str) -> str:
+    """With each long indented list cut, such as one of a thousand series."""
+
+    def cut(found: re.Match[str]) -> str:
+        more = found[2].count("\n")
+        return f"{found[1]}  and {more:,} more, in report.txt\n"
+
+    return re.sub(r"(?m)((?:^  .*\n){20})((?:^  .*\n){5,})", cut, report)

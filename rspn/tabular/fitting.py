@@ -23,8 +23,10 @@ from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.history import in_long_form
 from rspn.tabular.job import Job, Model
 from rspn.tabular.reporting.assessment import Assessment, assess
+from rspn.tabular.reporting.outlook import draw_outlook
 from rspn.tabular.reporting.pictures import draw
 from rspn.tabular.reporting.report import report
+from rspn.tabular.reporting.series import summary_of
 from rspn.tabular.reporting.summary import summary
 from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
@@ -134,11 +136,13 @@ def fit(
         if isinstance(job, Rows):
             found.keep_to(model.schema.columns)
             run.summary = summary(found)
+        elif isinstance(job, Forecasts):
+            run.summary = summary_of(job, found.trials)
         if draft:
             store.write(run, draft)
             write_bytes(draft / REPORT, report(job, model, found).encode())
-            _illustrate(model, found, draft)
-    if draft and not found.trials:
+            _illustrate(job, model, found, draft)
+    if draft and not (found.trials or isinstance(job, Forecasts)):
         (folder / PICTURE).unlink(missing_ok=True)  # of a run that this one replaced
     return run
 
@@ -155,14 +159,16 @@ def _composed(overrides: tuple[str, ...]) -> Config:
     return compose([*(f"{k}={v}" for k, v in usual.items() if k not in given), *overrides])
 
 
-def _illustrate(model: Model, found: Assessment, draft: Path) -> None:
-    step, clock = model.metrics["train/steps"], model.schema.clock
+def _illustrate(job: Job, model: Model, found: Assessment, draft: Path) -> None:
+    step = model.metrics["train/steps"]
     with monitoring(draft / HISTORY, 0) as monitor:
         monitor.picture("graph", draw_graph(model.net, "png"), 0)
-        if found.trials:
-            png = draw(
-                found.trials, found.drivers, dated=clock is not None and clock.unit != "number"
-            )
-            write_bytes(draft / PICTURE, png)
-            monitor.picture("held_out", png, step)
-            monitor.scalars("test", found.metrics, step)
+        if isinstance(job, Forecasts):
+            png = draw_outlook(job, model, found.trials)
+        elif found.trials:
+            png = draw(found.trials, found.drivers)
+        else:
+            return
+        write_bytes(draft / PICTURE, png)
+        monitor.picture("held_out", png, step)
+        monitor.scalars("test", found.metrics, step)

@@ -54,15 +54,6 @@ class Forecasts(Job):
             )
         self.held = self._latest_rows()
 
-    def describe_held(self) -> str:
-        assert self.held is not None
-        first = np.flatnonzero(self.held)[self.times[self.held].argmin()]
-        ahead = f"1 to {self.horizon} steps" if self.horizon > 1 else "1 step"
-        return (
-            f"the latest {(self.held & self.past).sum():,} steps, from "
-            f"{self.line.label(first)[0]} on, each forecast {ahead} ahead"
-        )
-
     def learn(self, rows: Mask, stage: str) -> Model:
         rows, request, trainer = rows & self.past, self.request, self.trainer
         table = self.table.take(rows)
@@ -100,16 +91,13 @@ class Forecasts(Job):
     def trials(self, model: Model, held: Mask) -> list[Trial]:
         trials = self.shuffler(model, held)(None)
         origins, ahead, asked = self._questions(held)
-        # Of the longest series, the furthest step ahead is drawn.
-        drawn = (self.line.series[asked] == self.line.lengths.argmax()) & (ahead == self.horizon)
         for trial in trials:
             values = self.table.numbers(trial.target.name)
             filled = ~np.isnan(values[asked])
             seasons = seasons_of(self.clock, self._each_series(values, ~held & self.past))
             plain = forecast_baselines(values, self.age, ~held & self.past, seasons, origins, ahead)
             trial.baselines = {name: answers[filled] for name, answers in plain.items()}
-            times = self.table.numbers if self.clock.unit == "number" else self.table.days
-            trial.times = np.where(drawn, times(self.clock.name)[asked], np.nan)[filled]
+            trial.rows, trial.ahead = asked[filled], ahead[filled]
         return trials
 
     def shuffler(self, model: Model, held: Mask) -> Callable[[str | None], list[Trial]]:

@@ -50,8 +50,10 @@ class Trial:
     """[cases, 3] in the target's own units, or [cases, labels] of probabilities."""
     baselines: dict[str, Array] = field(default_factory=dict)
     """Plain ways to predict, by name: amounts, or indices among the labels."""
-    times: NDArray[Any] | None = None
-    """For a forecast, each case's time if it is one to draw, and otherwise NaN."""
+    rows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """For a forecast, the row of the timeline that each case forecasts."""
+    ahead: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """For a forecast, how many steps ahead each case is."""
 
 
 class Job:

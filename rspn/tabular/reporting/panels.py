@@ -46,10 +46,11 @@ class Panel:
         beside = min(extent(y, LETTERS).real, width) / 2 - 0.6
         self.text(y, self.corner + complex(beside, -0.16), width)
 
-    def x_ticks(self, ticks: Sequence[float], names: Sequence[str]) -> None:
+    def x_ticks(self, ticks: Sequence[float], names: Sequence[str], room: float = 0) -> None:
+        """Each name gets `room` inches, or else an even share."""
         for tick, name in zip(ticks, names, strict=True):
             middle = self.at(tick, self.limits[1][0]) + 0.15j
-            self.text(name, middle, self.size.real / len(ticks) - 0.03)
+            self.text(name, middle, room or self.size.real / len(ticks) - 0.03)
 
     def y_ticks(self, ticks: Sequence[float], names: Sequence[str]) -> None:
         for tick, name in zip(ticks, names, strict=True):

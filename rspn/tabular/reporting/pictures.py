@@ -5,38 +5,34 @@ import math
 
 import numpy as np
 
-from rspn.tables.columns.dates import to_stamps
 from rspn.tables.columns.encodings import Choice
 from rspn.tabular.job import Trial
 from rspn.tabular.reporting.drivers import Driver
-from rspn.tabular.reporting.panels import BLUE, ORANGE, PALE, Panel
+from rspn.tabular.reporting.panels import BLUE, ORANGE, Panel
 from rspn.tabular.reporting.wording import rounded
 from rspn.tabular.scores import confusion
 from rspn.training.monitoring.drawing import INK, Drawing
 
-_MOST_TARGETS, _MOST_POINTS, _MOST_STEPS = 6, 1000, 300
-_SQUARE, _WIDE, _EFFECT = 5.4 + 5j, 10 + 5j, 3.8 + 2.5j  # inches
+_MOST_TARGETS, _MOST_POINTS = 6, 1000
+_SQUARE, _EFFECT = 5.4 + 5j, 3.8 + 2.5j  # inches
 _tick = functools.partial(rounded, digits=6)
 
 
-def draw(trials: list[Trial], drivers: dict[str, list[Driver]], dated: bool) -> bytes:
-    """A PNG with a band for each target. `dated` says that a forecast's times are dates."""
+def draw(trials: list[Trial], drivers: dict[str, list[Driver]]) -> bytes:
+    """A PNG with a band for each target."""
     trials = trials[:_MOST_TARGETS]
     leading = [[d for d in drivers.get(trial.target.name, []) if d.effect] for trial in trials]
-    size = _SQUARE if trials[0].times is None else _WIDE
-    width = size.real + _EFFECT.real * math.ceil(max(map(len, leading)) / 2)
-    drawing = Drawing(complex(width, size.imag * len(trials)))
+    width = _SQUARE.real + _EFFECT.real * math.ceil(max(map(len, leading)) / 2)
+    drawing = Drawing(complex(width, _SQUARE.imag * len(trials)))
     for band, (trial, own) in enumerate(zip(trials, leading, strict=True)):
-        corner = 1j * band * size.imag
-        panel = Panel(drawing, corner, size, f"{trial.target.name}, held out")
+        corner = 1j * band * _SQUARE.imag
+        panel = Panel(drawing, corner, _SQUARE, f"{trial.target.name}, held out")
         if isinstance(trial.target, Choice):
             _confusion(panel, trial)
-        elif trial.times is None:
-            _scatter(panel, trial)
         else:
-            _forecast(panel, trial, dated)
+            _scatter(panel, trial)
         for rank, driver in enumerate(own):
-            offset = complex(size.real + rank // 2 * _EFFECT.real, rank % 2 * _EFFECT.imag)
+            offset = complex(_SQUARE.real + rank // 2 * _EFFECT.real, rank % 2 * _EFFECT.imag)
             title = f"{driver.columns[0]}, {driver.share:.0%}"
             _effect(Panel(drawing, corner + offset, _EFFECT, title), driver)
     return drawing.encoded("png")
@@ -70,29 +66,6 @@ def _confusion(panel: Panel, trial: Trial) -> None:
             panel.text(
                 str(count), panel.at(column, -row), 1, colour="white" if depth > 0.5 else INK
             )
-
-
-def _forecast(panel: Panel, trial: Trial, dated: bool) -> None:
-    assert trial.times is not None
-    rows = np.flatnonzero(~np.isnan(trial.times))[-_MOST_STEPS:]
-    if not len(rows):
-        return
-    times, truth, (answer, lower, upper) = (
-        trial.times[rows],
-        trial.truth[rows],
-        trial.answers[rows].T,
-    )
-    panel.set_limits(times, [truth, lower, upper])
-    unit = "D" if np.ptp(times) > 8 else "m"
-    panel.x_scale((lambda day: str(to_stamps(day).astype(f"M8[{unit}]"))) if dated else _tick, 8)
-    panel.y_scale(_tick)
-    panel.name_axes(
-        "black: actual; blue: the forecast at the full horizon, and its 90% interval", ""
-    )
-    panel.area([*times, *times[::-1]], [*lower, *upper[::-1]], PALE)
-    for values, colour, width in ((truth, "black", 1), (answer, BLUE, 1.6)):
-        panel.line(times, values, colour, width)
-        panel.dots(times, values, colour, 0.012)
 
 
 def _effect(panel: Panel, driver: Driver) -> None:

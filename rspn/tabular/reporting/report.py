@@ -5,8 +5,9 @@ import numpy as np
 from rspn.tables.columns.encodings import Amount, Choice, Target
 from rspn.tabular.forecasts import Forecasts
 from rspn.tabular.job import Job, Model, Trial
+from rspn.tabular.reporting import series
 from rspn.tabular.reporting.assessment import Assessment
-from rspn.tabular.reporting.wording import of_effect, of_leak
+from rspn.tabular.reporting.wording import aligned, of_effect, of_leak
 from rspn.tabular.scores import NETWORK, compared, confusion, headline
 
 _RANKED = 10
@@ -19,8 +20,13 @@ def report(job: Job, model: Model, found: Assessment) -> str:
         _leaks(found),
         [*(_choice(job, target) for target in model.schema.targets), *job.notes],
         *(
-            _comparison(trial, f"Held out: {job.describe_held()}.") + _classes(trial)
+            _comparison(trial, f"Held out: {_held_out(job, trial)}.") + _classes(trial)
             for trial in found.trials
+        ),
+        *(
+            series.each_series(job, trial)
+            for trial in found.trials
+            if isinstance(job, Forecasts) and job.request.series
         ),
         *(_comparison(trial, _latest(found)) for trial in found.latest),
         *(_drivers(name, found) for name in found.drivers),
@@ -76,6 +82,10 @@ def _choice(job: Job, target: Target) -> str:
     return f"Regression of {target.name!r}.{other}"
 
 
+def _held_out(job: Job, trial: Trial) -> str:
+    return series.held_out(job, trial) if isinstance(job, Forecasts) else job.describe_held()
+
+
 def _latest(found: Assessment) -> str:
     without = ", without the columns that give the target away" * bool(found.leaks)
     return (
@@ -89,7 +99,7 @@ def _comparison(trial: Trial, title: str) -> list[str]:
     columns = [column for column in _LABELS if column in scores[NETWORK]]
     rows = [[trial.target.name, *(_LABELS[column] for column in columns)]]
     rows += [[way, *(shown(c, each[c]) for c in columns)] for way, each in scores.items()]
-    lines = [title, *_aligned(rows)]
+    lines = [title, *aligned(rows)]
     sign = 1 if isinstance(trial.target, Amount) else -1
     best = min(trial.baselines, key=lambda way: sign * scores[way][name])
     if sign * scores[best][name] <= sign * scores[NETWORK][name]:
@@ -103,14 +113,6 @@ def _comparison(trial: Trial, title: str) -> list[str]:
     return lines
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
-    first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
-    return [
-        "  " + "   ".join([name.ljust(first), *map(str.rjust, cells, widths)])
-        for name, *cells in rows
-    ]
-
-
 def _classes(trial: Trial) -> list[str]:
     if not isinstance(trial.target, Choice):
         return []
@@ -120,7 +122,7 @@ def _classes(trial: Trial) -> list[str]:
     some = f", for the {len(labels)} commonest classes" * (len(labels) < trial.target.width)
     lines = [f"Its AUC is {auc:.3f}, where 0.5 is chance and 1 is perfect."] * (not np.isnan(auc))
     heading = f"The confusion matrix, with the actual class down and the predicted across{some}:"
-    return [*lines, heading, *_aligned([["", *names], *rows])]
+    return [*lines, heading, *aligned([["", *names], *rows])]
 
 
 def _drivers(target: str, found: Assessment) -> list[str]:

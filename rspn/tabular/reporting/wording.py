@@ -21,6 +21,15 @@ def rounded(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    """An indented table, with its first column to the left and the others to the right."""
+    first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    return [
+        "  " + "   ".join([name.ljust(first), *map(str.rjust, cells, widths)])
+        for name, *cells in rows
+    ]
+
+
 def of_leak(leak: Leak) -> str:
     return f"{leak.target!r} {leak.how} {' and '.join(map(repr, leak.columns))}.{leak.remark}"
 
