@@ -26,10 +26,6 @@ USE = {
     "blue cells answer. The note marks a value unlike those that the network learned from.",
     "sequences": "On Predict, type one step a row in the yellow cells. Keep the rows of a sequence "
     "together and in order. Each of them shows the answer for the whole sequence.",
-    "forecast": "On Predict, type the history in the yellow cells, oldest first, one step a row. "
-    "For a gap, leave a row blank. The rows after the last filled target show the forecast, so "
-    "type there whatever is known ahead. Give each series its own run of rows, with room for its "
-    "forecast. Chart holds the points that are drawn.",
 }
 INTERVAL = "The true value should lie between the lower_ and upper_ answers nine times in ten."
 _MEASURES = {
@@ -91,9 +87,15 @@ def revealed(schema: Schema, has_summary: bool) -> list[str]:
             line += f". The rarest stands for {column.fewest:,} of the rows" * column.marks_absent
             is_kept = name in schema.profiles and schema.profiles[name].overruled
             lines.append(f"{line}." + " They were kept on purpose, by --category." * is_kept)
-    if has_summary:
+    if has_summary and schema.job == "forecast":
+        lines.append("On Summary: mean errors over the steps that were held out.")
+    elif has_summary:
         lines.append("On Summary: the drivers, their effects, and counts and means of many rows.")
     return lines
+
+
+def rows_held(rows: int) -> str:
+    return f"The {rows:,} rows that fill the yellow cells." if rows else "No row of data."
 
 
 def _meaning(score: str) -> str:

@@ -17,7 +17,8 @@ from rspn.cells import trainable as training
 from rspn.cells.book import Plan, assemble
 from rspn.cells.expressions import Expr
 from rspn.cells.fields import Fields, Typed
-from rspn.cells.forecast import OneRowForecast
+from rspn.cells.forecast.one_row import OneRowForecast
+from rspn.cells.forecast.sheets import forecast_body
 from rspn.cells.limits import TooWide, check_rows
 from rspn.cells.model import Model
 from rspn.cells.model_file import SUFFIXES, read_model_file
@@ -67,7 +68,7 @@ def export(
         data: What fills the inputs: a file, a DataFrame, or [rows, ...] or [batch, time, ...]
             arrays by signal name.
         rows: How many rows are live: by default 100, or 20 more than the data needs. A memory
-            that grows gets room for as many steps.
+            that grows gets room for as many steps. A forecaster gets as many live steps.
         labels: By signal, a name for each of its numbers, where no table gives them.
         layout: "rows", or "neurons" to add a block for each neuron.
         trainable: Whether the workbook trains itself on `data`, which then holds the targets too.
@@ -97,6 +98,9 @@ def export(
     if trainable and run.reads_tables:
         run = dataclasses.replace(run, encodings=(run.encodings or {}) | {"intervals": False})
     columns = _columns(run, labels, trainable)
+    if isinstance(columns, OneRowForecast) and out.suffix.lower() == ".xlsx":
+        write(_forecast_plan(run, columns, data, rows, layout, reading), run.net, out)
+        return out
     typed = _typed(columns, data, trainable, reading)
     if out.suffix.lower() == ".xhtml":
         _write_xforms(out, run, columns, typed, DEFAULT_ROWS if rows is None else rows)
@@ -201,17 +205,40 @@ def _columns(run: Run, labels: Labels | None, trainable: bool) -> Columns:
             "A forecaster or a model of whole sequences cannot train in a workbook, since its "
             "gradient runs back through many rows."
         )
-    return TableColumns(schema)
+    return (OneRowForecast if schema.job == "forecast" else TableColumns)(schema)
+
+
+def _forecast_plan(
+    run: Run,
+    columns: TableColumns,
+    data: Any,
+    rows: int | None,
+    layout: str,
+    reading: dict[str, Any],
+) -> Plan:
+    if layout == "neurons":
+        raise InputError("A forecaster has no neurons layout. Leave --layout out.")
+    history = columns.schema.read(data, **reading) if _is_table(data, reading) else None
+    if history is None and data is not None:
+        raise InputError(f"data should be a file or a DataFrame, got {type(data)}.")
+    body = functools.partial(forecast_body, columns.schema, run.summary, history, rows)
+    return Plan(run, columns, DEFAULT_ROWS if rows is None else rows, body=body)
+
+
+def _is_table(data: Any, reading: dict[str, Any]) -> bool:
+    if isinstance(data, str | os.PathLike | pd.DataFrame):
+        return True
+    if given := ReadOptions(**reading).keywords:
+        raise InputError(f"Options for reading a file need a file as data: {', '.join(given)}.")
+    return False
 
 
 def _typed(columns: Columns, data: Any, with_targets: bool, reading: dict[str, Any]) -> Typed:
-    if isinstance(data, str | os.PathLike | pd.DataFrame):
+    if _is_table(data, reading):
         if isinstance(columns, TableColumns):
             return columns.from_table(columns.schema.read(data, **reading), with_targets)
         table = read_table(data, wanted=columns.headings, **reading)
         return columns.from_table(table, with_targets)
-    if given := ReadOptions(**reading).keywords:
-        raise InputError(f"Options for reading a file need a file as data: {', '.join(given)}.")
     if data is None:
         return {}
     if isinstance(data, Mapping) and isinstance(columns, SignalColumns):
@@ -221,8 +248,6 @@ def _typed(columns: Columns, data: Any, with_targets: bool, reading: dict[str, A
 
 def _write_xforms(out: Path, run: Run, columns: Columns, typed: Typed, steps: int) -> None:
     check_rows(steps)
-    if isinstance(columns, TableColumns) and columns.schema.job == "forecast":
-        columns = OneRowForecast(columns.schema)
     fields = Fields(1, {name: cells[:1] for name, cells in typed.items()}, columns.headings)
     form = row_form(
         columns, Model(run.net, steps), fields, Expr("position", name="step"), parted=False

@@ -9,7 +9,10 @@ Beside those in `OPERATIONS`, an expression's `op` is one of these.
     keep             its operand, in a cell of its own
     carried          the same, for an operand that reads this cell in a neighbouring row
     previous, next   its operand in that row
-    at, largest      its first operand at the position given by its second, and over all rows
+    at               its first operand at the position given by its second
+    among            one of some columns at a position: the columns, the position, which of them
+    find             the first position where its first operand has the text of its second, or 0
+    over             the function in `data` of a column, in the rows where others have given values
     earlier          whether a row above has the same text in its operand
     sum, amax, dot   of any number of operands; a dot's are two vectors, end to end
     call             an appliance, given as the Operation in `data`
@@ -44,7 +47,7 @@ class Expr:
     ) -> None:
         self.op, self.args, self.data, self.name = op, args, data, name
         self.serial: int = next(_serials)
-        own_row = args[1:] if op in ("at", "largest") else args
+        own_row = args[self.whole_columns :]
         self.varies: bool = op in _PER_ROW or any(arg.varies for arg in own_row)
         """Whether it differs from row to row."""
         self.home: Any = None
@@ -60,6 +63,13 @@ class Expr:
     __lt__, __gt__ = _operator("lt"), _operator("lt", reflected=True)
     __le__, __ge__ = _operator("le"), _operator("le", reflected=True)
     equals = _operator("eq")
+
+    @property
+    def whole_columns(self) -> int:
+        """How many of its operands, from the first, it reads as columns and not in its own row."""
+        if self.op == "among":
+            return len(self.args) - 2
+        return (len(self.args) + 1) // 2 if self.op in ("at", "find", "over") else 0
 
     def is_constant(self, number: float) -> bool:
         return self.op == "const" and self.data == number
@@ -160,6 +170,20 @@ def following(value: Expr) -> Expr:
 def at(column: Expr, position: Expr) -> Expr:
     """Another sheet's column must be among that sheet's `wanted`, if it is not shown."""
     return Expr("at", (column, position), name=column.name)
+
+
+def among(columns: Sequence[Expr], position: Expr, which: Expr) -> Expr:
+    """`which` counts from 1. The columns must lie side by side."""
+    return Expr("among", (*columns, position, which))
+
+
+def over(function: str, column: Expr, *conditions: tuple[Expr, Any]) -> Expr:
+    """SUM, MIN, MAX or AVERAGE of a column's numbers, in the rows where each (column, number) fits.
+
+    Of no numbers, the average is empty text and the others are 0. COUNT takes no conditions.
+    """
+    tested, wanted = [c for c, _ in conditions], [literal(x) for _, x in conditions]
+    return Expr("over", (column, *tested, *wanted), function)
 
 
 def carried(name: str, rule: Callable[[Expr], Expr]) -> Expr:

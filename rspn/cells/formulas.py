@@ -80,8 +80,8 @@ class _Printer:
                     piece = self.set_apart(expr.args[0])
                 mark = ABOVE if expr.op == "previous" else BELOW
                 return piece._replace(text=piece.text.replace(HERE, mark))
-            case "at" | "largest":
-                return self.over_rows(*expr.args)
+            case "at" | "among" | "find" | "over":
+                return self.lookup(expr)
             case "earlier":
                 key = expr.args[0].home
                 top, above, here = (address(key, mark) for mark in ("$1", ABOVE, HERE))
@@ -91,13 +91,21 @@ class _Printer:
                 return self.folded(expr)
         return self.operation(expr)
 
-    def over_rows(self, column: Expr, position: Expr | None = None) -> Piece:
-        if not column.home or column.home.row is not None:
-            return self.read(column)
-        whole = self.cells(column.home, column.home, "")
-        if position is None:
-            return Piece(f"MAX({whole})")
-        return Piece(f"INDEX({whole},{self.read(position).bracketed(ADDITION)}+1)")
+    def lookup(self, expr: Expr) -> Piece:
+        """Whole columns, so that rows may be added, moved and deleted."""
+        columns = expr.args[: expr.whole_columns]
+        if not columns[0].home or columns[0].home.row is not None:
+            return self.read(columns[0])
+        given = [self.read(arg).bracketed(ADDITION) for arg in expr.args[len(columns) :]]
+        if expr.op in ("at", "among"):
+            block = self.cells(columns[0].home, columns[-1].home, "")
+            return Piece(f"INDEX({','.join([block, f'{given[0]}+1', *given[1:]])})")
+        whole, *tested = (self.cells(column.home, column.home, "") for column in columns)
+        if expr.op == "find":
+            return Piece(f"IFERROR(MATCH({given[0]},{whole},0)-1,0)")
+        tests = "".join(f",{column},{x}" for column, x in zip(tested, given, strict=True))
+        text = _prefixed(f"{expr.data}{'IFS' * bool(tests)}(") + f"{whole}{tests})"
+        return Piece(f'IFERROR({text},"")' if expr.data == "AVERAGE" else text)
 
     def operation(self, expr: Expr) -> Piece:
         operation = expr.data if expr.op == "call" else OPERATIONS[expr.op]

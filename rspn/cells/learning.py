@@ -9,6 +9,7 @@ from rspn.cells.expressions import (
     at,
     copied,
     keep,
+    over,
     where,
 )
 from rspn.cells.fields import Fields, is_empty
@@ -75,7 +76,7 @@ def finish(
             sheet.show(cell, "number")
     sheet.show_last(keep(done, done.name), "plain")
     series = [Series(c.name, sheet.span(done), sheet.span(c), look) for c, look in curves]
-    last_row = copied(Expr("largest", (done,)) + 1)
+    last_row = copied(over("MAX", done) + 1)
     panel.put(panel.line("Last row", style="subtitle"), 1, last_row)
     add_chart(panel, (panel.next_row + 1, 0), "Loss", (done.name, "loss"), series)
     panel.line("Starting weights", style="title", gap=19)

@@ -96,10 +96,7 @@ class Model:
         """Step down the rows, afresh wherever `restart` holds. Gives the outputs and the state."""
         state = self.state_columns()
         if all(cells.flat[0].op == "given" for cells in self.weights.values()):
-            history = functools.cache(lambda: self._history(inputs, restart))
-            for name, part in state.items():
-                for place, cell in enumerate(part.flat):
-                    cell.data = lambda name=name, place=place: history()[name][:, place]
+            self.replay(state, inputs, restart)
         step = self.step(inputs, state)
         self.feed_back(state, step.next_state, restart)
         return step.outputs, state
@@ -108,26 +105,44 @@ class Model:
         """The state before each row's step, for `feed_back` to define."""
         return {name: columns(name, shape, " before") for name, shape in self.shapes.items()}
 
-    def feed_back(self, state: Signals, next_state: Signals, restart: Expr) -> None:
+    def feed_back(
+        self, state: Signals, next_state: Signals, restart: Expr, start: Signals | None = None
+    ) -> None:
+        """`start` is the state at a restart, if that is not the network's own first one."""
         for name, part in state.items():
-            firsts = self.start[name].flatten().tolist()
+            firsts = start[name].flat if start else self.start[name].flatten().tolist()
             for cell, first, after in zip(part.flat, firsts, next_state[name].flat, strict=True):
                 cell.args = (where(restart, first, previous(after)),)
 
-    def _history(self, inputs: Signals, restart: Expr) -> dict[str, Any]:
-        """The values of the state's columns, [rows, size] by name, from the network itself."""
+    def replay(
+        self, state: Signals, inputs: Signals, restart: Expr, start: Signals | None = None
+    ) -> None:
+        """Take the stored values of the state's columns from the network itself, which is quick."""
+        history = functools.cache(lambda: self._history(inputs, restart, start or {}))
+        for name, part in state.items():
+            for place, cell in enumerate(part.flat):
+                cell.data = lambda name=name, place=place: history()[name][:, place]
+
+    def _history(self, inputs: Signals, restart: Expr, start: Signals) -> dict[str, Any]:
+        """[rows, size] by name."""
         restarts = values_of([restart])[0]
         given = {}
         for name, exprs in inputs.items():
             like = self.net.wiring.inputs[name].zeros(1, torch.float64, torch.device("cpu"))
             rows = table_of(exprs, len(restarts)).reshape(len(restarts), 1, *exprs.shape)
             given[name] = rows if isinstance(like, np.ndarray) else torch.tensor(rows).to(like)
-        states, blank = [self.start], torch.empty(1, 0, dtype=torch.float64)
+        saved = {name: torch.tensor(table_of(s, len(restarts))) for name, s in start.items()}
+
+        def first(row: int) -> dict[str, Any]:
+            like = self.start
+            return like | {n: s[row].view_as(like[n]).to(like[n]) for n, s in saved.items()}
+
+        states, blank = [first(0)], torch.empty(1, 0, dtype=torch.float64)
         with torch.no_grad():
             for row, afresh in enumerate(restarts[1:]):
                 here = {name: rows[row] for name, rows in given.items()}
                 states.append(
-                    self.start if afresh else self.net.circuit.step(here, states[-1], blank)[1]
+                    first(row + 1) if afresh else self.net.circuit.step(here, states[-1], blank)[1]
                 )
         return {name: _stacked([state[name] for state in states]) for name in self.start}
 

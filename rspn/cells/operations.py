@@ -11,6 +11,7 @@ import numpy as np
 
 from rspn.engine.evaluate import MEANING
 from rspn.tables.columns.dates import EPOCH
+from rspn.tables.time.days import months_of
 
 COMPARISON, JOINING, ADDITION, PRODUCT, ATOM = range(5)
 """How tightly a piece of a formula binds, loosest first."""
@@ -191,6 +192,13 @@ OPERATIONS: dict[str, Operation] = {
         JOINING,
         needs=(JOINING, ADDITION),
     ),
+    # MATCH would read these three as wildcards.
+    "searchable": Operation(
+        each(lambda x: "|" + x.replace("~", "  t").replace("*", "  s").replace("?", "  q"), object),
+        '"|"&SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({0},"~","  t"),"*","  s"),"?","  q")',
+        None,
+        JOINING,
+    ),
     "item": Operation(_item, "INDEX({0},{1})", "(for $k in {1} return {0}[$k])"),
     "place_of_number": Operation(
         _place_of_number,
@@ -205,8 +213,9 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "month": Operation(each(lambda day, n: _months_on(day, n, False)), "EDATE({0},{1})"),
     "month_end": Operation(each(lambda day, n: _months_on(day, n, True)), "EOMONTH({0},{1})"),
-    # How many of a rising list are at most the number. The list starts with one that is.
-    "rank": Operation(
-        lambda x, items: 1.0 * np.searchsorted(items, x, "right"), "MATCH({0},{1},1)"
+    "months": Operation(months_of, "12*YEAR({0})+MONTH({0})-1", None, ADDITION),
+    # How many of a rising list are at most the number.
+    "count_to": Operation(
+        lambda x, items: 1.0 * np.searchsorted(items, x, "right"), "IFERROR(MATCH({0},{1},1),0)"
     ),
 }

@@ -10,7 +10,7 @@ from rspn.cells.sheets import Sheet
 MAX_DEPTH = 12
 """Of operations in a formula. Each takes at most 4 of a spreadsheet's 64 levels of brackets."""
 SHORTEST_RANGE = 3
-_READ_AS_CELLS = ("largest", "earlier", "label", "as_text", "as_number", "coded", "call")
+_READ_AS_CELLS = ("earlier", "label", "as_text", "as_number", "coded", "call")
 
 
 def needing_cells(
@@ -70,7 +70,7 @@ def runs(vectors: Sequence[Sequence[Expr]]) -> list[tuple[int, int]]:
 def _read_as_cells(expr: Expr) -> tuple[Expr, ...]:
     if expr.op in _READ_AS_CELLS or (expr.op == "dot" and len(expr.args) >= 2 * SHORTEST_RANGE):
         return expr.args
-    return expr.args[:1] if expr.op == "at" else ()
+    return expr.args[: expr.whole_columns]
 
 
 def _lay_out_vectors(dots: list[Expr], derived: Sheet) -> None:

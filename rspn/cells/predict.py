@@ -26,11 +26,24 @@ class Form:
     answers: list[Answer]
     shown: Expr
     problem: Expr
-    more: Callable[[Rows], list[Sheet]] = field(default=lambda _: [])
-    """Makes further sheets, such as a chart's, once the answers have their columns."""
 
     def __post_init__(self) -> None:
         self.answered = keep(where(self.shown, is_empty(self.problem), 0), "has an answer")
+
+
+@dataclass
+class Body:
+    """The sheets that compute: Predict, those before it and after it, and those that come last."""
+
+    before: list[Sheet]
+    predict: Rows
+    after: list[Sheet] = field(default_factory=list)
+    working: list[Sheet] = field(default_factory=list)
+    lists: list[Expr] = field(default_factory=list)
+    usage: list[str] = field(default_factory=list)
+    """For About: how to use them."""
+    holds: list[str] = field(default_factory=list)
+    """For About: which rows of data they hold."""
 
 
 def row_form(

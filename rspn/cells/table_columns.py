@@ -12,7 +12,7 @@ from rspn.cells.model import Signals, kept
 from rspn.cells.scalars import numbered
 from rspn.cells.signal_columns import contents
 from rspn.errors import InputError
-from rspn.tables.answers import NOTHING_TO_SAY, sequence_rows, timeline_of
+from rspn.tables.answers import NOTHING_TO_SAY, sequence_rows
 from rspn.tables.columns.cells import fold, loose_indices
 from rspn.tables.columns.encodings import (
     Amount,
@@ -78,16 +78,9 @@ class TableColumns:
         return goals
 
     def from_table(self, table: Table, with_targets: bool) -> Typed:
-        """A history gets a row for each step, and a sequence's rows are put together in order."""
+        """A sequence's rows are put together in order."""
         schema, typed = self.schema, {}
-        if schema.clock:
-            line = timeline_of(schema, table)
-            table = line.table()
-            times = schema.clock.read(table)
-            if not (schema.key or schema.known):
-                times = np.where(np.arange(len(table)) < line.lengths[0], times, np.nan)
-            typed[schema.clock.name] = contents(times)
-        elif schema.job == "sequences":
+        if schema.job == "sequences":
             table = table.take(sequence_rows(table, schema.key, schema.order)[0])
         if schema.order:
             order = table.days if table[schema.order].kind == "date" else table.numbers

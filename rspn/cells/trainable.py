@@ -10,6 +10,7 @@ from rspn.cells.expressions import (
     copied,
     keep,
     literal,
+    over,
     previous,
     total,
     where,
@@ -49,7 +50,7 @@ def descent(model: Model, examples: Examples, updates: int, rate: float) -> Lear
     panel, sheet = Sheet("Train"), Rows("Updates", updates + 1)
     panel.line("A network that trains itself", style="title")
     rate_cell = setting(panel, "Learning rate", rate, gap=1)
-    count = copied(Expr("largest", (examples.last,)))
+    count = copied(over("MAX", examples.last))
     panel.put(panel.line("Examples", style="subtitle"), 1, count)
     done = sheet.show(keep(sheet.position - 1, "updates done"), "plain")
     first = named(done.equals(0), "is the first row")

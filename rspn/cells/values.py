@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rspn.cells.expressions import Expr, reachable
-from rspn.cells.operations import OPERATIONS, within_range
+from rspn.cells.operations import OPERATIONS, each, within_range
 
 
 def compute(roots: Iterable[Expr]) -> None:
@@ -59,10 +59,17 @@ def _meaning(expr: Expr, operands: list[Any]) -> Any:
         case "at":
             column, place = operands
             padded = np.append(column, 0)
-            found = padded[np.nan_to_num(place).clip(0, len(padded)).astype(int) - 1]
+            found = padded[_index(place, len(padded), 0)]
             return np.array(found, object) if isinstance(found, bool) else _boxed(found)
-        case "largest":
-            return operands[0].max()
+        case "among":
+            *columns, place, which = operands
+            table = np.stack(np.broadcast_arrays(*columns))
+            return table[_index(which, len(table)), _index(place, table.shape[1])]
+        case "find":
+            places = {text.lower(): n for n, text in reversed([*enumerate(operands[0], 1)])}
+            return each(lambda text: places.get(text.lower(), 0))(operands[1])[()]
+        case "over":
+            return _over(expr.data, operands[: expr.whole_columns], operands[expr.whole_columns :])
         case "earlier":
             return pd.Series(operands[0]).duplicated().to_numpy(float)
         case "sum":
@@ -75,6 +82,31 @@ def _meaning(expr: Expr, operands: list[Any]) -> Any:
         case "call":
             return expr.data.meaning(*operands)
     return OPERATIONS[expr.op].meaning(*operands)
+
+
+def _index(place: Any, count: int, least: int = 1) -> Any:
+    return np.nan_to_num(np.asarray(place, float)).clip(least, count).astype(int) - 1
+
+
+def _over(function: str, columns: list[Any], wanted: list[Any]) -> Any:
+    numbers, *tested = np.broadcast_arrays(*map(_numbers, columns))
+    if function == "COUNT":
+        return np.float64(np.isfinite(numbers).sum())
+    keys = np.broadcast_arrays(*map(_numbers, wanted or [0.0]))
+    groups = pd.Series(numbers).groupby(tested or np.zeros(len(numbers)))
+    results = groups.agg("mean" if function == "AVERAGE" else function.lower())
+    index = pd.MultiIndex.from_arrays([key.ravel() for key in keys])
+    found = results.reindex(index if len(keys) > 1 else keys[0].ravel()).to_numpy(float)
+    found = found.reshape(keys[0].shape)
+    if function == "AVERAGE":
+        return np.where(np.isnan(found), "", found.astype(object))
+    return np.nan_to_num(found)[()]
+
+
+def _numbers(values: Any) -> Any:
+    """NaN for text and for an empty cell."""
+    values = np.asarray(values)
+    return OPERATIONS["number"].meaning(values) if values.dtype == object else values.astype(float)
 
 
 def _boxed(value: Any) -> Any:

@@ -89,11 +89,11 @@ def _write_rows(out: Worksheet, sheet: Rows, formulas: Formulas) -> None:
     live = [(c, e, style) for c, (e, style) in enumerate(columns) if e in formulas]
     template = "\0".join(formulas[expr] for _, expr, _ in live)
     stored = zip(*(_stored(expr.values, sheet.count) for _, expr, _ in live), strict=True)
-    for row, values in enumerate(stored, 1):
+    for row, values in enumerate(stored if live else [()] * sheet.count, 1):
         for column, contents, style in typed:
             out.write(row, column, _bounded(contents[row - 1]), style)
-        texts = _numbered(template, row)
-        for (column, _, style), text, value in zip(live, texts.split("\0"), values, strict=True):
+        texts = _numbered(template, row).split("\0")
+        for (column, _, style), text, value in zip(live, texts, values, strict=False):
             out.write_formula(row, column, text, value, style)
 
 

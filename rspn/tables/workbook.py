@@ -34,6 +34,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "text heading": _HEADING | _LINE,
     "number heading": {"align": "right", "indent": 2, **_HEADING, **_LINE},
     "listed": {"align": "left", **_LINE},
+    "figure": {"align": "right", "indent": 2, **_LINE},
+    "bare figure": {"align": "right", "indent": 2},
     "wrapped": {"text_wrap": True, "align": "left", **_LINE},
     "link": {"font_color": "#0969DA", "underline": 1, **_LINE},
     "place": {"bg_color": "#F6F8FA", "align": "center", **_GREY},

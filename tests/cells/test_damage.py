@@ -8,10 +8,12 @@ from rspn.nodes import Dense
 from rspn.tables.columns.encodings import Amount, Number
 from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema
+from rspn.tables.time import Clock
 from rspn.tasks.damage import NOISE, damage, remove_weights
 from rspn.training import compose
 from rspn.training.config import build_network, build_task
 from tests.cells.test_export import alone, command
+from tests.cells.test_forecasts import forecaster
 from tests.cells.test_tables import CASES, run_for
 
 BY_HAND = {
@@ -70,7 +72,7 @@ def test_the_command_reads_the_sheet_that_has_the_models_columns(tmp_path, capsy
 
 
 def test_a_forecaster_is_scored_on_the_end_of_its_history():
-    run = run_for(CASES["years"](0)[0])
+    run = forecaster(Clock("t", "number", 1.0))
     history = pd.DataFrame({"t": range(8), "sales": [0, 0, 0, 0, 0, 4, 5, 6]})
     _, (removed, _) = damage(run, Table.from_frame(history), trials=1)
     assert removed.scores[-1, 0] == pytest.approx(np.sqrt(2 / 3))

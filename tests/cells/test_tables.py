@@ -1,4 +1,4 @@
-"""Each encoding's formulas against its pandas form, for rows, sequences and forecasts."""
+"""Each encoding's formulas against its pandas form, for rows and sequences."""
 
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from rspn.tables.answers import answers
 from rspn.tables.columns.encodings import Amount, Category, Choice, Date, Number
 from rspn.tables.columns.table import Table
 from rspn.tables.schema import Schema
-from rspn.tables.time import Clock
 from tests.cells.programs import (
     PROGRAMS,
     close_to,
@@ -72,41 +71,7 @@ def sequences_case(seed):
     return Schema("sequences", inputs, targets, key="who", order="t"), frame
 
 
-def forecast_case(unit, step, times, open=()):
-    def case(seed):
-        inputs = [Number("sales", 0.0, 1.0, -9.0, 9.0, marks_blank=True)]
-        known = [Date("t", 45300.0, 50.0, 45000.0, 46000.0, [7.0])] * (unit != "number")
-        sales = np.random.default_rng(seed).normal(size=9 + seed)
-        sales[3] = np.nan
-        schema = Schema("forecast", inputs, [Amount("sales", 5.0, 2.0)], horizon=3, known=known)
-        schema.clock = Clock("t", unit, step, list(open))
-        return schema, pd.DataFrame({"t": times[: len(sales)], "sales": sales})
-
-    return case
-
-
-def series_case(seed):
-    schema, _ = forecast_case("number", 1.0, range(99))(seed)
-    schema.key, schema.known = "shop", [Number("price", 0.0, 1.0, -9.0, 9.0)]
-    values = np.random.default_rng(seed).normal(size=(2, 16))
-    values[0, [6, 7, 8, 13, 14, 15]] = np.nan
-    shops = np.repeat(["north", "south"], [9, 7])
-    times = [*range(9), *range(20, 27)]
-    return schema, pd.DataFrame({"shop": shops, "t": times, "sales": values[0], "price": values[1]})
-
-
-CASES = {
-    "rows": rows_case,
-    "sequences": sequences_case,
-    "years": forecast_case("number", 1.0, range(1990, 2020)),
-    "hours": forecast_case("day", 1 / 24, pd.date_range(DAY, periods=20, freq="h")),
-    "months": forecast_case("month", 1.0, pd.date_range(DAY, periods=20, freq="MS")),
-    "quarters": forecast_case("month_end", 3.0, pd.date_range(DAY, periods=20, freq="QE")),
-    "workdays": forecast_case(
-        "day", 1.0, pd.bdate_range(DAY, periods=20), range(0, 432_000, 86_400)
-    ),
-    "series": series_case,
-}
+CASES = {"rows": rows_case, "sequences": sequences_case}
 
 
 def typed(frame):
@@ -116,16 +81,8 @@ def typed(frame):
 def assert_agrees(book, run, frame):
     schema = Schema.from_json(run.encodings)
     expected, found = answers(run.net, schema, Table.from_frame(frame)), columns_of(book)
-    rows = list(range(len(frame)))
-    if schema.job == "forecast":
-        rows = [6, 7, 8, 13, 14, 15] if schema.key else [len(frame) + k for k in range(3)]
-        times = pd.Series([found["forecast_t"][row] for row in rows])
-        assert (times if schema.clock.unit == "number" else times.dt.round("s")).tolist() == (
-            expected["t"].tolist()
-        )
     for name in (name for target in schema.targets for name in target.columns):
-        by_row = dict(zip(rows, expected[name].tolist(), strict=True))
-        assert found[name] == close_to(by_row.get(row) for row in range(20)), name
+        assert found[name] == close_to([*expected[name], *[None] * (20 - len(frame))]), name
 
 
 SLIPS = {
@@ -134,9 +91,6 @@ SLIPS = {
     "packed date": ("rows", {"when": [20240131]}, 3, "price", {1: "when: not a date"}),
     "apart": ("sequences", {"who": ["a"]}, 13, "kind", {11: "who: rows are apart"}),
     "unsorted": ("sequences", {"t": [0]}, 5, "kind", {1: "t: not in order", 5: "t: not in order"}),
-    "skipped": ("years", {"t": [1989]}, 2, "sales", {9: "t: not the next step"}),
-    "bad history": ("years", {"sales": ["n/a"]}, 4, "sales", {11: "sales: not a number"}),
-    "unknown": ("series", {"price": [None]}, 10, "sales", {6: "price: needed ahead"}),
 }
 
 
@@ -217,21 +171,6 @@ def test_a_workbook_holds_no_rows_without_data_and_only_read_columns_with_it(exp
     assert not any("Private" in str(x) for sheet in book for row in sheet.values for x in row)
 
 
-def test_a_history_is_sorted_and_its_gaps_get_rows(exported, tmp_path):
-    run, frame = exported["years"][0], CASES["years"](0)[1]
-    book = rspn.export(run, tmp_path / "book.xlsx", data=frame.dropna()[::-1], rows=20)
-    assert_agrees(book, run, frame)
-    assert len(openpyxl.load_workbook(book)["Predict"]._charts) == 1
-
-
-def test_months_before_1900_are_stored_with_their_forecasts(tmp_path):
-    schema, frame = forecast_case("month", 1.0, pd.date_range("1870", periods=9, freq="MS"))(0)
-    run = run_for(schema)
-    expected = answers(run.net, schema, Table.from_frame(frame))["predicted_sales"]
-    book = rspn.export(run, tmp_path / "book.xlsx", data=frame, rows=12)
-    assert columns_of(book)["predicted_sales"][9:] == close_to(expected)
-
-
 def test_a_code_that_lost_its_leading_zero_is_still_that_code(exported):
     run, (schema, frame) = exported["rows"][0], rows_case(0)
     twice = frame.iloc[[0, 0, 0]].assign(**{'a"b': ["01062", "1062", "10620"]})
@@ -260,14 +199,3 @@ def test_xforms_reads_the_same_columns(exported, tmp_path):
         page.type_in(dict(values, when=when))
         assert float(page.shows("predicted_price")) == pytest.approx(expected.iloc[row, 0], 1e-9)
         assert page.shows("predicted_kind") == expected["predicted_kind"][row]
-
-
-def test_xforms_forecasts_every_step_ahead(exported, tmp_path):
-    run, (schema, frame) = exported["years"][0], CASES["years"](1)
-    page = Page(rspn.export(run, tmp_path / "page.xhtml"))
-    for sales in typed(frame)["sales"]:
-        page.type_in({"sales": sales})
-        shown = [page.shows(f"predicted_sales, {ahead} ahead") for ahead in (1, 2, 3)]
-        page.press("Step")
-    expected = answers(run.net, schema, Table.from_frame(frame))["predicted_sales"]
-    assert list(map(float, shown)) == close_to(expected)

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import rspn
+from tests.cells.programs import close_to, columns_of, recalculated
 
 FORMAT_1 = Path(__file__).with_name("format1")
 ANSWERS = json.loads((FORMAT_1 / "answers.json").read_text("utf-8"))
@@ -33,3 +34,21 @@ def test_awkward_columns_are_read_as_they_were_in_training(job):
     assert saved
     for name, values in saved.items():
         assert answers[name].tolist() == pytest.approx(values)
+
+
+def test_old_forecasters_still_export(tmp_path):
+    format_2 = FORMAT_1.with_name("format2")
+    histories = {
+        FORMAT_1 / "forecast": FORMAT_1 / "table.csv",
+        FORMAT_1 / "awkward_series": FORMAT_1 / "awkward.csv",
+        format_2 / "workdays": format_2 / "workdays.csv",
+    }
+    books = {
+        run: rspn.export(run, tmp_path / f"{run.name}.xlsx", data=history, rows=12)
+        for run, history in histories.items()
+    }
+    for copies in [books, *recalculated(books).values()]:
+        for run, book in copies.items():
+            expected = rspn.load(run).predict(histories[run]).filter(regex="^(predicted|upper)_")
+            for name, values in expected.items():
+                assert columns_of(book, "Forecasts")[name][: len(values)] == close_to(values)

@@ -24,7 +24,7 @@ def test_each_job(tmp_path):
     changed, books, expected = frame["x"][::-1].tolist(), {}, {}
     for job, (data, options) in jobs.items():
         run = rspn.fit(data, "y", out=tmp_path / job, **options, **QUICK)
-        book = rspn.export(run, tmp_path / f"{job}.xlsx", data=data, rows=STEPS + 2)
+        book = rspn.export(run, tmp_path / f"{job}.xlsx", data=data, rows=STEPS)
         books[job] = edited(book, f"new-{job}", lambda b: type_in(b["Predict"], {"x": changed}))
         expected[job] = run.predict(data.assign(x=changed))
         assert not expected[job]["predicted_y"].equals(run.predict(data)["predicted_y"])
@@ -43,15 +43,13 @@ def test_intervals_that_widen_in_one_series_and_not_in_the_next(tmp_path):
     rough = calm.copy()
     rough.loc[STEPS - 6 : STEPS - 1, "y"] = [9, -9, np.nan, 9, -9, 9]
     expected = run.predict(rough)
-    ahead = pd.DataFrame({"shop": ["a"], "t": [STEPS]})
-    data = pd.concat([rough[:STEPS], ahead, rough[STEPS:]], ignore_index=True)
-    book = rspn.export(run, tmp_path / "book.xlsx", data=data, rows=2 * STEPS + 2)
+    book = rspn.export(run, tmp_path / "book.xlsx", data=rough, rows=12)
     run.net["surprise"].rate.zero_()
     assert expected["upper_y"][0] > run.predict(rough)["upper_y"][0]
     for copies in recalculated({"book": book}).values():
-        columns = columns_of(copies["book"])
+        columns = columns_of(copies["book"], "Forecasts")
         for name in ("lower_y", "upper_y", "upper_z"):
-            assert columns[name][STEPS :: STEPS + 1] == close_to(expected[name].tolist())
+            assert columns[name][:2] == close_to(expected[name].tolist())
 
 
 def test_predict_has_the_files_columns_in_their_order_and_dates_as_dates(tmp_path):

@@ -1,1 +1,1 @@
-"""The sheets that a colleague sees first in the workbook of a model of rows."""
+"""The sheets that a colleague sees first in the workbook of a fitted model."""

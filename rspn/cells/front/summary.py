@@ -18,20 +18,20 @@ def summary_sheet(schema: Schema, summary: dict[str, Any]) -> Sheet:
     """`summary` is the run's. One that was imported, or is of format 1, has none."""
     sheet = Sheet("Summary")
     sheet.widths = {0: 30, 1: 18} | dict.fromkeys(range(2, 14), 11)
-    sheet.line(f"Predicting {_listed([target.name for target in schema.targets])}", style="title")
-    _say(sheet, f"A neural network answers from {_listed(schema.columns)}.", _NEXT)
+    sheet.line(f"Predicting {listed([target.name for target in schema.targets])}", style="title")
+    say(sheet, f"A neural network answers from {listed(schema.columns)}.", _NEXT)
     if leaks := summary.get("leaks"):
         sheet.line("Some columns give the answer away", style="subtitle", gap=1)
-        _say(sheet, *leaks, _FLATTER, style="note")
+        say(sheet, *leaks, _FLATTER, style="note")
     for target in schema.targets:
         sheet.line(f"How well it predicts {target.name}", style="subtitle", gap=1)
         if found := summary.get("targets", {}).get(target.name):
-            _say(sheet, *found["scores"])
+            say(sheet, *found["scores"])
             _drivers(sheet, target, found["drivers"])
             _confusion(sheet, target, found)
             _chart(sheet, target, found)
         else:
-            _say(sheet, "This run recorded no summary. About has its held-out scores, if any.")
+            say(sheet, "This run recorded no summary. About has its held-out scores, if any.")
     sheet.touches.append(lambda _, page: page.fit_to_pages(1, 0))
     return sheet
 
@@ -39,7 +39,7 @@ def summary_sheet(schema: Schema, summary: dict[str, Any]) -> Sheet:
 def _drivers(sheet: Sheet, target: Target, drivers: list[dict[str, Any]]) -> None:
     sheet.line(f"What drives {target.name}", style="subtitle", gap=1)
     if not drivers:
-        _say(sheet, "No column helped on the rows that were held out.")
+        say(sheet, "No column helped on the rows that were held out.")
         return
     sheet.line("Column", "Share", "Effect", *[""] * 6, style="text heading")
     for driver in drivers:
@@ -47,7 +47,7 @@ def _drivers(sheet: Sheet, target: Target, drivers: list[dict[str, Any]]) -> Non
         sheet.put(row, 1, driver["share"], "score:0%")
         sheet.put(row, 2, driver["effect"])
     note = "A share is a column's part of all that is lost when each in turn is unknown."
-    _say(sheet, note, style="faint")
+    say(sheet, note, style="faint")
 
 
 def _confusion(sheet: Sheet, target: Target, found: dict[str, Any]) -> None:
@@ -55,7 +55,7 @@ def _confusion(sheet: Sheet, target: Target, found: dict[str, Any]) -> None:
         return
     sheet.line("Held-out rows, by actual class (down) and predicted", style="subtitle", gap=1)
     if (count := len(found["labels"])) < target.width:
-        _say(sheet, f"Only the {count} commonest classes are shown.", style="faint")
+        say(sheet, f"Only the {count} commonest classes are shown.", style="faint")
     sheet.line("", *found["labels"], style="heading")
     for index, (label, counts) in enumerate(zip(found["labels"], found["confusion"], strict=True)):
         row = sheet.line(label, *counts, style="label")
@@ -70,7 +70,7 @@ def _chart(sheet: Sheet, target: Target, found: dict[str, Any]) -> None:
     names = ("predicted", "actual") if is_amount else ("probability given", "share right")
     number_format = amount_format(target) if isinstance(target, Amount) else "0%"
     sheet.line("Predicted against actual", style="subtitle", gap=1)
-    _say(sheet, "Each point is the mean of five or more held-out rows.", style="faint")
+    say(sheet, "Each point is the mean of five or more held-out rows.", style="faint")
     top = sheet.line(*names, style="text heading")
     for pair in zip(found["predicted"], found["actual"], strict=True):
         last = sheet.line(*pair, style=f"score:{number_format}")
@@ -83,12 +83,12 @@ def _chart(sheet: Sheet, target: Target, found: dict[str, Any]) -> None:
     sheet.next_row = max(sheet.next_row, top + _CHART_ROWS)
 
 
-def _say(sheet: Sheet, *sentences: str, style: str = "plain") -> None:
+def say(sheet: Sheet, *sentences: str, style: str = "plain") -> None:
     for sentence in sentences:
         for line in textwrap.wrap(sentence, _LINE):
             sheet.line(line, style=style)
 
 
-def _listed(names: list[str], most: int = 12) -> str:
+def listed(names: list[str], most: int = 12) -> str:
     *rest, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
     return f"{', '.join(rest)} and {last}" if rest else last
