@@ -33,14 +33,14 @@ check-install: .venv/installed
 
 check-versions: check-lowest check-newest
 
-# The floors are pinned exactly, so two that conflict fail. The linters would need newer ones.
+# The floors are pinned exactly, so two that conflict fail. Our own tools would need newer ones.
 check-lowest:
 	uv venv -q --clear --seed --python '$(LOWEST_PYTHON)' $(VERSIONS)/lowest
 	uv pip compile -q --python $(VERSIONS)/lowest --resolution lowest-direct --no-deps \
 		pyproject.toml --extra gymnasium --extra onnx --extra postgresql >$(VERSIONS)/floors.txt
-	printf '%s\n' import-linter mypy ruff >$(VERSIONS)/linters.txt
+	printf '%s\n' import-linter mypy ruff zensical >$(VERSIONS)/tools.txt
 	uv pip install -q --python $(VERSIONS)/lowest -e '.[dev]' \
-		--constraints $(VERSIONS)/floors.txt --excludes $(VERSIONS)/linters.txt
+		--constraints $(VERSIONS)/floors.txt --excludes $(VERSIONS)/tools.txt
 	$(VERSIONS)/lowest/bin/python -m pytest -q $(TESTS)
 
 # A deprecation that points at our own code is an error.
