@@ -43,6 +43,8 @@ def colony(
     minimize: Annotated[_Names, _option("COL", "With --link, a result to make small.")] = None,
     maximize: Annotated[_Names, _option("COL", "With --link, a result to make large.")] = None,
     require: Annotated[_Names, _option('"COL<=N"', "With --link, a limit on a result.")] = None,
+    choice: Annotated[_Names, _option("COL", "With --link, a named column that you set.")] = None,
+    outcome: Annotated[_Names, _option("COL", "With --link, a column that you measure.")] = None,
     hidden: Hidden = False,
     seed: Seed = 0,
     device: Device = "auto",
@@ -85,6 +87,7 @@ def colony(
     for path in filter(None, (out, json)):
         typer.echo(f"Saved {path}")
     if link is not None:
+        goals |= {"choice": choice or (), "outcome": outcome or ()}
         ideas = members.link(source, out=link, tell=typer.echo, **goals, **reading).ideas
         typer.echo(f"Wrote {len(ideas)} ideas to {link}")
     if evolve is not None:

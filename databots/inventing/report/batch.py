@@ -14,6 +14,8 @@ from rspn.tables.columns import Array, label_array, unique_names
 
 _INTERVAL = (0.05, 0.95)
 _DIGITS = 7
+_TIE = 1e-9
+"""A gain this small, as a share of the rows' spread, is only rounding."""
 
 
 class Estimate(NamedTuple):
@@ -42,6 +44,7 @@ class Batch:
     ) -> None:
         self.problem, self.designs, self.proposal, self._index = problem, designs, proposal, index
         self.best: list[int] = []
+        self.has_rival = False
         rivals = self._find_best() if problem.goals or problem.needs else None
         amounts = [Aim("", ["output", own.first], 0, 1, own.name) for own in problem.results]
         labelled = {own.name for own in problem.results + problem.space.choices if own.labels}
@@ -96,12 +99,14 @@ class Batch:
 
     def _compare(self, draws: Tensor, left: Tensor) -> None:
         problem = self.problem
+        is_whole = (problem.measured.nan_to_num() % 1 == 0).all(0)
+        draws = draws.round().where(is_whole, draws)  # as a count would be measured
         met = measure(problem.needs, self.designs, draws) >= 0
         drawn = measure(problem.goals, self.designs, draws)
         is_better = met.all(2) & drawn.isfinite().all(2)
         while problem.goals and len(left):  # through the rows that no other row beats
             row = left[left.sum(1).argmax()]
-            is_better &= (drawn > row).any(2)
+            is_better &= (drawn > row + _TIE).any(2)
             left = left[(left > row).any(1)]
         self.meets, self.meets_all, self.beats = (
             own.double().mean(0).numpy() for own in (met, met.all(2), is_better)
@@ -138,9 +143,8 @@ class Batch:
         columns = predicted | spread
         for aim, row in zip(problem.goals, self._best_for, strict=False):
             if self.has_rival and aim.name in self.estimates:
-                (columns[f"best_known_{aim.name}"],) = _rounded(
-                    self.estimates[aim.name].known[[row]]
-                )
+                best = self.estimates[aim.name].known[[row]]
+                columns[f"best_known_{aim.name}"] = _rounded(best)[0]
         if problem.goals:
             columns["chance_beats_best"] = self.beats.round(3)
         if problem.needs:

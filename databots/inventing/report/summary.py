@@ -46,9 +46,11 @@ def as_found(batch: Batch, count: int) -> list[str]:
     problem, made = batch.problem, len(batch.designs)
     lines = [f"Found only {made} distinct new rows that will do, not {count}."] * (made < count)
     if batch.proposal is None:
+        values, output = problem.measured.isfinite().sum(0).min(0)
         return [
-            f"Learning takes {FEWEST_ROWS} runs, and {FEWEST_VALUES} values of each result. So "
-            f"these {made} ideas are a first batch, spread evenly within the bounds.",
+            f"Learning takes {FEWEST_ROWS} runs, with {FEWEST_VALUES} values of each result, and "
+            f"{problem.outputs[output].name!r} has {values}.",
+            f"So these {made} ideas are a first batch, spread evenly within the bounds.",
             "Measure them, add them to the table, and run this again.",
             *lines,
         ]

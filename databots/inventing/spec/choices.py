@@ -28,7 +28,10 @@ _DENSE = 0.6
 _OFF_GRID = 1e-4
 """The share of a step by which a value may miss it, having been through float32."""
 _LOG_RATIO, _LOG_RATIO_UNSEEN = 30, 100
-"""The least ratio of its ends for a log scale: if the rows suggest one, and if there are none."""
+"""The least ratio of its ends for a log scale: if the rows suggest one, and if they are too few."""
+_FEWEST_SEEN = 8
+_EVIDENCE = math.log(20)
+"""The log likelihood ratio that the rows must give it."""
 _FEWEST_DIGITS, _MOST_DIGITS, _WRITTEN_DIGITS = 3, 6, 13
 _FEWEST_STEPS = 50
 """Across a range that has no rows to show its precision."""
@@ -137,7 +140,8 @@ def _number(table: Table, name: str, place: int, values: Array, request: Request
     low, high = (known[side] if end is None else end for side, end in enumerate(ends))
     if low > high:
         raise InputError(f"{name!r} has no value from {low:g} to {high:g}.")
-    choice = Choice(name, place, low, high, log=_spans_decades(values, low, high), known=known)
+    log = _spans_decades(np.unique(values), low, high, name in request.bounds)
+    choice = Choice(name, place, low, high, log=log, known=known)
     if step:
         return _on_grid(choice, low, step, strict=True)
     return _as_written(choice, values, table.profile(name).precision or 1.0)
@@ -183,12 +187,13 @@ def _on_grid(choice: Choice, origin: float, step: float, strict: bool) -> Choice
     return replace(choice, low=low, high=high, step=step, strict=strict)
 
 
-def _spans_decades(values: Array, low: float, high: float) -> bool:
+def _spans_decades(values: Array, low: float, high: float, is_bound: bool) -> bool:
     """Whether the rows are likelier if spread evenly in their logarithm than in themselves."""
     if min(low, values.min(initial=low)) <= 0:
         return False
-    if len(np.unique(values)) <= 2:
+    if len(values) < (_FEWEST_SEEN if is_bound else 2):
         return high > _LOG_RATIO_UNSEEN * low
     least, most = values.min(), values.max()
-    is_likelier = np.log(values).mean() + math.log(math.log(most / least)) < math.log(most - least)
+    gain = math.log(most - least) - math.log(math.log(most / least)) - np.log(values).mean()
+    is_likelier = len(values) * gain > _EVIDENCE
     return bool(is_likelier and max(most, high) > _LOG_RATIO * min(least, low))

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from databots.inventing.spec.choices import Choice
-from databots.inventing.spec.rules import Rule, Term, products
+from databots.inventing.spec.rules import SURPRISE, Rule, Term, products
 from rspn.tables.columns import Array
 
-SURPRISE = 7.0
-"""Rows that chance would put past a line. That none is there has a probability of e⁻⁷, 0.1%."""
 _LEAST_CROSSING = 0.02
 """A line that cuts off less is not worth a rule."""
-_EDGE_ROWS = 10
+_NEAREST, _EDGE_ROWS = 0.05, 10
+"""The rows that show how a table ends at a line: a share of them, and a count."""
 _CURVED_EDGE = 0.04
 """There are many curves to try, so the edge rows must lie within this share of a curved cap."""
 _PLAIN_TO_SEE, _STILL_DENSE = 0.2, 0.7
@@ -65,7 +64,7 @@ def _is_edge(room: Array, by_chance: Array, points: Array) -> bool:
     crossing = np.mean(by_chance < 0)
     if crossing < _LEAST_CROSSING or crossing * len(np.unique(points, axis=0)) < 2 * SURPRISE:
         return False
-    near = np.quantile(room, 0.05)
+    near = np.quantile(room, _NEAREST)
     expected = np.mean((by_chance >= room.min()) & (by_chance <= near))
     return bool(crossing > _PLAIN_TO_SEE or np.mean(room <= near) > _STILL_DENSE * expected)
 

@@ -24,7 +24,6 @@ FEWEST_ROWS, FEWEST_VALUES = 8, 3
 """With fewer runs, or fewer values of some result, the ideas are a space-filling first batch."""
 MAX_SIZE = 150
 _RULE_ROWS = 2000
-RUNS = "the run does not fail"
 
 
 class Problem:
@@ -57,7 +56,7 @@ class Problem:
         fewest = int(filled.sum(0).min())
         self.is_learnable = fewest >= FEWEST_VALUES and int(filled.any(1).sum()) >= FEWEST_ROWS
         # A few rows may not show every label yet, but they have a best amount.
-        has_labels = any(self.table[x].kind != "number" for x in self.roles.results)
+        has_labels = any(own.labels for own in self.results if own.name in self.roles.results)
         is_judged = self.is_learnable or (fewest > 0 and not has_labels)
         columns: Columns = {own.name: own for own in [*self.results, *choices]}
         known = columns, self.designs, self.measured
@@ -65,10 +64,13 @@ class Problem:
         needs = [aim for wish in wishes for aim in needs_of(wish, *known)]
         self.needs = [aim for aim in needs if aim.outputs]
         if self.failed.any() and is_judged:
+            ran = self.results[-1]
             self.needs.append(
-                Aim(RUNS, ["output", len(self.outputs) - 1], 0.5, 0.5, self.results[-1].name)
+                Aim("the run does not fail", ["output", ran.first], 0.5, 0.5, ran.name)
             )
         self.goals = [goal_of(wish, *known) for wish in request.goals if is_judged]
+        if self.is_learnable and not self.goals + self.needs:
+            raise InputError("The requirements read only choices. Add a goal, such as --minimize.")
         exact = [aim for aim in needs if not aim.outputs]
         self.space = self._learn_space(choices, exact)
         self.within = self._meets(exact)
@@ -115,9 +117,8 @@ class Problem:
             result, part, own_failed = read_result(self.table, name, len(self.outputs))
             asked = [x.value for x in wishes if x.formula == name and isinstance(x.value, float)]
             limits = natural_limits(self.table[name], np.append(part[~np.isnan(part)], asked))
-            self.outputs += [Output(name, True) for _ in result.guessed] or [
-                Output(name, False, *limits)
-            ]
+            binary = [Output(name, True)] * len(result.guessed)
+            self.outputs += binary or [Output(name, False, *limits)]
             self.results.append(result)
             parts.append(part)
             failed |= own_failed
@@ -136,9 +137,7 @@ class Problem:
     def _learn_space(self, choices: list[Choice], needs: list[Aim]) -> Space:
         stated: list[Rule] = []
         for below, above in itertools.pairwise(needs):
-            if (
-                below.text == above.text and below.scale == -above.scale
-            ):  # the two sides of an equation
+            if (below.text, below.scale) == (above.text, -above.scale):  # an equation's two sides
                 stated.append(_solved(below, (below.origin + above.origin) / 2, choices, stated))
         every = slice(None, None, 1 + len(self.rows) // _RULE_ROWS)
         rows = self.designs[every].numpy()

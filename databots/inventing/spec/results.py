@@ -14,7 +14,9 @@ from rspn.tables.columns import UNCOMPUTED, Array, Mask, learn_choice
 MAX_CLASSES = 8
 LARGEST = 1e60
 """Its square, summed over rows, must still be a float."""
-_WORD = re.compile(r"\W*[^\W\d_]{2}.*|[fx✗✘❌]|-inf.*", re.IGNORECASE | re.DOTALL)
+_OVERSHOOT = 1.02
+"""A yield can measure 101%, and still be a percentage."""
+_WORD = re.compile(r"\W*[^\W\d_]{2}.*|[fx✗✘❌]|.*(fail|-inf).*", re.IGNORECASE | re.DOTALL)
 _NOT_YET = re.compile(
     r"\b(tb[acdm]|to ?do|to be|to run|pend\w*|a?wait\w*|queued?|planned|scheduled|running|ongoing|"
     r"in (progress|test\w*)|wip|later|yet|open|skip\w*|unknown|un(measured|tested)|no data|nd|nm|"
@@ -107,7 +109,7 @@ def natural_limits(column: Column, values: Array) -> tuple[float, float]:
 
     `values` are the column's own, and any that the request compares it with.
     """
-    name, top = column.name, values.max(initial=0)
+    name, top = column.name, float(values.max(initial=0))
     if (
         column.kind == "empty"
         or values.min(initial=0) < 0
@@ -122,4 +124,4 @@ def natural_limits(column: Column, values: Array) -> tuple[float, float]:
         wholes = [1.0, 100.0]
     else:  # several rows that stop at exactly 100 show it without a name
         wholes = [whole for whole in (1.0, 100.0) if (values == whole).sum() > 2]
-    return 0.0, next((whole for whole in wholes if top <= whole), math.inf)
+    return 0.0, next((max(own, top) for own in wholes if top <= own * _OVERSHOOT), math.inf)

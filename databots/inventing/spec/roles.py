@@ -131,8 +131,9 @@ def _doubt(name: str, why: str) -> InputError:
 
 def _is_written(table: Table, name: str) -> bool:
     """`lower_x` may be a choice of the user's own, unless there is a `predicted_x`."""
-    if name in _WRITTEN or name == "novelty":
-        return name in _WRITTEN or "nearest_row" in table.names
+    before = table.names[table.names.index(name) - 1]
+    if name in _WRITTEN or (before == "nearest_row" and name.startswith("novelty")):
+        return True
     starts = [own.removeprefix("predicted_") for own in table.names if "predicted_" in own]
     found = _WRITTEN_FOR.fullmatch(name)
     return any(found and f"{found[2]}_".startswith(f"{start}_") for start in starts)

@@ -15,12 +15,22 @@ Term = Sequence[Sequence[Any]]
 """A product, as the (index, power) of each factor. No factor at all gives 1."""
 
 _SPARE = 5
-"""Rows beyond its terms, and distinct points beyond its fitted digits, that a formula must fit."""
+"""Rows beyond its terms that a formula must fit, and levels that a curve must pass through."""
+SURPRISE = 7.0
+"""In nats, how unlikely a rule must be by chance: e⁻⁷ is 0.1%."""
+_PRODUCT_COST = math.log(400)
+"""To say which product is meant, of those that are tried."""
+_CELLS = 10
+"""Across a choice's range."""
 _LOOSEST = 0.15
 """The most that a formula may miss by, as a share of its column's spread."""
 _MISTYPED = 0.02
 """The share of rows that may break a formula."""
 _MOST_INPUTS, _MOST_PRODUCTS, _MOST_POWER, _MOST_DIGITS = 5, 3, 6, 13
+_NOISE = 1e-9
+"""Relative differences this small are left by floating point."""
+_MARGIN = 1.5
+"""Times the error that rounding explains, as that is itself estimated from the rows."""
 _FINEST = 6
 """Significant digits past these are not relied on, since they may have been through float32."""
 
@@ -124,9 +134,8 @@ def _products(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[lis
     for _ in range(_MOST_PRODUCTS):
         basis = np.linalg.qr(products(rows, terms))[0]
         new = values - basis @ (basis.T @ values)
-        gains = (y @ new) ** 2 / (
-            (new**2).sum(0) + np.finfo(float).eps * (values**2).sum(0) + np.finfo(float).tiny
-        )
+        left = (new**2).sum(0)
+        gains = (y @ new) ** 2 / np.where(left > _NOISE**2 * (values**2).sum(0), left, np.inf)
         terms = [*terms, candidates[gains.argmax()]]
         yield terms
 
@@ -145,19 +154,36 @@ def _fitted(
     if error >= _LOOSEST * y.std():
         return None
     jitter = jittered[kept, choice.place] - products(jittered[kept], terms) @ weights - residuals
-    if not error <= 1.5 * jitter.std():
+    if not error <= _MARGIN * jitter.std():
         return None
-    weights = _simplest(values, y, error * (1 + 4 / len(y)) + 0.05 * min(jitter.std(), y.std()))
+    # Shorter weights may cost a few rows' worth of the error, and a little of the rounding.
+    weights = _simplest(values, y, error * (1 + 4 / len(y)) + min(jitter.std(), y.std()) / 20)
     used = {term: float(weight) for term, weight in zip(terms, weights, strict=True) if weight}
     # A derived number may be off by its own rounding, if the table's are.
-    slack = min(np.abs(y - values @ weights).max(), choice.step / 2) + 1e-9 * np.abs(y).max()
+    slack = min(np.abs(y - values @ weights).max(), choice.step / 2) + _NOISE * np.abs(y).max()
     text = f"{choice.name} = {_spelled(choices, used)}"
     rule = Rule(text, choice.place, [*used], [*used.values()], -float(slack), float(slack), True)
-    # Any curve passes through a few levels. A value for each label claims nothing between them.
-    numbers = [c.place for c in choices if not c.labels and c.place in rule.reads]
-    fitted = sum(significant_digits(np.array([w])) for w in used.values() if abs(w) != 1)
-    points = len(np.unique(rows[:, sorted(rule.reads)], axis=0))
-    return rule if points >= min(fitted, 2 * len(used)) + _SPARE or not numbers else None
+    gain = math.log(y.std() / max(error, jitter.std()))
+    return rule if _is_shorter(rule, gain, choices, rows) else None
+
+
+def _is_shorter(rule: Rule, gain: float, choices: list[Choice], rows: Array) -> bool:
+    """Minimum description length: whether the rule saves more nats than it takes to state.
+
+    Each point beyond its terms saves the `gain`. Any curve passes through a few levels or a few
+    clusters, so rows that are close count as one point.
+    """
+    numbers = [c for c in choices if not c.labels and c.place in rule.reads]
+    if not numbers:  # a value for each label claims nothing between them
+        return True
+    x = np.column_stack([np.log(rows[:, c.place]) if c.log else rows[:, c.place] for c in numbers])
+    cells = ((x - x.min(0)) / np.ptp(x, axis=0) * _CELLS).round()
+    labels = rows[:, sorted(rule.reads - {own.place for own in numbers})]
+    points = len(np.unique(np.hstack([cells, labels]), axis=0))
+    digits = sum(significant_digits(np.array([w])) for w in rule.weights if abs(w) != 1)
+    curved = sum(len(term) > 1 or term[0][1] != 1 for term in rule.terms if term)
+    cost = digits * math.log(10) + len(rule.terms) + curved * _PRODUCT_COST
+    return (points - len(rule.terms)) * gain > cost + SURPRISE
 
 
 def _solve(values: Array, y: Array) -> tuple[Array, Array]:

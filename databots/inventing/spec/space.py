@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
@@ -20,7 +21,8 @@ _RETREATS = (0.7, 0.3)
 """The shares of the way from `home` at which a design that breaks a rule is tried again."""
 _TOLERANCE = 1e-12
 _POPULATION, _ELITE, _GENERATIONS = 256, 16, 60
-_DRAWS = 256
+_SAME_DECIMALS = 9
+_DRAWS, _MOST_DRAWS = 256, 2**15
 """For each design of a sample, as the rules may allow only a small part of the box."""
 
 
@@ -96,18 +98,12 @@ class Space(Node):
 
     def sample(self, count: int, known: Tensor | None = None) -> Tensor:
         """Up to `count` distinct legal designs that are not `known`, along a Sobol sequence."""
-        draws = self._sobol(count * _DRAWS)
+        draws = self._sobol(min(count * _DRAWS, _MOST_DRAWS))
         designs = self.settled(draws)
         designs = torch.cat([designs[(self.slacks(designs) >= 0).all(1)], self.legal(draws)])
-        taken = set() if known is None else {self._key(row) for row in known}
-        new: list[Tensor] = []
-        for design in designs.numpy():
-            if (key := self._key(torch.from_numpy(design))) not in taken and len(new) < count:
-                taken.add(key)
-                new.append(torch.from_numpy(design))
-            if len(new) == count:
-                break
-        return torch.stack(new) if new else designs[:0]
+        every = designs if known is None else torch.cat([known, designs])
+        repeats = pd.DataFrame(self.to_unit(every).numpy()).round(_SAME_DECIMALS).duplicated()
+        return designs[torch.tensor(~repeats.to_numpy()[-len(designs) :])][:count]
 
     def find_home(self, rows: Tensor) -> None:
         """Set `home` to a legal design amid the rows, by an evolution strategy if none is."""
@@ -126,9 +122,6 @@ class Space(Node):
             tries = torch.cat([elite, self.from_unit(parents + spread * torch.randn_like(parents))])
         text = min(self._named_slacks(elite[:1]), key=lambda own: float(own[1]))[0]
         raise InputError(f"No design within --fix and --bound keeps {text}.")
-
-    def _key(self, design: Tensor) -> bytes:
-        return (self.to_unit(design).round(decimals=9) + 0.0).numpy().tobytes()
 
     def _sobol(self, count: int) -> Tensor:
         return self.from_unit(

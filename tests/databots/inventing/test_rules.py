@@ -127,3 +127,19 @@ def test_a_few_levels_in_a_full_grid_give_no_rule_but_the_true_one(seed, shapes)
 def test_a_fractional_factorial_has_no_rule():
     frame = pd.DataFrame(itertools.product([-1, 1], repeat=4), columns=list("abcd"))
     assert rules(pd.concat([frame.eval("e = a * b * c")] * 3, ignore_index=True)) == []
+
+
+@pytest.mark.parametrize("rows", [8, 15])
+def test_ideas_that_crowd_around_one_row_give_no_rule(rows):
+    for seed in range(12):
+        draw = np.random.default_rng(seed)
+        known = draw.integers([1, 1, 20, 20, 10, 1], [8, 8, 90, 90, 40, 30], (rows, 6))
+        crowd = known[0] + draw.integers(0, 2, (12, 6))
+        assert rules(pd.DataFrame(np.vstack([known, crowd]), columns=list("abcdef"))) == []
+
+
+@pytest.mark.parametrize("parts", [3, 4])
+def test_a_small_mixture_design_keeps_its_sum(parts):
+    lattice = [x for x in itertools.product([0, 25, 50, 75, 100], repeat=parts) if sum(x) == 100]
+    (rule,) = rules(pd.DataFrame(lattice).add_prefix("p")[:15])
+    assert "= 100 - p" in rule
