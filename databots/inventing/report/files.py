@@ -8,6 +8,9 @@ from databots.inventing.report.summary import comparison
 from rspn.files import PathLike, atomic_file
 from rspn.tables import new_workbook, write_csv
 
+_KEEP_SHAPE = 3
+"""XlsxWriter's code for a picture that is not sized with the cells."""
+
 
 def picture_of(batch: Batch, kind: str = "png") -> bytes:
     from databots.inventing.report.picture import draw  # Matplotlib is slow to load
@@ -47,7 +50,8 @@ def _write_workbook(batch: Batch, notes: list[str], path: Path) -> None:
             beside.write_row(row, cells, "odd row" if row <= len(batch.best) else "listed")
         ideas.page.freeze_panes(1, 0)
         beside.page.freeze_panes(1 + len(batch.best), 1)
-        drawing.page.insert_image(0, 0, "ideas.png", {"image_data": io.BytesIO(picture_of(batch))})
+        image = {"image_data": io.BytesIO(picture_of(batch)), "object_position": _KEEP_SHAPE}
+        drawing.page.insert_image(0, 0, "ideas.png", image)
         drawing.page.fit_to_pages(1, 1)
         about.write(0, 0, "New rows worth trying", "title")
         for row, line in enumerate(notes, 1):

@@ -102,7 +102,7 @@ def _settings(axes: Any, batch: Batch) -> None:
         elif own.is_fixed:
             ticks = {idea_x[0]: f"fixed at {number(own.low)}"}
         for spot, text in ticks.items():
-            axes.text(spot, line - 0.27, text, ha="center", fontsize=8, color="#57606A")
+            axes.text(spot, line - 0.34, text, ha="center", fontsize=8, color="#57606A")
         axes.hlines(line, 0, 1, "#E3E6EA", linewidth=1, zorder=0)
         _rows(
             axes, batch, np.where((x < 0) | (x > 1), np.nan, x), line + jitter(-0.16, -0.02, len(x))
