@@ -47,7 +47,7 @@ class Batch:
         self.has_rival = False
         rivals = self._find_best() if problem.goals or problem.needs else None
         amounts = [Aim("", ["output", own.first], 0, 1, own.name) for own in problem.results]
-        labelled = {own.name for own in problem.results + problem.space.choices if own.labels}
+        labelled = {own.name for own in problem.results + problem.space.variables if own.labels}
         aims = [own for own in amounts + problem.goals + problem.needs if own.name not in labelled]
         self.estimates = {aim.name: self._estimate(aim) for aim in aims}
         if proposal is None or rivals is None:  # with empty columns in which to write the results
@@ -55,7 +55,7 @@ class Batch:
         else:
             self._compare(proposal.draws, rivals)
             added = self._columns(proposal)
-        choices = as_frame(problem.space.choices, designs.numpy())
+        choices = as_frame(problem.space.variables, designs.numpy())
         self.ideas = pd.concat([choices, pd.DataFrame(added, choices.index)], axis=1)
         self.ideas.columns = unique_names(list(self.ideas))
 
@@ -71,7 +71,7 @@ class Batch:
     def best_rows(self) -> pd.DataFrame:
         """Their choices and measured results, under their names in the table."""
         problem = self.problem
-        rows = as_frame(problem.space.choices, problem.designs[self.best].numpy())
+        rows = as_frame(problem.space.variables, problem.designs[self.best].numpy())
         rows = rows.assign(**{name: own.known[self.best] for name, own in self.estimates.items()})
         for result in (own for own in problem.results if own.labels):
             shares = _by_label(result, problem.measured[self.best])

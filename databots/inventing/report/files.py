@@ -35,7 +35,7 @@ def write_ideas(batch: Batch, notes: list[str], path: PathLike) -> None:
 def _write_workbook(batch: Batch, notes: list[str], path: Path) -> None:
     names, choices = (
         ["Ideas", "Beside the best", "Picture", "About"],
-        len(batch.problem.space.choices),
+        len(batch.problem.space.variables),
     )
     with new_workbook(path, len(names)) as book:
         ideas, beside, drawing, about = sheets = [book.add_sheet(name) for name in names]

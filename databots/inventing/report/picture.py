@@ -35,7 +35,7 @@ def draw(batch: Batch, kind: str = "png") -> bytes:
         aims = {own.name: own for own in batch.problem.needs[::-1] + batch.problem.goals[::-1]}
         order = dict.fromkeys(own.name for own in batch.problem.goals + batch.problem.needs)
         shown = [aims[name] for name in order if name in batch.estimates and batch.proposal]
-        heights = [3.6] * bool(shown) + [1 + 0.4 * len(batch.problem.space.choices)]
+        heights = [3.6] * bool(shown) + [1 + 0.4 * len(batch.problem.space.variables)]
         figure = Figure(figsize=(11, 0.6 + sum(heights)), dpi=100, layout="constrained")
         *top, bottom = figure.subfigures(len(heights), 1, False, height_ratios=heights)[:, 0]
         if shown:
@@ -44,7 +44,7 @@ def draw(batch: Batch, kind: str = "png") -> bytes:
             if len(shown) > 1:
                 _trade_off(panels[1], batch, *shown[:2])
         _settings(bottom.subplots(), batch)
-        entries = {}
+        entries: dict[str, Any] = {}
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
             handles, labels = axes.get_legend_handles_labels()
@@ -55,7 +55,7 @@ def draw(batch: Batch, kind: str = "png") -> bytes:
 
 
 def _expected(axes: Any, batch: Batch, aim: Aim) -> None:
-    own, ranks = batch.estimates[aim.name], np.arange(1, len(batch.designs) + 1)
+    own, ranks = batch.estimates[aim.name], np.arange(1.0, len(batch.designs) + 1)
     axes.vlines(ranks, own.lower, own.upper, _BAR, linewidth=2, label="90% interval")
     _ideas(axes, batch, ranks, own.predicted)
     colour = _MARKS["best known row"]["color"]
@@ -90,7 +90,7 @@ def _settings(axes: Any, batch: Batch) -> None:
     """A line for each choice, from its lowest value to its highest: rows above, and ideas below."""
     space, jitter = batch.problem.space, np.random.default_rng(0).uniform
     rows, ideas = (space.to_unit(x).numpy() for x in (batch.problem.designs, batch.designs))
-    for line, own in enumerate(space.choices):
+    for line, own in enumerate(space.variables):
         x, idea_x = (units[:, own.place] for units in (rows, ideas))
         ticks = {0.0: number(own.low), 1.0: number(own.high) + " (log scale)" * own.log}
         if own.labels:
@@ -108,9 +108,11 @@ def _settings(axes: Any, batch: Batch) -> None:
             axes, batch, np.where((x < 0) | (x > 1), np.nan, x), line + jitter(-0.16, -0.02, len(x))
         )
         _ideas(axes, batch, idea_x, np.full(len(idea_x), line + 0.14))
-    axes.set_yticks(range(len(space.choices)), [own.name[:_LONGEST_NAME] for own in space.choices])
+    axes.set_yticks(
+        range(len(space.variables)), [own.name[:_LONGEST_NAME] for own in space.variables]
+    )
     axes.set(
-        title="What to set", xticks=[], xlim=(-0.06, 1.06), ylim=(len(space.choices) - 0.5, -0.7)
+        title="What to set", xticks=[], xlim=(-0.06, 1.06), ylim=(len(space.variables) - 0.5, -0.7)
     )
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -29,7 +29,7 @@ def as_read(problem: Problem) -> list[str]:
     rows = [f"{len(problem.rows) - waiting:,} to learn from"]
     rows += [f"{count:,} {kind}" for kind, count in counts.items() if count]
     return [
-        *_section("Choices", [f"{own.name}: {own}" for own in problem.space.choices]),
+        *_section("Choices", [f"{own.name}: {own}" for own in problem.space.variables]),
         *_section("Results", [f"{name}{limits[name]}" for name in roles.results]),
         *_section("Goals", [wish.text for wish in request.goals]),
         *_section("Requirements", [wish.text for wish in request.requirements]),

@@ -44,6 +44,8 @@ class Encoder(Node):
     learned. With no `hidden` units it is the identity.
     """
 
+    identity: Tensor
+
     def __init__(self, size: int, given: list[int], free: list[int], hidden: int) -> None:
         super().__init__(output=Vector(size))
         ranks = torch.full((size,), math.inf)
@@ -113,14 +115,14 @@ class DesignImaginer(Node):
     def of(cls, space: Space, designs: Tensor) -> "DesignImaginer":
         """One that has learned from valid `designs`, [rows, size], if there are enough of them."""
         free = [own.place for own in space.free if not own.labels]
-        others = [own for own in space.choices if own not in space.derived]
+        others = [own for own in space.variables if own not in space.derived]
         given = [index for own in others for index in own.places if index not in free]
         learns = (
             bool(free)
             and len(others) > 1
             and len(designs) >= max(FEWEST_ROWS, ROWS_PER_CHOICE * len(others))
         )
-        parts = [*map(asdict, space.choices)], given, free
+        parts = [*map(asdict, space.variables)], given, free
         if learns and (imaginer := cls(*parts, HIDDEN).double())._learn(designs):
             return imaginer
         return cls(*parts, 0).double()

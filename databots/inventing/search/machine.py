@@ -49,7 +49,7 @@ class Machine:
         return imagine(self.net, cues, noise, rounds, int(torch.randint(SEEDS, ())), situations)
 
     def views(self, designs: Tensor) -> Tensor:
-        return torch.stack([own.step((designs, designs), None)[0] for own in self.critics]).mean(0)
+        return _views(self.critics, designs)
 
     def score(self, designs: Tensor, views: Tensor, situations: Tensor) -> Tensor:
         return self.verdict.step((designs, views, situations), None)[0]["score"]
@@ -99,10 +99,14 @@ class _Climber(Node):
     def step(self, inputs: tuple[Tensor, ...], state: None) -> tuple[Tensor, None]:
         start, moving, situation = inputs
         design = _placed(self.space, start, moving, self.angles)
-        views = sum(own.step((design, design), None)[0] for own in self.critics) / len(self.critics)
+        views = _views(self.critics, design)
         score = self.verdict.step((design, views, situation), None)[0]["score"]
         slacks = torch.cat([self.space.slacks(design), self.imaginer.slacks(design)], 1)
         return score + barrier(slacks, situation[:, 2:3]) if slacks.shape[1] else score, None
+
+
+def _views(critics: Any, designs: Tensor) -> Tensor:
+    return torch.stack([own.step((designs, designs), None)[0] for own in critics]).mean(0)
 
 
 def _twin(node: Node) -> Node:

@@ -28,7 +28,7 @@ def save_machine(problem: Problem, proposal: Proposal, path: PathLike, overwrite
     """It starts from the first idea, since a shared run should hold no known row."""
     encodings = {
         "own_columns": True,
-        "choices": [*map(asdict, problem.space.choices)],
+        "choices": [*map(asdict, problem.space.variables)],
         "results": [*map(asdict, problem.results)],
         "needs": [aim.text for aim in problem.needs],
         "cue": proposal.designs[0].tolist(),

@@ -58,7 +58,8 @@ class Problem:
         # A few rows may not show every label yet, but they have a best amount.
         has_labels = any(own.labels for own in self.results if own.name in self.roles.results)
         is_judged = self.is_learnable or (fewest > 0 and not has_labels)
-        columns: Columns = {own.name: own for own in [*self.results, *choices]}
+        columns: Columns = {own.name: own for own in self.results}
+        columns |= {own.name: own for own in choices}
         known = columns, self.designs, self.measured
         wishes = [x for x in request.requirements if is_judged or self._is_exact(x)]
         needs = [aim for wish in wishes for aim in needs_of(wish, *known)]
@@ -94,7 +95,7 @@ class Problem:
 
     def _read_choices(self) -> tuple[list[Choice], Array]:
         choices: list[Choice] = []
-        parts = []
+        parts: list[Array] = []
         for name in self.roles.choices:
             place = choices[-1].places.stop if choices else 0
             choice, part = read_choice(self.table, name, place, self.request)

@@ -44,7 +44,7 @@ class Rule:
 
     text: str
     place: int
-    terms: list[Term]
+    terms: Sequence[Term]
     weights: list[float]
     least: float | None
     most: float | None
@@ -107,14 +107,14 @@ def _rounding(values: Array) -> Array:
     return np.maximum(precision_of(values), in_digits) * (values != 0)
 
 
-def _sums(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[list[Term]]:
+def _sums(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[Sequence[Term]]:
     """A linear relation, a value for each label, and both."""
     plain: list[Term] = [((c.place, 1),) for c in inputs if not c.labels]
     labels: list[Term] = [((index, 1),) for c in inputs if c.labels for index in c.places[1:]]
     return ([(), *own] for own in (plain, labels, plain + labels if labels else []) if own)
 
 
-def _products(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[list[Term]]:
+def _products(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[Sequence[Term]]:
     """One product of powers, and then a few short ones by forward selection."""
     y, numbers = rows[:, choice.place], [c for c in inputs if not c.labels]
     positive = [c.place for c in numbers if min(c.low, *c.known) > 0]
@@ -141,7 +141,7 @@ def _products(choice: Choice, inputs: list[Choice], rows: Array) -> Iterator[lis
 
 
 def _fitted(
-    choice: Choice, terms: list[Term], choices: list[Choice], rows: Array, jittered: Array
+    choice: Choice, terms: Sequence[Term], choices: list[Choice], rows: Array, jittered: Array
 ) -> Rule | None:
     """The rule, if the terms fit as closely as rounding allows, and too often to be an accident."""
     if len(rows) < len(terms) + _SPARE:

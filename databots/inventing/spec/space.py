@@ -44,12 +44,12 @@ class Space(Node):
     def __init__(
         self, choices: list[dict[str, Any]], rules: list[dict[str, Any]], needs: Sequence[Any] = ()
     ) -> None:
-        self.choices, self.rules = [Choice(**x) for x in choices], [Rule(**x) for x in rules]
-        self.needs, self.size = [Aim(*aim) for aim in needs], self.choices[-1].places.stop
+        self.variables, self.rules = [Choice(**x) for x in choices], [Rule(**x) for x in rules]
+        self.needs, self.size = [Aim(*aim) for aim in needs], self.variables[-1].places.stop
         super().__init__(output=Vector(self.size))
-        self._at = {index: choice for choice in self.choices for index in choice.places}
+        self._at = {index: choice for choice in self.variables for index in choice.places}
         self.derived = [self._at[rule.place] for rule in self.rules if rule.derives]
-        self.free = [c for c in self.choices if not c.is_fixed and c not in self.derived]
+        self.free = [c for c in self.variables if not c.is_fixed and c not in self.derived]
         self._scales = [_scale(choice) for choice in self._at.values()]
         self.register_buffer("home", torch.zeros(self.size))
 
@@ -71,7 +71,7 @@ class Space(Node):
     def to_unit(self, designs: Tensor) -> Tensor:
         """From 0 to 1 over the bounds, or over the table's range for a fixed choice."""
         log, start, span = designs.new_tensor(self._scales).T
-        if any(choice.log for choice in self.choices):
+        if any(choice.log for choice in self.variables):
             logs = designs.clamp_min(torch.finfo(designs.dtype).tiny).log()
             designs = torch.where(log > 0, logs, designs)
         return (designs - start) / span
@@ -79,11 +79,11 @@ class Space(Node):
     def from_unit(self, units: Tensor) -> Tensor:
         log, start, span = (units.new_tensor(own) for own in zip(*self._scales, strict=True))
         x = start + span * units
-        return torch.where(log > 0, (x * log).exp(), x) if any(c.log for c in self.choices) else x
+        return torch.where(log > 0, (x * log).exp(), x) if any(c.log for c in self.variables) else x
 
     def settled(self, x: Tensor) -> Tensor:
         """Within the bounds, rounded and derived. It may still break a rule."""
-        parts = [_snapped(own, x[:, own.place : own.places.stop]) for own in self.choices]
+        parts = [_snapped(own, x[:, own.place : own.places.stop]) for own in self.variables]
         return self._derived(torch.cat(parts, 1), snap=True)
 
     def completed(self, x: Tensor) -> Tensor:
@@ -165,7 +165,7 @@ def _sum(rule: Rule, x: Tensor) -> Tensor:
     total = torch.zeros_like(x[:, :1])
     for weight, term in zip(rule.weights, rule.terms, strict=True):
         factors = (x[:, i : i + 1] if p == 1 else x[:, i : i + 1] ** p for i, p in term)
-        total = total + math.prod(factors, start=weight)  # type: ignore[arg-type]
+        total = total + math.prod(factors, start=weight)
     return total
 
 

@@ -94,15 +94,13 @@ def _scales(problem: Problem) -> Scales:
     """Each range covers both the rows and the bounds."""
     lowest, highest = problem.designs.aminmax(dim=0)
     is_number, is_log = torch.zeros(2, len(lowest), dtype=torch.bool)
-    for choice in problem.space.choices:
+    for choice in problem.space.variables:
         if choice.labels:
             lowest[choice.places], highest[choice.places] = 0, 1
             continue
         index = choice.place
-        lowest[index], highest[index] = (
-            min(lowest[index], choice.low),
-            max(highest[index], choice.high),
-        )
+        lowest[index].clamp_max_(choice.low)
+        highest[index].clamp_min_(choice.high)
         is_number[index], is_log[index] = True, choice.log
     bend = torch.where(lowest > 0, (highest / lowest).log(), _BEND_FROM_ZERO) * is_number
     return Scales(lowest, torch.where(highest > lowest, highest - lowest, 1), bend, is_log)

@@ -113,10 +113,10 @@ def test_only_choices_that_span_decades_are_on_a_log_scale():
     frame["carriers"] = [float(f"{x:.2e}") for x in 10 ** draw.uniform(14, 20, 60)]
     frame["batch"] = (2 ** draw.uniform(0, 10, 60)).round()
     space = posed(frame, maximize="y", outcome="y").space
-    assert [choice.log for choice in space.choices] == [False, True, True, True]
+    assert [choice.log for choice in space.variables] == [False, True, True, True]
     designs = space.sample(64)
     assert torch.allclose(space.from_unit(space.to_unit(designs)), designs, atol=0)
-    ideas = as_frame(space.choices, designs.numpy())
+    ideas = as_frame(space.variables, designs.numpy())
     assert 24 <= (ideas.rate < 1e-17).sum() <= 40
     assert ideas.rate.tolist() == [float(f"{x:.3e}") for x in ideas.rate]
     assert ideas.carriers.tolist() == [float(f"{x:.2e}") for x in ideas.carriers]

@@ -25,7 +25,7 @@ def legal_designs(frame, **limits):
     problem = learned(frame, **limits)
     rows, noise = problem.designs, np.random.default_rng(0).normal(size=problem.designs.shape)
     wild = rows + rows.std(0) * torch.tensor(noise)
-    designs = as_frame(problem.space.choices, problem.space.legal(wild).numpy())
+    designs = as_frame(problem.space.variables, problem.space.legal(wild).numpy())
     assert len(designs.drop_duplicates()) > len(designs) / 2
     return designs
 
