@@ -90,11 +90,9 @@ class Sweep(torch.autograd.Function):
             return None, None, *_eager_gradients(call, tape, given, seeds)
         dense = [seed if seed is None else seed.contiguous() for seed in seeds]
         wanted = ctx.needs_input_grad[2:]
-        found = call.kernel.reverse(call.shape, call.lengths, given, tape, dense, wanted)
-        # Padding, and an output that the loss ignores, get zeros here: 0 × ∞ would spoil the rest.
-        ignored = call.shape.shortest < call.shape.stop
-        for seed in seeds[: len(call.circuit.outputs)]:
-            ignored = ignored or seed is None
+        found, ignored = call.kernel.reverse(call.shape, call.lengths, given, tape, dense, wanted)
+        # Padding, and a result that the loss ignores, get zeros here: 0 × ∞ would spoil the rest.
+        ignored = ignored or call.shape.shortest < call.shape.stop
         if ignored and not all(math.isfinite(part.sum()) for part in found if part is not None):
             found = _eager_gradients(call, tape, given, seeds)
         return None, None, *found

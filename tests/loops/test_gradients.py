@@ -3,6 +3,7 @@ import torch
 
 import rspn
 from rspn.nodes import LSTM, Stack
+from tests.loops.support import fused, plain
 
 
 def by_autograd(step, x, state, loss):
@@ -64,3 +65,13 @@ def test_a_layer_and_a_state_with_its_layers_first(uncompiled):
         return rspn.state_gradients(model, x, torch.zeros(shape), loss=lambda y, _: y.sum())
 
     torch.testing.assert_close(slopes(step, 1, 4, 2)[:, :, 0], slopes(rspn.Recurrent(cell), 4, 2))
+
+
+def test_a_last_state_that_the_loss_ignores_has_no_effect():
+    def step(x, state):
+        return torch.tanh(x + state), torch.log(x * weight)
+
+    weight, x = torch.ones(3, requires_grad=True), torch.rand(4, 6, 3) + 0.1
+    x[:, -1] = 0
+    ends = [loop(step, x, torch.zeros(4, 3))[0].sum() for loop in (fused, plain)]
+    torch.testing.assert_close(*(torch.autograd.grad(end, weight) for end in ends))

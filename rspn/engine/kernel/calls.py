@@ -48,6 +48,14 @@ class Shape(NamedTuple):
     """Where each of the source's BUFFERS starts in a call's memory, and where the last ends."""
 
 
+class _ReversePlan(NamedTuple):
+    written: list[int]
+    """Which of `given` the kernel writes a gradient for."""
+    unreached: list[int]
+    """Those of them that no seed reaches. They get None, so that optimisers leave them be."""
+    visits_ignored: bool
+
+
 def lanes_for(batch: int, dtype: torch.dtype, weights: int) -> int:
     """The fewest that hold the batch, unless products take most time, and spare lanes waste it."""
     choices = [lanes for lanes in (1, 2, 4, 8, 16) if lanes * dtype.itemsize <= VECTOR_BYTES]
@@ -107,7 +115,7 @@ class Kernel:
         self._always_written = (program.gradient or Gradient()).weights.keys() - set(population)
         self.program, self.draws, self.checks = program, program.noise, list(program.checks)
         self._is_forgetful = not self.taped and not self.draws
-        self._places: dict[Any, tuple[list[int], list[int]]] = {}
+        self._plans: dict[Any, _ReversePlan] = {}
 
     def shape(self, batch: int, steps: int, shortest: int, work_for_a_thread: int = 0) -> Shape:
         tiles = -(-batch // self.lanes)
@@ -167,16 +175,22 @@ class Kernel:
         memory: Tensor,
         seeds: Sequence[Tensor | None],
         wanted: tuple[bool, ...],
-    ) -> list[Tensor | None]:
-        """From the gradients of the results, None being zero, to those of `given`."""
-        written, unreached = self._gradient_places(tuple([s is None for s in seeds]), wanted)
+    ) -> tuple[list[Tensor | None], bool]:
+        """From the gradients of the results, None being zero, to those of `given`.
+
+        Also says whether such zeros passed through values that autograd would not have visited.
+        """
+        key = tuple([seed is None for seed in seeds]), wanted
+        if key not in self._plans:
+            self._plans[key] = self._plan(*key)
+        written, unreached, visits_ignored = self._plans[key]
         gradients: list[Tensor | None] = [None] * len(given)
-        for place in written:
-            gradients[place] = torch.empty_like(given[place])
+        for index in written:
+            gradients[index] = torch.empty_like(given[index])
         self.run(("reverse", "finish"), shape, memory, [lengths, *given, *seeds, *gradients])
-        for place in unreached:
-            gradients[place] = None
-        return gradients
+        for index in unreached:
+            gradients[index] = None
+        return gradients, visits_ignored
 
     def run(
         self, functions: tuple[str, ...], shape: Shape, memory: Tensor, arrays: Sequence[Any]
@@ -208,30 +222,25 @@ class Kernel:
 
         return step
 
-    def _gradient_places(
-        self, unseeded: tuple[bool, ...], wanted: tuple[bool, ...]
-    ) -> tuple[list[int], list[int]]:
-        """Which of `given` the kernel writes a gradient for, and which of those no seed reaches.
-
-        The latter get None, so that optimisers leave them be.
-        """
-        found = self._places.get((unseeded, wanted))
-        if found is None:
-            program, rest = self.program, iter(unseeded)
-            ends = (
-                [n for n in part if not next(rest)] for part in (program.outputs, program.state)
-            )
-            reached = program.gradients_reached(*ends)
-            names = [*program.inputs, *program.state, *program.weights]
-            written = [
-                place
-                for place, name in enumerate(names)
-                if (wanted[place] and name in reached)
-                or (place >= self._state.stop and name in self._always_written)
-            ]
-            unreached = [place for place in written if names[place] not in reached]
-            found = self._places[unseeded, wanted] = written, unreached
-        return found
+    def _plan(self, unseeded: tuple[bool, ...], wanted: tuple[bool, ...]) -> _ReversePlan:
+        program, rest = self.program, iter(unseeded)
+        outputs, state = (
+            [name for name in part if not next(rest)] for part in (program.outputs, program.state)
+        )
+        reached = program.gradients_reached(outputs, state)
+        names = [*program.inputs, *program.state, *program.weights]
+        written = [
+            index
+            for index, name in enumerate(names)
+            if (wanted[index] and name in reached)
+            or (index >= self._state.stop and name in self._always_written)
+        ]
+        unreached = [index for index in written if names[index] not in reached]
+        seeded = [*program.outputs.values(), *(program.next_state[name] for name in state)]
+        visited = program.needed_by(seeded)
+        covers_state = all(visited[view].all() for view in program.next_state.values())
+        visits_ignored = len(outputs) < len(program.outputs) or not covers_state
+        return _ReversePlan(written, unreached, visits_ignored)
 
     def row(self, shape: Shape, memory: Tensor, arrays: Sequence[Any]) -> list[Any]:
         """The arguments, in the order of the source's table."""
