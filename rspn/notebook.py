@@ -2,7 +2,6 @@
 
 import base64
 import html
-import io
 import numbers
 from typing import Any
 
@@ -16,9 +15,9 @@ def as_html(title: str, *parts: Any) -> str:
 
     Args:
         title: The heading.
-        parts: Each is text, a DataFrame (its first rows are shown, without its index), a PNG
-            file's bytes or a Matplotlib figure. Text that has several lines keeps its spacing.
-            None, and whatever is empty, is left out.
+        parts: Each is text, a DataFrame (its first rows are shown, without its index) or a PNG
+            file's bytes. Text that has several lines keeps its spacing. None, and whatever is
+            empty, is left out.
 
     Returns:
         A fragment of HTML.
@@ -30,10 +29,6 @@ def as_html(title: str, *parts: Any) -> str:
 
 
 def _part(part: Any) -> str:
-    if hasattr(part, "savefig"):
-        picture = io.BytesIO()
-        part.savefig(picture, format="png")
-        part = picture.getvalue()
     if part is None or not len(part):
         return ""
     if isinstance(part, bytes):

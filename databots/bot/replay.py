@@ -1,7 +1,6 @@
 """A picture of a walk, with a panel for each sheet."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ import numpy as np
 from databots.bot.ground import WINDOW
 from databots.bot.site import Region, Walk
 from rspn.errors import InputError
-from rspn.files import PathLike, atomic_file
+from rspn.files import PathLike, write_bytes
+from rspn.pictures import figure_bytes
 from rspn.tables import column_letters
 
 ENDINGS = (".png", ".svg", ".pdf")
@@ -39,9 +39,8 @@ def draw_replay(walk: Walk, path: PathLike) -> None:
     sheets = sorted(np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), SHEETS_DRAWN)])
     across = max(min(len(sheets), 2 if len(sheets) == 4 else 3), 1)
     down = max(math.ceil(len(sheets) / across), 1)
-    style: Any = {"text.parse_math": False, "font.size": 9, "text.color": _INK, "svg.hashsalt": ""}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+    style: Any = {"font.size": 9, "text.color": _INK}
+    with matplotlib.rc_context(style):
         figure = Figure((max(5.2 * across, 8.5), 5.2 * down + 1), dpi=120, layout="constrained")
         for place, sheet in enumerate(sheets, 1):
             _Panel(figure.add_subplot(down, across, place), walk, sheet).draw()
@@ -51,9 +50,7 @@ def draw_replay(walk: Walk, path: PathLike) -> None:
             "frameon": False,
         }
         figure.legend(handles=_key(walk), loc="outside lower center", ncols=6, **note)
-        undated = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
-        with atomic_file(path) as draft:
-            figure.savefig(draft, metadata=undated.get(draft.suffix.lower()))
+        write_bytes(path, figure_bytes(figure, Path(path).suffix.lower()[1:]))
 
 
 def _headline(walk: Walk, undrawn: int) -> str:

@@ -171,6 +171,6 @@ def picture(score: str, curves: list[Curve], file_format: str) -> bytes:
         axes.plot(levels, scores.mean(1), marker="o", label="mean")
         axes.set_xlabel(harm)
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel(score, parse_math=False)
+    panels[0].set_ylabel(score)
     panels[0].legend(frameon=False)
     return encoded(figure, file_format)

@@ -2,17 +2,23 @@
 
 import functools
 import io
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rspn.pictures import figure_bytes
+
 INK = "#39424e"
 LINE_HEIGHT = 1.25
 """As a multiple of the text's size."""
 POINT = 1 / 72
 _DOTS, _MAX_PIXELS = 110, 4000
+_OTHER_SCRIPTS = re.compile("[^\x00-\u058f\u1e00-\u2bff]")
+"""Past Latin, Greek, Cyrillic and symbols. Pillow cannot take letters from a second font."""
 
 
 class Shape(NamedTuple):
@@ -42,7 +48,9 @@ class Drawing:
     labels: list[Label] = field(default_factory=list)
 
     def encoded(self, file_format: str) -> bytes:
-        return self._png() if file_format == "png" else encoded(self._figure(), file_format)
+        if file_format != "png" or any(_OTHER_SCRIPTS.search(label.text) for label in self.labels):
+            return encoded(self._figure(), file_format)
+        return self._png()
 
     def _png(self) -> bytes:
         from PIL import Image, ImageDraw
@@ -83,7 +91,8 @@ class Drawing:
 
 def extent(text: str, size: float) -> complex:
     """The width and height of a label, in inches."""
-    lines = text.split("\n")
+    # A wide letter, as in Chinese, takes the room of a dash.
+    lines = "".join("—" if unicodedata.east_asian_width(c) in "WF" else c for c in text).split("\n")
     width = max(map(font(100).getlength, lines)) / 100
     return complex(width, LINE_HEIGHT * len(lines)) * size * POINT
 
@@ -106,9 +115,7 @@ def as_png(image: Any) -> bytes:
 
 def encoded(figure: Any, file_format: str) -> bytes:
     """A Matplotlib figure as a file's bytes."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format=file_format, dpi=_dots_for(*figure.get_size_inches()))
-    return picture.getvalue()
+    return figure_bytes(figure, file_format, _dots_for(*figure.get_size_inches()))
 
 
 def _dots_for(width: float, height: float) -> float:
