@@ -1,10 +1,15 @@
-"""python -m benchmarks [NAME ...] [--data DIR]"""
+"""python -m benchmarks [NAME ...] [--data DIR]
+
+With no name, it times each job beside its peers. `--only SLICE ...` times a part of that.
+"""
 
 import argparse
 import importlib
 import subprocess
 import sys
 from pathlib import Path
+
+from benchmarks import overview
 
 FOLDER = Path(__file__).parent
 
@@ -14,10 +19,14 @@ def main() -> None:
         file.stem for file in FOLDER.glob("[!_]*.py") if "\ndef main(" in file.read_text("utf-8")
     )
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    choices = f"any of {', '.join(known)}, or all; overview by default"
-    parser.add_argument("names", nargs="*", default=["overview"], help=choices)
+    choices = f"any of {', '.join(known)}, or all"
+    parser.add_argument("names", nargs="*", help=choices)
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
+    parser.add_argument("--only", nargs="*", choices=overview.SLICES, default=overview.SLICES)
     arguments = parser.parse_args()
+    if not arguments.names:
+        overview.run(arguments.only)
+        return
     if arguments.names == ["all"]:
         arguments.names = known
     if unknown := set(arguments.names) - set(known):

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,10 +21,21 @@ import torch
 from benchmarks import cell_nets, echo_state, stack_net
 from benchmarks.cells import CELLS, MORE_CELLS
 from benchmarks.stack_net import INPUTS, SIZES, STEPS, WIDTH
-from benchmarks.timing import Row, best_time, in_new_process, peak_megabytes, print_table
+from benchmarks.timing import best_time, in_new_process, peak_megabytes, print_table
 from rspn import Network
 
 STACK, ECHO = "LSTM and stack", "Echo state"
+
+
+class Row(NamedTuple):
+    """One comparison. Times are in seconds, and the memory is our peak."""
+
+    name: str
+    size: str
+    ours: float
+    peer: str
+    peers_time: float | None
+    megabytes: float | None
 
 
 def network(name: str, hidden: int) -> Network:
@@ -102,10 +113,6 @@ def results() -> list[dict[str, Any]]:
     found = [result | {"row": Row(*result["row"])} for result in found]
     largest = found[len(SIZES) - 1]
     return found + [largest | {"row": row} for row in limits(largest["row"])]
-
-
-def rows(data: Path | None) -> list[Row]:
-    return [result["row"] for result in results()]
 
 
 def main(data: Path | None) -> None:

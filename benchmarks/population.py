@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import rspn
-from benchmarks.timing import Row, best_time
+from benchmarks.timing import best_time
 from rspn.nodes import RNN, Dense
 from rspn.training import compose
 from rspn.training.config import build_network, build_task
@@ -131,10 +131,3 @@ def comparison() -> list[list[Any]]:
         fused, vmap, jax = (1000 * best_time(call, 1, at_least=2) for call in calls)
         table.append([work.title, fused, round(vmap, 1), jax, round(vmap / fused), jax / fused])
     return table
-
-
-def rows() -> list[Row]:
-    return [
-        Row(f"Population: {title}", f"{MEMBERS} nets", ours / 1000, "JAX", jax / 1000, None)
-        for title, ours, _, jax, *_ in comparison()
-    ]

@@ -1,16 +1,12 @@
-"""What ten times the steps, batch or population costs, and `rspn predict` from a cold start."""
+"""What ten times the steps, batch or population costs."""
 
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import torch
 
-import rspn
 from benchmarks import stack_net
 from benchmarks.timing import best_time, in_new_process, peak_megabytes, print_table
 
@@ -50,33 +46,9 @@ def ten_times(caches: str) -> None:
     print_table(["ten times the", "ms", "then", "ratio", "MB", "then", "ratio"], rows)
 
 
-def cold_predictions(folder: Path) -> None:
-    random, file = np.random.default_rng(0), folder / "table.csv"
-    frame = pd.DataFrame({"t": range(300), "case": np.arange(300) // 10, "x": random.random(300)})
-    frame = frame.assign(y=frame.x + np.sin(frame.t / 5), kind=np.where(frame.case % 2, "a", "b"))
-    frame.to_csv(file, index=False)
-    jobs = {
-        "rows": {"target": "y"},
-        "forecast": {"target": "y", "time": "t", "horizon": 7, "ignore": ["case", "kind"]},
-        "sequences": {"target": "kind", "sequence": "case", "time": "t"},
-    }
-
-    def seconds(*command: object) -> float:
-        line = list(map(str, command))
-        return best_time(lambda: subprocess.run(line, capture_output=True, check=True), 0, 4)
-
-    floor, rows = seconds(sys.executable, "-c", "import torch"), []
-    for name, options in jobs.items():
-        rspn.fit(file, out=folder / name, **options)
-        taken = seconds(Path(sys.executable).with_name("rspn"), "predict", folder / name, file)
-        rows.append([name, taken, floor, taken - floor])
-    print_table(["rspn predict, 300 rows", "s", "import torch, s", "more, s"], rows)
-
-
 def main(data: Path | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         ten_times(folder)
-        cold_predictions(Path(folder))
 
 
 if __name__ == "__main__":

@@ -12,17 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
-class Row(NamedTuple):
-    """One comparison. Times are in seconds, and the memory is our peak."""
-
-    name: str
-    size: str
-    ours: float
-    peer: str
-    peers_time: float | None
-    megabytes: float | None
-
-
 class ColdStart(NamedTuple):
     seconds: float
     cpu_seconds: float
@@ -46,26 +35,34 @@ def peak_megabytes() -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def in_new_process(module: str, *arguments: object, caches: str) -> dict[str, Any]:
-    """Run a module that prints JSON, with every library's compile cache under `caches`."""
-    environment = os.environ | {
+def settings(caches: str | Path) -> dict[str, str]:
+    """The environment, with every library's compile cache under `caches`."""
+    return os.environ | {
+        "PYTHONPATH": str(Path(__file__).parents[1]),
         "RSPN_CACHE": f"{caches}/rspn",
         "TORCHINDUCTOR_CACHE_DIR": f"{caches}/inductor",
         "JAX_COMPILATION_CACHE_DIR": f"{caches}/jax",
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
 
 
-def cold_start(module: str, *arguments: object, folder: str | Path) -> ColdStart:
-    """Run a module in `folder` with an empty kernel cache. Its peak starts from this process's."""
+def in_new_process(module: str, *arguments: object, caches: str) -> dict[str, Any]:
+    """Run a module that prints JSON."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
-        settings = os.environ | {"RSPN_CACHE": cache, "PYTHONPATH": str(Path(__file__).parents[1])}
+    printed = subprocess.check_output(command, env=settings(caches), text=True)
+    return json.loads(printed.splitlines()[-1])
+
+
+def cold_start(
+    module: str, *arguments: object, folder: str | Path, caches: Path | None = None
+) -> ColdStart:
+    """Run a module in `folder`, by default with empty caches. Its peak starts from our own."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=settings, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=folder, env=settings(caches or empty), stdout=output, stderr=output
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         output.seek(0)
