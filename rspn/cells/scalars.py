@@ -11,8 +11,8 @@ from rspn.engine.program import Program, Value, View
 
 Exprs = NDArray[Any]
 """An array of expressions."""
-Calls = Mapping[float, Callable[..., Expr]]
-"""By the constant that marks an appliance's stand-in, what makes its result from its ports."""
+Calls = Mapping[str, Callable[..., Expr]]
+"""By the label of an appliance's stand-in, what makes its result from its ports."""
 
 _WORDS = {"matmul": "sum", "add": "sum", "mul": "product", "amax": "max", "where": "choice"}
 _WORDS |= {"sub": "difference", "div": "ratio", "lt": "test", "le": "test", "eq": "test"}
@@ -79,9 +79,8 @@ def _expression(value: Value, operands: Any, calls: Calls) -> Expr:
     match value.op:
         case "const":
             return literal(operands)
-        case "matmul" if operands[0][0].op == "const" and operands[0][0].data in calls:
-            mark, *ports = operands[0]
-            return calls[mark.data](*ports)
+        case "matmul" if value.label in calls:
+            return calls[value.label](*operands[0])
         case "matmul":
             return dot(*operands)
         case "amax":

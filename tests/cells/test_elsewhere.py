@@ -40,6 +40,10 @@ def is_positive(x: float) -> str:
     return str(x > 0).upper()
 
 
+def weighed(x: float, word: str) -> str:
+    return f"{x:g} kg,{x / 2:g}({word}){str(x)[:2] if x % 1 else ''}{str(x > 0).upper()}"
+
+
 def one_node(node):
     graph = rspn.Graph(word=rspn.Text())
     graph.add("y", node, "word")
@@ -55,6 +59,8 @@ def net():
     graph.add("amount", Function(amount, formula=digits), "word")
     graph.add("halved", Function(half, formula="{x}/2"), "x")
     graph.add("is_positive", Function(is_positive, formula="{x}>0"), "x")
+    joins = '{x}&" kg,"&concatenate({x}/2,"(",{word},")")&IF(MOD({x},1)<>0,LEFT({x},2),"")&({x}>0)'
+    graph.add("weighed", Function(weighed, formula=joins), x="x", word="word")
     graph.add("faint", Dense(1), "x")
     for name, step in EXTREMES.items():
         graph.add(name, Through(step), "x")
@@ -103,6 +109,9 @@ def test_only_an_appliance_brings_functions_newer_than_2007_and_they_are_prefixe
     assert any(re.search(r'_xlfn\.CONCAT\(\w+,"IFS\(",\w+\)', text) for text in formulas)
 
 
-def test_a_formula_with_names_of_its_own_is_refused(tmp_path):
-    with pytest.raises(rspn.InputError, match="uses LET or LAMBDA"):
-        rspn.export(one_node(Function(joined, formula="let(w,{word},w&w)")), tmp_path / "a.xlsx")
+@pytest.mark.parametrize(
+    ("formula", "cause"), [("let(w,{word},w&w)", "uses LET or LAMBDA"), ("{word})&1", "brackets")]
+)
+def test_a_formula_that_programs_could_not_open_is_refused(formula, cause, tmp_path):
+    with pytest.raises(rspn.InputError, match=cause):
+        rspn.export(one_node(Function(joined, formula=formula)), tmp_path / "a.xlsx")

@@ -1,6 +1,5 @@
 """Each lesson: a network, its cases and its story."""
 
-import copy
 import functools
 import importlib.resources
 import itertools
@@ -91,8 +90,11 @@ def threshold_learning() -> Lesson:
     )
     learn = functools.partial(descent, updates=40, rate=0.07)
     plan, net = _lesson(_one_neuron(), ONLY_BOTH, "One neuron learns", story, learn=learn)
-    learner = copy.deepcopy(net)
-    learner["fires"].__class__ = Perceptron
+    graph = Graph(x=2)
+    graph.add("fires", Perceptron(), "x")
+    learner = graph.build().double()
+    learner.load_state_dict(net.state_dict())
+    learner["fires"].threshold.requires_grad_(False)
     return plan, learner
 
 
