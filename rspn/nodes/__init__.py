@@ -11,6 +11,17 @@ from rspn.nodes.cell import Recurrent
 from rspn.nodes.chance import Choice, Noise
 from rspn.nodes.conditional import Every, OnCall, Switch
 from rspn.nodes.feedforward import MLP, Dense, Embedding, Threshold
+from rspn.nodes.forecasting import (
+    AdaptiveFilter,
+    Blend,
+    FilterPath,
+    Interleave,
+    Paths,
+    Scaling,
+    Seasons,
+    SeasonsAhead,
+    Smoothing,
+)
 from rspn.nodes.grids import Conv, Pool, Reshape
 from rspn.nodes.history import History, Power, Surprise
 from rspn.nodes.hopfield import Hopfield, ModernHopfield
@@ -39,12 +50,14 @@ __all__ = [
     "MLP",
     "MTRNN",
     "RNN",
+    "AdaptiveFilter",
     "Appliance",
     "Arithmetic",
     "Array",
     "Autoencoder",
     "Automaton",
     "Bends",
+    "Blend",
     "CallStack",
     "Cast",
     "Caution",
@@ -58,12 +71,14 @@ __all__ = [
     "Embedding",
     "Ensemble",
     "Every",
+    "FilterPath",
     "Function",
     "HeldInputs",
     "HiddenBAM",
     "History",
     "Hopfield",
     "ImageFilter",
+    "Interleave",
     "JumpTape",
     "Line",
     "Lookup",
@@ -73,6 +88,7 @@ __all__ = [
     "MoveTable",
     "Noise",
     "OnCall",
+    "Paths",
     "Pool",
     "Power",
     "Prefix",
@@ -82,7 +98,11 @@ __all__ = [
     "Reshape",
     "RuleTurmite",
     "RunningMax",
+    "Scaling",
+    "Seasons",
+    "SeasonsAhead",
     "SecondOrderRNN",
+    "Smoothing",
     "SoftSteps",
     "Stack",
     "Stem",

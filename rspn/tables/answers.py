@@ -3,6 +3,7 @@
 import copy
 import itertools
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,10 @@ log = logging.getLogger(__name__)
 MARK = "outside_training"
 """The column that names a row's values that lie beyond those the model learned from."""
 NOTHING_TO_SAY = "too far out to predict"
-_CHUNK = 8192
-"""The steps, over all cases, that go through the network at once."""
+_CHUNK, _CHUNK_NUMBERS = 8192, 8_000_000
+"""The most steps, over all cases, that go through the network at once, and their signals' size."""
 
-_STEPS_TO_FUSE = 6_000
+_STEPS_TO_FUSE = 2_000
 """One pass over fewer steps ends before a kernel would have compiled."""
 
 Rows = NDArray[np.intp]
@@ -86,31 +87,53 @@ def masked(net: Network, schema: Schema, x: NDArray[Any], absent: NDArray[np.boo
 
 @torch.no_grad()
 def run(
-    net: Network, x: NDArray[Any], starts: Rows | None = None, lengths: Rows | None = None
+    net: Network,
+    x: NDArray[Any],
+    starts: Rows | None = None,
+    lengths: Rows | None = None,
+    wanted: Rows | None = None,
 ) -> dict[str, Array]:
-    """The outputs at each row of x. Rows are separate cases, or else the given stretches."""
+    """The outputs at each row of x, or at those `wanted`, none of them twice.
+
+    Rows are separate cases, or else the given stretches.
+    """
+    wanted = np.arange(len(x)) if wanted is None else wanted
+    places = np.full(len(x), -1)
+    places[wanted] = np.arange(len(wanted))
     sizes = {name: net.wiring.signals[name].size for name in net.wiring.outputs}
-    outputs = {name: np.zeros((len(x), size)) for name, size in sizes.items()}
+    outputs = {name: np.zeros((len(wanted), size)) for name, size in sizes.items()}
+    are_stretches = starts is not None and lengths is not None
     if starts is None or lengths is None:
         starts, lengths = np.arange(len(x)), np.ones(len(x), np.intp)
-    elif net.engine == "auto":
+    numbers = sum(signal.size for signal in net.wiring.signals.values())
+    room = int(np.clip(_CHUNK_NUMBERS // numbers, 64, _CHUNK))
+    batches = list(_batches(lengths, room))
+    if are_stretches and net.engine == "auto":
         net = copy.deepcopy(net)
-        steps_in_turn = max(lengths.max(initial=0), lengths.sum() / 256)
-        net.engine = "eager" if steps_in_turn < _STEPS_TO_FUSE else "auto"
-    # Stretches of like length go together, so that little is spent on padding.
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = int(lengths[order[0]])
-        batch, order = np.split(order, [max(8, _CHUNK // longest)])
-        state = None
-        for begin, end in itertools.pairwise([*range(0, longest, _CHUNK // 8), longest]):
+        steps_in_turn = sum(lengths[batch[0]] for batch in batches)
+        if steps_in_turn < _STEPS_TO_FUSE:
+            net.engine = "eager"
+        net.expect_steps(int(lengths.sum()))
+    for batch in batches:
+        longest, state = int(lengths[batch[0]]), None
+        for begin, end in itertools.pairwise([*range(0, longest, room // len(batch)), longest]):
             steps = np.arange(begin, end)
             real = steps < lengths[batch, None]
             rows = starts[batch, None] + steps * real
             signals, state = net(**{INPUT: torch.from_numpy(x[rows]).to(net.dtype)}, state=state)
+            kept = real & (places[rows] >= 0)
             for name, values in signals.items():
-                outputs[name][rows[real]] = values.numpy()[real]
+                outputs[name][places[rows[kept]]] = values.numpy()[kept]
     return outputs
+
+
+def _batches(lengths: Rows, most: int) -> Iterator[Rows]:
+    """Stretches of like length go together, longest first, so that little is spent on padding."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        alike = np.count_nonzero(2 * lengths[order[:most]] >= lengths[order[0]])
+        batch, order = np.split(order, [min(most, max(64, alike))])
+        yield batch
 
 
 def sequence_rows(table: Table, key: str | None, by: str | None) -> tuple[Rows, Rows, Rows]:
@@ -149,13 +172,14 @@ def _forecasts(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
                 f"{column.name!r} is needed for {when}. Add rows for the next {schema.horizon} "
                 "times, with it filled and the target blank."
             )
-    outputs = run(net, forecast_inputs(schema, steps), line.starts, line.lengths)[OUTPUT]
+    x = forecast_inputs(schema, steps)
+    outputs = run(net, x, line.starts, line.lengths, line.origins)[OUTPUT]
     clock, own = schema.clock, {}
     if schema.key:
         own[schema.key] = _typed(future, schema.key, True)
     own |= clock.written(line.times[line.future])
     own |= {c.name: _typed(future, c.name, False) for c in schema.known if c.name not in own}
-    frame = pd.DataFrame(own | schema.decode(outputs[line.origins].reshape(len(future), -1)))
+    frame = pd.DataFrame(own | schema.decode(outputs.reshape(len(future), -1)))
     is_shut = clock.closes_on_holidays and clock.holidays_in(line.times[line.future]) > 0
     return frame[~is_shut].reset_index(drop=True) if np.any(is_shut) else frame
 

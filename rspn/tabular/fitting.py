@@ -19,7 +19,7 @@ from rspn.runs.store import PICTURE, REPORT
 from rspn.tables import read_table
 from rspn.tables.options import Names, ReadOptions, listed
 from rspn.tables.sources import source_files
-from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.forecasting import Forecasts
 from rspn.tabular.history import in_long_form
 from rspn.tabular.job import Job, Model
 from rspn.tabular.reporting.assessment import Assessment, assess

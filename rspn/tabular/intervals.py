@@ -13,7 +13,6 @@ from rspn.tabular.task import Cases, TableTask
 
 COVERAGE = 0.9
 Z_90 = statistics.NormalDist().inv_cdf((1 + COVERAGE) / 2)
-_LEAST_RESIDUAL = 1e-6
 _FEWEST_FOR_TAILS = 40
 """Fewer residuals do not show where their outer 5% begin, so Student's t stands in."""
 
@@ -28,15 +27,10 @@ def residuals_of(task: TableTask) -> list[NDArray[np.floating]]:
     return [column[~np.isnan(column)] for column in residuals.T]
 
 
-def usual_size(residuals: NDArray[np.floating]) -> float:
-    return max(float(np.abs(residuals).mean()), _LEAST_RESIDUAL) if len(residuals) else 1.0
-
-
 def consensus(task: TableTask, residuals: list[NDArray[np.floating]], floor: Array) -> Consensus:
     """The read-out, with intervals that cover the residuals."""
     cases = task.cases
-    horizon = cases.amounts.shape[1] // len(floor) if len(floor) else 1
-    node = Consensus(len(task.members), cases.counts, horizon)
+    node = Consensus(len(task.members), cases.counts)
     if len(floor):
         ends = np.array([interval(column) for column in residuals]).T
         node.below.copy_(torch.tensor(ends[0]).view_as(node.below))

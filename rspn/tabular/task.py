@@ -34,7 +34,7 @@ class Cases:
 
     x: NDArray[np.float32]
     amounts: Array
-    """[cases, horizon × numeric targets], with NaN for a blank."""
+    """[cases, numeric targets], with NaN for a blank."""
     classes: NDArray[np.intp]
     """[cases, class targets], with -1 for a blank."""
     counts: list[int]

@@ -9,15 +9,13 @@ import numpy as np
 import torch
 
 from rspn.errors import InputError
-from rspn.graph import Node
 from rspn.network import Graph, Network
-from rspn.nodes.history import Surprise
 from rspn.nodes.tabular import Consensus
 from rspn.runs.seeding import seeded
 from rspn.tables.columns.cells import Array
-from rspn.tables.schema import INPUT, OUTPUT
+from rspn.tables.schema import OUTPUT
 from rspn.tabular.design import Budget, Design
-from rspn.tabular.intervals import consensus, residuals_of, usual_size
+from rspn.tabular.intervals import consensus, residuals_of
 from rspn.tabular.linear import RidgeFits, ridge
 from rspn.tabular.task import Cases, Regularisation, TableTask
 from rspn.training.bptt import Bptt
@@ -53,30 +51,15 @@ class FittedEnsemble:
     design: Design
     weights: dict[str, Any]
     consensus: Consensus
-    usual_residuals: list[float]
-    """For each amount, in multiples of its spread."""
     metrics: dict[str, Any]
 
-    def network(
-        self,
-        graph: Graph,
-        source: str,
-        engine: str,
-        last: Node | None = None,
-        surprise: Surprise | None = None,
-        **scaling: str,
-    ) -> Network:
+    def network(self, graph: Graph, source: str, engine: str) -> Network:
         """Complete `graph`, whose signal `source` is what the ensemble learned from."""
         self.design.wire(graph, source)
-        ports = {"answers": "members.answers", **scaling}
+        ports = {"answers": "members.answers"}
         if self.consensus.amounts:
             ports["doubts"] = "members.doubts"
-        if surprise is not None:
-            ports["stretch"] = graph.add("surprise", surprise, x=INPUT, **ports)
-        name = OUTPUT if last is None else "consensus"
-        graph.add(name, self.consensus, **ports)
-        if last is not None:
-            graph.add(OUTPUT, last, name)
+        graph.add(OUTPUT, self.consensus, **ports)
         with seeded(0):  # these first weights are replaced, so they need not use up the caller's
             net = graph.build([OUTPUT], engine)
         net.load_state_dict(self.weights, strict=False)
@@ -145,10 +128,7 @@ class EnsembleTrainer:
         _, metrics, task = min(trials, key=lambda trial: trial[0])
         self.regularisation = task.regularisation
         residuals = residuals_of(task)
-        usual = [usual_size(column) for column in residuals]
-        return FittedEnsemble(
-            design, _with_lines(task), consensus(task, residuals, floor), usual, metrics
-        )
+        return FittedEnsemble(design, _with_lines(task), consensus(task, residuals, floor), metrics)
 
     def settings(self, schedule: Schedule, validations: int = _VALIDATIONS) -> Settings:
         given = self.config.get("trainer")

@@ -13,6 +13,9 @@ from torch import nn
 
 import rspn
 from rspn import Bits, Graph, Grid, Integer, Network, Symbol, Text, delayed, nodes
+from rspn.nodes.forecasting.readout import PATHS
+from rspn.nodes.forecasting.scaling import RATES
+from rspn.nodes.forecasting.seasons import Reading
 
 WORDS = ["running", "cats", "", "a1", "Ünï", "42"]
 PATTERNS = [[1, -1, 1, -1], [1, 1, -1, -1]]
@@ -122,6 +125,19 @@ def noise():
 WRITING = {"cue": 4, "write": Bits(1)}
 PAIRS = {"left": 4, "right": 4, "write": Bits(1)}
 
+READING = Bits(len(Reading._fields))
+
+
+def blend():
+    """`Scaling` gives it a power that can be undone."""
+    graph = Graph(x=2, paths=len(PATHS), pretrained=3, steps=4, smoothed=6, signs=3)
+    graph.add("scaling", nodes.Scaling(0), "x")
+    graph.add(
+        "y", nodes.Blend(), "paths", "pretrained", "steps", "smoothed", "signs", "scaling.undo"
+    )
+    return graph
+
+
 CATALOGUE = [
     alone("bends", lambda: nodes.Bends(numbers=[0, 2], steps=[0, 0, 2]), x=3),
     alone("ensemble", lambda: nodes.Ensemble(2, [3, 2], 2), x=3, straight=2, keep=3),
@@ -146,6 +162,15 @@ CATALOGUE = [
         anchor=1,
         scale=1,
     ),
+    alone("scaling", lambda: nodes.Scaling(0, 2, [2], 3), x=5),
+    alone("seasons", lambda: nodes.Seasons(3), x=Bits(4)),
+    alone("smoothing", nodes.Smoothing, reading=READING, own=RATES),
+    alone("adaptive_filter", lambda: nodes.AdaptiveFilter(2), reading=READING),
+    alone("filter_path", lambda: nodes.FilterPath(2), memory=2, summary=9, steps=Bits(4)),
+    alone("seasons_ahead", lambda: nodes.SeasonsAhead(3), slow=2, fast=2),
+    alone("paths", nodes.Paths, reading=READING, past=3, steps=Bits(4), smoothed=6, pretrained=3),
+    Example("blend", blend),
+    alone("interleave", lambda: nodes.Interleave(2), x=12),
     alone("dense", lambda: nodes.Dense(3, "tanh")),
     alone("mlp", lambda: nodes.MLP(2, [4, 3])),
     alone("threshold", lambda: nodes.Threshold(3)),

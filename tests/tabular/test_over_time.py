@@ -4,9 +4,9 @@ import pytest
 
 import rspn
 from rspn import InputError
-from rspn.tabular.naive import forecast_baselines
+from rspn.tabular.forecasting.baselines import forecast_baselines
 
-QUICK = {"model": "tiny", "engine": "eager", "overrides": ["trainer.steps=40"]}
+QUICK = {"model": "tiny", "overrides": ["trainer.steps=40"]}
 
 
 def shops(days):

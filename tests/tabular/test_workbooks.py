@@ -44,8 +44,8 @@ def test_intervals_that_widen_in_one_series_and_not_in_the_next(tmp_path):
     rough.loc[STEPS - 6 : STEPS - 1, "y"] = [9, -9, np.nan, 9, -9, 9]
     expected = run.predict(rough)
     book = rspn.export(run, tmp_path / "book.xlsx", data=rough, rows=12)
-    run.net["surprise"].rate.zero_()
-    assert expected["upper_y"][0] > run.predict(rough)["upper_y"][0]
+    widths = [x["upper_y"] - x["lower_y"] for x in (expected, run.predict(calm))]
+    assert widths[0][0] > 1.5 * widths[1][0] and widths[0][1] == widths[1][1]
     for copies in recalculated({"book": book}).values():
         columns = columns_of(copies["book"], "Forecasts")
         for name in ("lower_y", "upper_y", "upper_z"):

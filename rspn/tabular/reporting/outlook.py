@@ -9,7 +9,7 @@ from rspn.tables.answers import Rows, forecast_inputs, run
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.encodings import Amount
 from rspn.tables.schema import OUTPUT
-from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.forecasting import Forecasts
 from rspn.tabular.job import Model, Trial
 from rspn.tabular.reporting.panels import BLUE, LETTERS, PALE, Panel
 from rspn.tabular.reporting.series import names_of
@@ -30,8 +30,8 @@ def draw_outlook(job: Forecasts, model: Model, trials: list[Trial]) -> bytes:
         np.argsort(-sizes / line.lengths, kind="stable")[: _MOST_PANELS // len(targets)]
     )
     x = forecast_inputs(model.schema, job.table)
-    outputs = run(model.net.double(), x, line.starts[shown], line.lengths[shown])[OUTPUT]
-    forecasts = outputs[line.origins].reshape(len(names), job.horizon, -1, 3)
+    outputs = run(model.net, x, line.starts[shown], line.lengths[shown], line.origins[shown])
+    forecasts = outputs[OUTPUT].reshape(len(shown), job.horizon, -1, 3)
 
     count = len(shown) * len(targets)
     size, across = (_ALONE, 1) if count == 1 else (_ONE_OF_MANY, 2)
@@ -42,7 +42,7 @@ def draw_outlook(job: Forecasts, model: Model, trials: list[Trial]) -> bytes:
         target, series = targets[which], int(shown[rank])
         corner = complex(index % across * size.real, index // across * size.imag)
         panel = Panel(drawing, corner, size, ", ".join(filter(None, [target.name, names[series]])))
-        forecast = target.center + target.scale * forecasts[series, :, which]
+        forecast = target.center + target.scale * forecasts[rank, :, which]
         key |= _series(panel, job, model, target.name, series, forecast, by_name.get(target.name))
     if len(shown) < len(names):
         key[f"the {len(shown)} largest of {len(names):,} series"] = "white"

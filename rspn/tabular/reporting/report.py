@@ -3,7 +3,7 @@
 import numpy as np
 
 from rspn.tables.columns.encodings import Amount, Choice, Target
-from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.forecasting import Forecaster, Forecasts
 from rspn.tabular.job import Job, Model, Trial
 from rspn.tabular.reporting import series
 from rspn.tabular.reporting.assessment import Assessment
@@ -28,6 +28,7 @@ def report(job: Job, model: Model, found: Assessment) -> str:
             for trial in found.trials
             if isinstance(job, Forecasts) and job.request.series
         ),
+        *_of_forecaster(job, model),
         *(_comparison(trial, _latest(found)) for trial in found.latest),
         *(_drivers(name, found) for name in found.drivers),
         _ranking(found.importances),
@@ -80,6 +81,12 @@ def _choice(job: Job, target: Target) -> str:
     if not job.request.task and len(np.unique(job.table.numbers(target.name))) <= 20:
         other = " If its numbers stand for classes, pass --task classification."
     return f"Regression of {target.name!r}.{other}"
+
+
+def _of_forecaster(job: Job, model: Model) -> list[list[str]]:
+    if not (isinstance(job, Forecasts) and isinstance(model, Forecaster)):
+        return []
+    return [series.parts_of(job, model), series.outliers_of(job, model)]
 
 
 def _held_out(job: Job, trial: Trial) -> str:

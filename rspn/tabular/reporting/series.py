@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rspn.tabular.forecasts import Forecasts
+from rspn.tabular.forecasting import Forecaster, Forecasts
 from rspn.tabular.job import Trial
 from rspn.tabular.reporting.wording import aligned, rounded
 from rspn.tabular.scores import NETWORK, compared
 
 _FEWEST_KEPT = 5
 """A mean error over fewer steps says too much about each, so a run's summary leaves it out."""
+_MOST_OUTLIERS = 1000
 
 
 def names_of(job: Forecasts) -> list[str]:
@@ -57,6 +58,34 @@ def each_series(job: Forecasts, trial: Trial) -> list[str]:
         f"in {wins:,} of {len(errors):,}.",
         *aligned(rows),
         *["A series with a dash has no step that was held out."] * (len(errors) < len(names)),
+    ]
+
+
+def parts_of(job: Forecasts, model: Forecaster) -> list[str]:
+    lines = []
+    for target, parts in model.parts.items():
+        ranked = sorted(parts, key=parts.__getitem__, reverse=True)
+        season = model.season[target]
+        cycle = f"a season of {job.clock.periods(season)}" if season > 1 else "no season"
+        shares = ", ".join(f"{name} {parts[name]:.0%}" for name in ranked)
+        lines.append(f"The forecast of {target!r} has {cycle}, and weighs its parts so: {shares}.")
+    return lines
+
+
+def outliers_of(job: Forecasts, model: Forecaster) -> list[str]:
+    if not model.outliers:
+        return []
+    key, names, count = job.request.series, names_of(job), len(model.outliers)
+    rows = [[job.clock.name, str(key), "value", "expected", "where"]]
+    for target, row, value, expected in model.outliers[:_MOST_OUTLIERS]:
+        series = " ".join(names[job.line.series[row]].split())
+        place = job.line.where(row, target)
+        rows.append([*job.line.label(row), series, rounded(value, 6), rounded(expected), place])
+    found = "1 value as an outlier" if count == 1 else f"{count:,} values as outliers"
+    some = f" The first {_MOST_OUTLIERS:,}:" * (count > _MOST_OUTLIERS)
+    return [
+        f"It set aside {found}, and went on from what it had expected.{some}",
+        *aligned([row if key else [row[0], *row[2:]] for row in rows]),
     ]
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.tables.columns.cells import Array, Mask
+from rspn.tabular.forecasting.seasons import lags_for
 from rspn.tabular.linear import ridge
-from rspn.tabular.seasons import lags_for
 
 Rows = NDArray[np.intp]
 

@@ -1,0 +1,1 @@
+"""The generator and the trainer of the shipped net. Nothing imports them at run time."""
