@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rspn.cells.expressions import Expr
 from rspn.cells.sheets import Sheet
 
@@ -112,7 +114,9 @@ def add_forecast_chart(
         for part, own in (("categories", times), ("values", cells)):
             source, first, column = own[0].home
             parts[part] = [source.name, top, column, own[-1].home.row, column]
-            parts[f"{part}_data"] = [None] * (first - top) + [float(cell.values) for cell in own]
+            parts[f"{part}_data"] = [None] * (first - top) + [
+                np.asarray(cell.values).item() for cell in own
+            ]
         return parts
 
     def touch(book: Any, page: Any) -> None:

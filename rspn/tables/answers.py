@@ -180,8 +180,7 @@ def _forecasts(net: Network, schema: Schema, table: Table) -> pd.DataFrame:
     own |= clock.written(line.times[line.future])
     own |= {c.name: _typed(future, c.name, False) for c in schema.known if c.name not in own}
     frame = pd.DataFrame(own | schema.decode(outputs.reshape(len(future), -1)))
-    is_shut = clock.closes_on_holidays and clock.holidays_in(line.times[line.future]) > 0
-    return frame[~is_shut].reset_index(drop=True) if np.any(is_shut) else frame
+    return frame[~line.is_shut].reset_index(drop=True)
 
 
 def _typed(table: Table, name: str, is_key: bool) -> NDArray[Any]:

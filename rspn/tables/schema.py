@@ -22,6 +22,8 @@ from rspn.tables.options import ReadOptions
 from rspn.tables.reader import read_table
 from rspn.tables.time import Clock
 from rspn.tables.time.across import period_headers, unpivoted
+from rspn.tables.time.days import as_dates
+from rspn.tables.time.tidying import dates_among, replaced, tidied
 
 INPUT, OUTPUT = "x", "y"
 """The names of the network's one input vector and one output vector."""
@@ -153,7 +155,15 @@ class Schema:
             labels = [self.key, *(notation.templates if notation else ())]
             kept = [table[name].name for name in labels if name and name != time]
             table = unpivoted(table, headers, kept, time, target)
-        return notation.joined(table) if notation and table.find(time) else table
+        targets = [target.name for target in self.targets]
+        if not all(map(table.find, filter(None, [time, self.key, *targets]))):
+            return table
+        if notation:
+            table = notation.joined(table)
+        elif self.clock.unit != "number" and (days := dates_among(table[time], True)) is not None:
+            table = replaced(table, as_dates(table[time], days))
+        table = table.read_as(self.profiles)
+        return tidied(table, time, self.key, targets, self.clock.combine)
 
     def to_json(self) -> dict[str, Any]:
         """The schema as plain data, which a run keeps as its `encodings`."""

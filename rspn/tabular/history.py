@@ -7,20 +7,23 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables import Column, Profile, Table
+from rspn.tables import Profile, Table
 from rspn.tables.columns.learning import learn_input, learn_number
 from rspn.tables.columns.table import unique_names
 from rspn.tables.time import Clock, Timeline, numbered
 from rspn.tables.time.across import lack_years, period_headers, unpivoted
+from rspn.tables.time.clock import PERIODS
+from rspn.tables.time.closures import closed_holidays
+from rspn.tables.time.days import as_dates
 from rspn.tables.time.notation import learn_notation
 from rspn.tables.time.opening import in_words
 from rspn.tables.time.steps import learn_clock
+from rspn.tables.time.tidying import dates_among, replaced, tidied
 from rspn.tables.time.timeline import has_value, lay_out
 from rspn.tabular.request import Request
 
-_FEWEST_HOLIDAYS = 3
-_SERIAL_DATES = 25_000, 60_000
-"""1968 to 2064."""
+_SELDOM = 0.05
+"""The share of the periods in which a column may vary, and still describe whole periods."""
 
 
 def in_long_form(table: Table, request: Request) -> tuple[Table, Request]:
@@ -36,12 +39,20 @@ def in_long_form(table: Table, request: Request) -> tuple[Table, Request]:
     has_target = any(map(table.find, request.target))
     if not has_target and (headers := period_headers(table, *request.target[:1])):
         table, request, times = _from_across(table, request, times, headers)
-    if len(times) == 1 and _are_serial_dates(table[times[0]], request):
-        table = table.read_as({times[0]: Profile("date")})
-    if not times or not (notation := learn_notation(table, times)):
+    if not times:
         return table, request
-    request = replace(request, time=notation.name, subtime=None, notation=notation)
-    return notation.joined(table), request
+    are_dates = bool(request.every or request.holidays)
+    if len(times) == 1 and (days := dates_among(table[times[0]], are_dates)) is not None:
+        table = replaced(table, as_dates(table[times[0]], days))
+    elif notation := learn_notation(table, times):
+        table = notation.joined(table)
+        request = replace(request, time=notation.name, subtime=None, notation=notation)
+    assert request.time is not None
+    if not request.target:
+        return table, request
+    if request.combine == "sum" and (column := table[request.target[0]]).kind == "text":
+        raise InputError(f"{column.name!r} holds no amounts. To count rows, add a column of 1s.")
+    return tidied(table, request.time, request.series, request.target, request.combine), request
 
 
 def timeline_for(table: Table, request: Request, drivers: list[str]) -> Timeline:
@@ -49,27 +60,33 @@ def timeline_for(table: Table, request: Request, drivers: list[str]) -> Timeline
     assert request.time is not None
     key = request.series
     series, filled = numbered(table, key), has_value(table, request.target)
-    every = request.every
-    if request.combine and request.notation and request.notation.period != "moment":
-        every = every or request.notation.period
+    every, notation = request.every, request.notation
+    if request.combine and notation and notation.is_dated and notation.period in PERIODS:
+        every = every or notation.period
     clock = learn_clock(table, request.time, series, filled, every, request.combine)
-    clock.notation = request.notation
+    clock.notation = notation
     if request.holidays:
         if clock.unit == "number":
             raise InputError(f"--holidays needs dates, and {clock.name!r} holds plain numbers.")
+        if notation and notation.is_financial:
+            raise InputError(f"--holidays needs dates, and {clock.name!r} holds financial periods.")
         clock.country, clock.holiday = request.holidays, unique_names([*table.names, "holiday"])[-1]
+        times = clock.read(table)
+        clock.closed_on = closed_holidays(clock, times[filled & ~np.isnan(times)])
     reasons = {name: _why_no_driver(table, clock, series, name) for name in drivers}
     drivers = [name for name, why in reasons.items() if not why]
     kept = [learn_input(table, n) for n in filter(None, [*drivers, *request.known, request.split])]
     kept += [learn_number(table, name) for name in request.target]
     line = lay_out(table, clock, key, request.target, kept, int(request.horizon or 1))
     line.drivers, line.known = drivers, [*request.known, *filter(None, [clock.holiday])]
-    line.notes[:0] = [f"Left out {name!r}: {why}." for name, why in reasons.items() if why]
+    for why in filter(None, dict.fromkeys(reversed(reasons.values()))):
+        names = ", ".join(repr(name) for name, own in reasons.items() if own == why)
+        line.notes.insert(0, f"Left out {names}: {why}.")
     if clock.open:
         line.notes.append(f"Only the open times are forecast: {in_words(clock.open, clock.step)}.")
-    if clock.holiday and _closes_on_holidays(line, clock.holiday, request.target):
-        clock.closes_on_holidays = True
-        line.notes.append("The history has no values on holidays, so they are not forecast.")
+    if clock.closed_on:
+        named = ", ".join(clock.closed_on[:3]) + " and others" * (len(clock.closed_on) > 3)
+        line.notes.append(f"Holidays that never had a value are not forecast: {named}.")
     return line
 
 
@@ -83,11 +100,10 @@ def _from_across(
             "those, give each period a row."
         )
     years = [table[name].name for name in times if table.find(name)]
-    first = next(iter(headers))
-    if lack_years(headers) and not years and not first.isdigit():
+    if lack_years(headers) and not years:
         raise InputError(
-            f"Headers such as {first!r} have no year. Put it in them, or name a column of years "
-            "with --time."
+            f"Headers such as {next(iter(headers))!r} have no year. Put it in them, or name a "
+            "column of years with --time."
         )
     labels = [table[name].name for name in (request.series, *years) if name]
     if not request.combine:
@@ -98,16 +114,6 @@ def _from_across(
     )[-2:]
     table = unpivoted(table, headers, labels, time, target)
     return table, replace(request, target=[target], time=time, subtime=None), [*years, time]
-
-
-def _are_serial_dates(column: Column, request: Request) -> bool:
-    """Whether numbers are dates that lost their format, under a name that does not say so."""
-    if column.kind != "number" or column.known:
-        return False
-    days = column.numbers[~np.isnan(column.numbers)]
-    has_minutes = (days % 1).any() and np.allclose(days * 1440, (days * 1440).round(), 0, 0.02)
-    in_range = _SERIAL_DATES[0] < days.min() and days.max() < _SERIAL_DATES[1]
-    return bool(in_range and (request.every or request.holidays or has_minutes))
 
 
 def _check_one_row_a_series(table: Table, labels: list[str], headers: dict[str, str]) -> None:
@@ -133,17 +139,7 @@ def _why_no_driver(table: Table, clock: Clock, series: NDArray[np.intp], name: s
     if not clock.combine:
         return None
     steps = pd.Series(table.values(name)).groupby([series, clock.read(table)])
-    varies = (steps.nunique()[steps.size() > 1] > 1).mean() > 0.5
+    varies = (steps.nunique()[steps.size() > 1] > 1).mean() > _SELDOM
     # A mean of readings is a reading, but a mean or a last of transactions says little.
     is_reading = clock.combine != "sum" and table[name].kind == "number"
-    return f"it varies within a {clock.period}" if varies and not is_reading else None
-
-
-def _closes_on_holidays(line: Timeline, holiday: str, targets: list[str]) -> bool:
-    if line.clock.unit != "day" or line.clock.step > 1:
-        return False
-    on_holiday = line.values(holiday) > 0
-    on_holiday[line.future] = False
-    filled = line.frame[targets].notna().any(axis=1).to_numpy()
-    days = len(np.unique(line.times[on_holiday] // 1))
-    return days >= _FEWEST_HOLIDAYS and not filled[on_holiday].any()
+    return f"the values vary within each {clock.period}" if varies and not is_reading else None

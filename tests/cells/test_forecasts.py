@@ -60,9 +60,11 @@ def dates(start, step, count=12):
 
 
 WEEKDAYS = [DAY * day for day in range(5)]
+CHRISTMAS = ["Christmas Day", "New Year's Day"]
 HOLIDAYS = [Number("holiday", 0.0, 1.0)]
 OPEN_HOURS = dates("2024-01-05 09:00", "h", 200)
 OPEN_HOURS = OPEN_HOURS[OPEN_HOURS.hour.isin([9, 10, 11]) & (OPEN_HOURS.day_of_week < 6)][:12]
+NAMES = dates("2020-01", "MS").strftime("%b").tolist()
 CLOCKS = {
     "years": (Clock("t", "number", 1.0), {"t": range(1990, 2002)}),
     "hours": (Clock("t", "day", 1 / 24), {"t": dates("2024-01-31 18:00", "h")}),
@@ -73,7 +75,7 @@ CLOCKS = {
         {"t": OPEN_HOURS},
     ),
     "shut at Christmas": (
-        Clock("t", "day", 1.0, WEEKDAYS, country="DE", holiday="holiday", closes_on_holidays=True),
+        Clock("t", "day", 1.0, WEEKDAYS, country="DE", holiday="holiday", closed_on=CHRISTMAS),
         {"t": dates("2024-12-06", "B")},
     ),
     "summer time": (
@@ -88,8 +90,25 @@ CLOCKS = {
         Clock("t", "day", 7.0, notation=Notation("t", "week", {"t": "{year}{number:02}"})),
         {"t": [*range(202143, 202153), 202201, 202202]},
     ),
+    "months of four or five weeks": (
+        Clock("t", "month", 1.0, country="US", holiday="holiday", slack=14),
+        {"t": pd.Timestamp("2018-12-31") + pd.to_timedelta(np.cumsum([28, 35, 28] * 4), "D")},
+    ),
+    "thirteen periods": (
+        Clock("t", "number", 1.0, notation=Notation("t", "period", {"t": "{year} P{number}"})),
+        {"t": [f"{2020 + n // 13} P{n % 13 + 1}" for n in range(3, 15)]},
+    ),
+    "financial years": (
+        Clock("t", "month", 12.0, notation=Notation("t", "year", {"t": "FY{year}"})),
+        {"t": [f"FY{year}" for year in range(2010, 2022)]},
+    ),
     "year and month": (
-        Clock("t", "month", 1.0, notation=Notation("t", "month", {"y": "{year}", "t": "{mon}"})),
+        Clock(
+            "t",
+            "month",
+            1.0,
+            notation=Notation("t", "month", {"y": "{year}", "t": "{name}"}, months=NAMES),
+        ),
         {"y": dates("2020-03", "MS").year, "t": dates("2020-03", "MS").strftime("%b")},
     ),
 }
@@ -167,6 +186,18 @@ def cases():
     sold = orders("2024-09-12")
     is_old = sold["t"] < "2024-08"
     made["orders"] = Case(summed, sold[is_old], sold[~is_old])
+    days = with_sales(t=dates("2024-01-01", "D", 15), price=np.cos(range(15))).drop([2, 9, 10])
+    days.loc[12:, "sales"] = np.nan
+    summed = forecaster(Clock("t", "day", 1.0, every="day", combine="sum"), known=PRICE)
+    before = days.loc[:8].assign(sales=days["sales"].loc[:5])
+    made["days with no order"] = Case(summed, before, days.loc[6:], whole=days)
+    days = with_sales(t=dates("2024-12-10", "D", 21)).drop([15, 17])
+    clock = Clock("t", "day", 1.0, [], "day", "sum", None, "DE", "holiday", CHRISTMAS)
+    made["no orders at Christmas"] = Case(forecaster(clock, known=HOLIDAYS), days[:13], days[13:])
+    days = with_sales(shop=np.tile(SHOPS[::2], 41), t=dates("2024-01-01", "D", 41).repeat(2))
+    days = days.query("shop == 'north' or t.dt.day_of_week < 6")
+    daily = forecaster(Clock("t", "day", 1.0), "shop")
+    made["one shuts on Sundays"] = Case(daily, days[:-3], days[-3:], pick="*")
     return made
 
 
@@ -226,7 +257,7 @@ def assert_agrees(book, run, frame):
     if expected["t"].dtype.kind == "M":
         assert pd.to_datetime(found["t"]).dt.round("s").tolist() == expected["t"].tolist()
     else:
-        assert list(map(float, found["t"])) == expected["t"].tolist()
+        assert found["t"].astype(expected["t"].dtype).tolist() == expected["t"].tolist()
     with zipfile.ZipFile(book) as parts:
         assert not [name for name in parts.namelist() if b't="e"' in parts.read(name)]
 
@@ -248,7 +279,7 @@ def test_it_forecasts_as_predict_does_before_and_after_an_entry(name, exported, 
         expected = expected[expected["shop"] == (case.pick or "north")]
     for program in PROGRAMS:
         assert_agrees(changed[program][name], case.run, case.whole)
-        shown = [row[1:] for row in tables_in(changed[program][name])[0] if row[1] != "holiday"]
+        shown = [row[1:] for row in tables_in(changed[program][name])[0] if row[1] != "closed"]
         assert shown == [close_to(row) for row in expected[ANSWERS].to_numpy().tolist()]
 
 

@@ -72,13 +72,20 @@ SPELLINGS = [
     *((MONTHS, form) for form in ("%b %Y", "%b-%y", "%B %Y", "%Y-%m", "%Y%m", "%m/%Y", "%YM%m")),
     *((QUARTERS, form) for form in ("%Y Q{q}", "Q{q} %Y", "%Y-q{q}", "{q}Q%y", "Q{q}-%y", "%Y{q}")),
     *((WEEKS, form) for form in ("%G%V", "%G-W%V", "%G-%V", "%G W{w}", "Week {w} %G", "%V/%G")),
+    *((MONTHS, form) for form in ("%y-%b", "%m/%y", "%Y.%m", "%y%m", "%Y年%-m月", "%Y-P%m")),
+    *((QUARTERS, form) for form in ("FY%y Q{q}", "{q}. Quartal %Y", "Q{q} %Y/{next:02}")),
+    *((WEEKS, form) for form in ("KW {w}/%G", "%g%V")),
+    (pd.date_range("2011", "2021", freq="6MS"), "H{half} %Y"),
     (pd.date_range("2001", "2021", freq="YS"), "FY%Y"),
     (pd.date_range("2001", "2012", freq="YS"), "%Y/{next:02}"),
 ]
 
 
 def spelled(times, form):
-    return [t.strftime(form).format(q=t.quarter, w=t.week, next=(t.year + 1) % 100) for t in times]
+    return [
+        t.strftime(form).format(q=t.quarter, w=t.week, half=1 + t.month // 7, next=t.year % 100 + 1)
+        for t in times
+    ]
 
 
 @pytest.mark.parametrize("case", [str, str.upper, str.lower])
@@ -88,6 +95,90 @@ def test_periods_go_on_in_their_own_spelling(tmp_path, times, form, case):
     line = laid_out(saved(tmp_path, history(texts[:-2])))
     assert line.frame["t"].tolist() == times.tolist()
     assert line.label(np.arange(len(times))) == texts
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Jan Feb Mrz Apr Mai Jun Jul Aug Sep Okt Nov Dez",
+        "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+        "ENE FEB MAR ABR MAY JUN JUL AGO SEP OCT NOV DIC",
+    ],
+)
+def test_months_in_other_languages(names):
+    texts = [f"{names.split()[t.month - 1]}-{t:%y}" for t in MONTHS]
+    assert next_times(history(texts[:-2])) == texts[-2:]
+    line = laid_out(history([f"1 {text.replace('-', ' 20')}" for text in texts[:-2]]))
+    assert line.frame["t"].tolist() == MONTHS.tolist()
+
+
+def test_a_month_not_yet_seen_is_named_in_the_same_language():
+    months = [f"{name} 2024" for name in ("Januar", "Februar", "März", "April")]
+    assert next_times(history(months)) == ["Mai 2024", "Juni 2024"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "seasons"),
+    [
+        ([f"{year} P{n:02}" for year in range(2017, 2021) for n in range(1, 14)][:-12], 13),
+        ([f"Week {n}" for n in range(1, 102)], None),
+    ],
+)
+def test_periods_with_no_dates_are_counted(texts, seasons):
+    line = laid_out(history(texts[:-2]))
+    assert line.label(np.arange(len(texts))) == texts
+    assert line.clock.seasons.get("year") == seasons
+
+
+HOURS = pd.date_range("2024-03-01", periods=50, freq="h")
+SERIAL = pd.Timestamp("1899-12-30")
+
+
+@pytest.mark.parametrize(
+    ("times", "cells", "options"),
+    [
+        (MONTHS, [float(f"{t:%Y.%m}") for t in MONTHS], {}),
+        (MONTHS, (MONTHS - SERIAL).days, {}),
+        (WEEKS, WEEKS.strftime("w/c %d/%m/%Y"), {}),
+        (WEEKS, WEEKS.strftime("Week of %b %d, %Y"), {}),
+        (WEEKS, WEEKS.to_period("W").astype(str), {}),
+        (HOURS, HOURS.strftime("%Y%m%d%H"), {}),
+        (HOURS, HOURS.strftime("%d.%m.%Y %H:%M CET"), {}),
+        (HOURS, HOURS.strftime("%Y年%-m月%-d日 %H:%M"), {}),
+        (HOURS, HOURS.as_unit("ms").asi8, {"every": "hour", "combine": "mean"}),
+    ],
+)
+def test_dates_as_other_programs_write_them(tmp_path, times, cells, options):
+    line = laid_out(saved(tmp_path, history(cells[:-2])), **options)
+    assert line.frame["t"].tolist() == times.tolist()
+
+
+def test_months_that_end_on_a_working_day_or_have_four_or_five_weeks():
+    assert next_times(history(pd.date_range("2019", "2021-07", freq="BME")))[0] == "2021-07-31"
+    ends = pd.Timestamp("2018-12-29") + pd.to_timedelta(np.cumsum([28, 35, 28] * 10), "D")
+    np.testing.assert_array_equal(laid_out(history(ends)).values("y")[:-2], np.arange(30) + 1)
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ([*range(30, 53), *range(1, 30)], "Row 23 of 't' starts a new year"),
+        ([f"M{n % 12 + 1}" for n in range(3, 30)], "Row 9 of 't' starts a new year"),
+        ([f"Jan {day}" for day in range(10, 31)], "'t' has no year"),
+        (pd.date_range("2019", periods=50, freq="SMS"), "set days of each month"),
+        (pd.date_range("2019", periods=50, freq="SME"), "set days of each month"),
+        ([f"Day {day}" for day in range(30)], "'Day 0', which is not a date. Write times as in"),
+    ],
+)
+def test_times_that_would_be_misread_are_refused(times, message):
+    with pytest.raises(InputError, match=message):
+        laid_out(history(times))
+
+
+def test_a_day_in_a_third_column_is_no_series():
+    days = pd.date_range("2024", periods=200)
+    with pytest.raises(InputError, match="Join the year, the month and the day"):
+        laid_out(history(days.month, year=days.year, day=days.day), time="year", subtime="t")
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -234,6 +325,22 @@ def test_a_total_on_top_is_not_added_in_and_the_target_picks_its_columns():
     np.testing.assert_array_equal(line.values("sales")[:-2], values.sum(0))
 
 
+def test_actuals_beside_a_budget_must_be_chosen():
+    frame, values = across([f"{x} {t:%b %Y}" for t in MONTHS for x in ("Actual", "Budget")])
+    with pytest.raises(InputError, match="under 'actual' and 'budget'"):
+        laid_out(frame, "item", target=[], time=None)
+    found = laid_out(frame, "item", target=["Actual"], time=None).values("Actual")
+    np.testing.assert_array_equal(found.reshape(3, -1)[:, :-2], values[:, ::2])
+
+
+def test_zeros_under_the_months_to_come_are_no_values():
+    frame, _ = across(spelled(MONTHS, "%b %Y"))
+    frame.iloc[:2, -4:] = 0
+    assert next_times(frame, series="item")[0] == "Mar 2021"
+    frame.iloc[:, -4:] = 0
+    assert next_times(frame, series="item")[0] == "Nov 2020"
+
+
 def test_a_row_that_happens_to_be_the_sum_of_the_others_stays():
     frame, values = across(spelled(MONTHS, "%b %Y"))
     frame.iloc[2, 1:] = values[0] + values[1]
@@ -351,7 +458,8 @@ def test_one_open_sunday_is_left_out_and_new_hours_are_followed():
 def test_gaps_by_chance_are_no_closures(seed):
     rng = np.random.default_rng(seed)
     times = pd.date_range("2024-01-01", periods=rng.integers(30, 900), freq="Dh"[seed % 2])
-    assert not laid_out(history(times[rng.random(len(times)) < 0.8])).clock.open
+    line = laid_out(history(times[rng.random(len(times)) < 0.8]))
+    assert not line.clock.open and not line.closed.any()
 
 
 def test_an_outage_and_uneven_weeks_are_no_transactions():
@@ -418,7 +526,7 @@ def test_a_month_that_lacks_only_its_last_day_is_unfinished():
     days = pd.date_range("2021-01-01", "2023-05-30")
     assert next_times(history(days), every="month", combine="sum") == ["2023-05", "2023-06"]
     months = history(spelled(MONTHS, "%b %Y"))
-    assert next_times(months, every="quarter", combine="sum") == ["2021-01-01", "2021-04-01"]
+    assert next_times(months, every="quarter", combine="sum") == ["2021 Q1", "2021 Q2"]
 
 
 def test_summed_series_start_on_their_own_and_end_together():
@@ -439,6 +547,76 @@ def test_summed_days_skip_sundays_and_a_mistyped_year_adds_no_zeros():
     frame.loc[9, "t"] = pd.Timestamp("2032-03-01")
     with pytest.raises(InputError, match="Row 9 of 't'"):
         laid_out(frame, every="day", combine="sum")
+
+
+DAILY = {"every": "day", "combine": "sum"}
+
+
+def test_a_few_orders_far_from_the_rest_add_no_zeros():
+    frame = orders(20)
+    frame.loc[5, "t"] = pd.Timestamp("2022-10-01")
+    line = laid_out(frame, **DAILY)
+    assert line.label(0) == ["2023-01-01"] and "1, first Row 5 of 't'" in line.notes[0]
+    frame.loc[5, "t"] = pd.Timestamp("2024-04-01")
+    with pytest.raises(InputError, match="come long after, first Row 5 of 't'"):
+        laid_out(frame, **DAILY)
+
+
+@pytest.mark.parametrize(("end", "following"), [("08:00", "2023-03-01"), ("23:59", "2023-03-02")])
+def test_a_cut_day_shows_in_its_count_of_rows_if_they_have_no_times(end, following):
+    for seed in range(5):
+        frame = orders(200, end=f"2023-03-01 {end}", seed=seed, dated=True)
+        assert next_times(frame, **DAILY)[0] == following
+
+
+def test_a_statement_with_the_newest_row_on_top_gives_each_days_closing_balance():
+    frame = history(pd.date_range("2024", periods=20).repeat(3))
+    for rows in (frame, frame[::-1]):
+        found = laid_out(rows, every="day", combine="last").values("y")[:-2]
+        np.testing.assert_array_equal(found, frame["y"][2::3])
+
+
+def test_names_and_dates_that_are_written_once_hold_for_the_rows_below():
+    frame = history(np.tile(MONTHS.repeat(2), 2), shop=np.repeat(["a", "b"], 2 * len(MONTHS)))
+    once = frame.assign(**{x: frame[x].mask(frame[x] == frame[x].shift()) for x in ("t", "shop")})
+    found, wanted = (laid_out(x, "shop", combine="sum").frame for x in (once, frame))
+    pd.testing.assert_frame_equal(found, wanted)
+
+
+def test_a_name_in_another_letter_case_is_the_same_series_unless_their_times_clash():
+    frame = history(MONTHS, shop=["North"] * 30 + ["north"] * 8)
+    assert laid_out(frame, "shop").frame["shop"].tolist() == ["North"] * 40
+    assert len(laid_out(history(MONTHS.repeat(2), shop=["a", "A"] * 38), "shop").starts) == 2
+
+
+@pytest.mark.parametrize("options", [{"series": "shop"}, {"combine": "sum"}])
+def test_a_total_among_the_series_is_not_counted_twice(options):
+    a, b = history(MONTHS, shop="a"), history(MONTHS, shop="b")
+    frame = pd.concat([a.assign(shop="All shops", y=2 * a["y"]), a, b])
+    assert laid_out(frame, **options).frame["y"].sum() == 2 * a["y"].sum()
+
+
+def test_a_price_holds_through_the_days_with_no_sale():
+    frame = orders(0.5, dated=True).assign(price=lambda x: x["t"].dt.month, till=lambda x: x.index)
+    line = laid_out(frame.assign(till=frame["till"] % 3), **DAILY)
+    assert line.drivers == ["price"]
+    assert line.frame["price"][:-2].notna().all()
+
+
+def test_options_that_the_rows_cannot_meet_are_refused():
+    with pytest.raises(InputError, match="Choose a longer --every"):
+        laid_out(history(MONTHS), **DAILY)
+    with pytest.raises(InputError, match="To count rows, add a column of 1s"):
+        laid_out(orders(3).assign(y="order"), **DAILY)
+    with pytest.raises(InputError, match="holds financial periods"):
+        laid_out(history(spelled(QUARTERS, "FY%y Q{q}")), holidays="US")
+
+
+def test_summed_hours_in_utc_move_with_summer_time():
+    local = pd.date_range("2023-01-02", "2023-03-31 23:00", freq="bh", tz="Europe/London")
+    times = local.tz_convert(None)
+    frame = history(times[:-2].repeat(2) + pd.to_timedelta([10, 50] * (len(times) - 2), "min"))
+    assert laid_out(frame, every="hour", combine="sum").frame["t"].tolist() == times.tolist()
 
 
 def test_one_item_with_its_zeros_left_out_is_named():
@@ -468,3 +646,23 @@ def test_holidays_are_counted_in_each_step():
     weeks = history(pd.date_range("2023-01-07", "2023-12-23", freq="7D"), holiday=0)
     line = laid_out(weeks.rename(columns={"t": "week ending"}), time="week ending", holidays="GB")
     assert line.values(line.known[0])[line.future].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("options", [{}, DAILY])
+def test_a_shop_may_close_on_some_holidays_only(options):
+    days = pd.date_range("2022-01-03", "2023-12-22")
+    line = laid_out(
+        history(days[days.strftime("%m%d") != "1225"]), None, 5, holidays="DE", **options
+    )
+    assert line.label(line.future[line.is_shut]) == ["2023-12-25"]
+    assert line.frame["y"][:-5].isna().sum() == 1
+
+
+def test_one_shop_may_close_on_sundays_and_a_campsite_in_winter():
+    days = pd.date_range("2024-01-01", "2024-03-30")
+    frame = pd.concat([history(days, shop="a"), history(days[days.day_of_week < 6], shop="b")])
+    line = laid_out(frame, "shop", 7)
+    assert line.is_shut.tolist() == [False] * 7 + [True] + [False] * 6
+    months = pd.date_range("2015", "2022-12", freq="MS")
+    line = laid_out(history(months[months.month.isin(range(4, 11))]), horizon=7)
+    assert line.label(line.future[~line.is_shut]) == ["2023-04-01", "2023-05-01"]

@@ -25,12 +25,14 @@ class ClockCells:
 
     def __init__(self, clock: Clock, lists: Fields, first: float, last: float) -> None:
         self.clock, self._lists = clock, lists
-        self._holidays = [float(day) for day in clock.holiday_dates(first - YEAR, last)]
+        self._span = first - YEAR, last
         self._summers = summer_changes(clock.summer_time, first, last) if clock.summer_time else []
         spelling = clock.spelling
         self._periods = None
         """The times that have names, such as 2022-W01, if the user writes them so."""
-        if spelling and spelling.period != "moment":
+        if spelling and not spelling.is_dated:
+            self._periods = np.arange(first, last + 1)
+        elif spelling and spelling.period != "moment":
             years = np.arange(1899 + first // YEAR, 1901 + last // YEAR)
             numbers = np.arange(1, IN_A_YEAR[spelling.period] + 1)
             self._periods = np.unique(spelling.start_of(*np.meshgrid(years, numbers)))
@@ -59,8 +61,13 @@ class ClockCells:
 
     @property
     def has_date_axis(self) -> bool:
-        """A chart's axis of dates has no hours."""
-        return self.clock.unit != "number" and self.clock.step >= 1
+        """A chart's axis of dates has no hours, and knows no financial years."""
+        return not self._lacks_dates and self.clock.step >= 1
+
+    @property
+    def _lacks_dates(self) -> bool:
+        spelling = self.clock.spelling
+        return self.clock.unit == "number" or bool(spelling and spelling.is_financial)
 
     def axis(self, points: int) -> dict[str, Any]:
         """XlsxWriter's options for a chart's times."""
@@ -68,7 +75,7 @@ class ClockCells:
         if not self.has_date_axis:
             day = round(clock.seasons.get("day", 1))
             every = math.ceil(every / day) * day if 2 * every > day else every
-            shown = "General" if self.kind == "number" else "d mmm hh:mm"
+            shown = "General" if self._lacks_dates else "d mmm hh:mm"
             return {
                 "text_axis": True,
                 "interval_unit": every,
@@ -126,11 +133,15 @@ class ClockCells:
         )
 
     def shown(self, time: Expr) -> Expr:
-        """The user's name for a week or a quarter, which no format shows, or else the time."""
-        if self._periods is None or self.clock.period not in ("week", "quarter"):
+        """The user's name for a period that no format shows, such as a week, or else the time."""
+        has_format = self.clock.period in ("month", "year") and not self._lacks_dates
+        if self._periods is None or has_format:
             return time
         labels = self._lists.listed(self.clock.name, self.clock.labels(self._periods))
         return apply("item", labels, apply("max", 1, apply("count_to", time, self._period_list())))
+
+    def on_axis(self, time: Expr) -> Expr:
+        return time if self.has_date_axis else self.shown(time)
 
     def of_period(self, time: Expr) -> Expr:
         """The period's own time, if a time stands for the period that it lies in."""
@@ -172,8 +183,13 @@ class ClockCells:
         off = time + self._summer_shift(time) - self._open_time(self._count(time))
         return apply("abs", off) > self.clock.step / 2
 
-    def holidays_in(self, time: Expr) -> Expr:
-        clock, days = self.clock, self._lists.listed("holidays", self._holidays or [0.0])
+    def is_closed_holiday(self, time: Expr) -> Expr:
+        return self.holidays_in(time, True) > 0 if self.clock.closed_on else literal(0)
+
+    def holidays_in(self, time: Expr, only_closed: bool = False) -> Expr:
+        clock = self.clock
+        dates = [*map(float, clock.holiday_dates(*self._span, only_closed))]
+        days = self._lists.listed("closed holidays" if only_closed else "holidays", dates or [0.0])
         if clock.unit == "day":
             start = end = _floor(time + (clock.lead + _ROUNDING))
             if clock.step > 1:
@@ -181,7 +197,9 @@ class ClockCells:
             before = start - 1
         else:
             months = -clock.step if clock.unit == "month_end" else -1
-            before, end = (apply("month_end", time, n) for n in (months, months + clock.step))
+            before, end = (
+                apply("month_end", time + clock.slack, n) for n in (months, months + clock.step)
+            )
         return apply("count_to", end, days) - apply("count_to", before, days)
 
     def _period_list(self) -> Expr:
@@ -197,7 +215,8 @@ class ClockCells:
     def _count(self, time: Expr) -> Expr:
         clock, time = self.clock, time + self._summer_shift(time)
         if not clock.open:
-            return (time if clock.unit in ("number", "day") else apply("months", time)) / clock.step
+            is_linear = clock.unit in ("number", "day")
+            return (time if is_linear else apply("months", time + clock.slack)) / clock.step
         around = np.array([clock.open[-1] - WEEK, *clock.open, clock.open[0] + WEEK]) / DAY
         edges = self._lists.listed("between open times", ((around[1:] + around[:-1]) / 2).tolist())
         weeks = _floor((time - MONDAY) / 7)

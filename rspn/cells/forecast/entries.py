@@ -108,13 +108,14 @@ class Entries:
         self._offer_choices()
         show_fields(self.predict, self.typed)
 
-    def value(self, name: str, series: Expr, tick: Expr) -> Expr:
+    def value(self, name: str, series: Expr, tick: Expr, is_shut: Expr) -> Expr:
         """The column at one step, or empty text. Rows that share the step are combined."""
         typed, here = self.fields.by_name[name], ((self.series, series), (self.tick, tick))
         is_target = any(name == target.name for target in self.schema.targets)
         how = is_target and self.clock.clock.combine
         if how == "sum":
-            return over("SUM", typed.cell, *here)
+            summed = over("SUM", typed.cell, *here)
+            return where(is_shut * summed.equals(0), "", summed)
         if typed.kind == "number" and how != "last":
             return over("AVERAGE", typed.cell, *here)
         if name not in self._is_filled:

@@ -1,5 +1,7 @@
 """A forecaster's network, with each part on the sheet where it is computed the fewest times."""
 
+from functools import cached_property
+
 from rspn.cells.expressions import (
     Expr,
     apply,
@@ -45,7 +47,7 @@ class Network:
             "series, or the last", lambda above: where(starting, starting, previous(above))
         )
         self._owner = column(steps, owner, owner.name)
-        age = keep(steps.position - at(table.start, owner), "steps before")
+        self._age = age = column(steps, steps.position - at(table.start, owner), "steps before")
         self.series = column(steps, owner * (age < at(table.length, owner)), "series")
         self._tick = column(steps, at(table.first, owner) + age, "tick, or a spare one")
         self.tick = column(steps, where(self.series, self._tick, ""), "tick")
@@ -100,6 +102,14 @@ class Network:
             ]
             self.answers.append((answers[0], cells))
 
+    @cached_property
+    def _latest_with_rows(self) -> Expr:
+        """The tick whose drivers a step takes, which is an earlier one if it has no transaction."""
+        entries, name = self._entries, "latest tick with a row"
+        row = over("MAX", entries.row, (entries.series, self.series), (entries.tick, self._tick))
+        latest = carried(name, lambda t: where(self._age.equals(0) + row, self._tick, previous(t)))
+        return column(self.steps, latest, name)
+
     def _inputs(self) -> tuple[Signals, Expr]:
         """The network's input, and a message if something is not known far enough ahead."""
         schema, clock = self._entries.schema, self._table.clock
@@ -124,10 +134,15 @@ class Network:
 
     def _value(self, name: str, ahead: int) -> Expr:
         clock, tick = self._table.clock, self._tick + ahead
-        if name not in (clock.name, clock.holiday):
-            return where(self.series, self._entries.value(name, self.series, tick), "")
-        time = self._table.time(self._owner, tick)
-        return time if name == clock.name else self._entries.clock.holidays_in(time)
+        time, entries = self._table.time(self._owner, tick), self._entries
+        if name in (clock.name, clock.holiday):
+            return time if name == clock.name else entries.clock.holidays_in(time)
+        if clock.combine == "sum" and name not in (t.name for t in entries.schema.targets):
+            row = at(self._table.start, self._owner) + self._age
+            is_past = tick <= at(self._table.last, self._owner)
+            tick = where(is_past, at(self._latest_with_rows, row + ahead), tick)
+        value = entries.value(name, self.series, tick, entries.clock.is_closed_holiday(time))
+        return where(self.series, value, "")
 
 
 def _heading(name: str, ahead: int) -> str:

@@ -7,7 +7,6 @@ from rspn.cells.expressions import (
     at,
     first_of,
     keep,
-    literal,
     over,
     total,
     where,
@@ -49,7 +48,7 @@ class Results:
         problem = keep(self.problem_of(series), "problem")
         self.tick = keep(at(table.last, series) + ahead, "tick")
         time = keep(table.time(series, self.tick), "time")
-        is_open = keep(has_values * (1 - self.is_shut(time)), "is forecast")
+        is_open = keep(has_values * (1 - table.is_shut(series, self.tick, time)), "is forecast")
         answered = keep(is_open * is_empty(problem), "has an answer")
         self.in_total = keep(answered * at(table.in_total, series), "is in the total")
         sheet.wanted += [self.tick, self.in_total]
@@ -87,11 +86,6 @@ class Results:
                 columns[1],
                 dict(zip(network.values, columns[2:], strict=True)),
             )
-
-    def is_shut(self, time: Expr) -> Expr:
-        """Whether a step is a holiday on which there are no values."""
-        clock = self.table.entries.clock
-        return clock.holidays_in(time) > 0 if clock.clock.closes_on_holidays else literal(0)
 
     def _widths(self, names: list[str], answered: Expr) -> list[tuple[Expr, Expr]]:
         middle, lower, upper = (apply("number", self.answers[name]) for name in names)

@@ -22,12 +22,13 @@ from rspn.cells.values import values_of
 from rspn.errors import InputError
 from rspn.tables import Schema, Table
 from rspn.tables.answers import Rows, forecast_inputs, timeline_of
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.columns.dates import YEAR
 from rspn.tables.columns.encodings import Category, Number
 from rspn.tables.columns.numerals import number_text
 from rspn.tables.schema import INPUT
 from rspn.tables.time import Timeline
+from rspn.tables.time.days import first_of_month
 
 STEP_CELLS = 200_000
 """What the live history may take. So many formulas open in about two seconds."""
@@ -36,9 +37,8 @@ _FEWEST_DRAWN, _MOST_DRAWN, _MOST_EARLIER = 48, 400, 20_000
 _MOST_LISTED_AHEAD = 2000
 _PERIODS_PASTED, _MOST_PASTED = 6, 2000
 _ROWS_WITHOUT_DATA, _SERIES_WITHOUT_DATA = 100, 10
-_USUAL_SPAN = 32_874.0, 58_441.0
-"""1990 to 2060."""
-_YEARS_LISTED = 20
+_USUAL_YEARS = 1990, 2060
+_YEARS_LISTED, _COUNTS_LISTED = 20, 1000
 _STEPS_AT_ONCE = 8192
 
 
@@ -50,9 +50,9 @@ class Room:
     steps: int
     series: int
     drawn: int
+    span: tuple[float, float]
+    """The times for which holidays and the names of periods are listed."""
     typed: Typed = field(default_factory=dict)
-    span: tuple[float, float] = _USUAL_SPAN
-    """The dates for which holidays and the names of periods are listed."""
     names: list[str] = field(default_factory=list)
     anchor: float | None = None
     """The time of tick 0."""
@@ -66,6 +66,8 @@ class Room:
     """The state before each series' first live step, as [series, size] by name."""
     earlier: list[list[Any]] = field(default_factory=list)
     """The series, the tick and then each target, for the steps that are cut but still drawn."""
+    closed: Mask = field(default_factory=lambda: np.zeros((1, 1), bool))
+    """[series, tick modulo a week or a year]: whether a series is regularly closed then."""
     sizes: dict[str, Array] = field(default_factory=dict)
     """By target, the usual size of each series' values."""
 
@@ -89,12 +91,22 @@ def make_room(schema: Schema, model: Model, data: Table | None, rows: int | None
     series = max(known, default=_SERIES_WITHOUT_DATA) if schema.key else 1
     steps = rows or max(_ROWS_WITHOUT_DATA, min(affordable, 2 * _ROWS_WITHOUT_DATA * series))
     series = _with_spare(schema, min(series, 1 + steps // 4))
-    return Room(steps + series * schema.horizon, steps, series, _drawn(schema, series))
+    entries = steps + series * schema.horizon
+    return Room(entries, steps, series, _drawn(schema, series), _usual_span(schema))
 
 
 def numbers_its_series(schema: Schema) -> bool:
     """Whether the network reads a series' name as an amount, as some of format 1 do."""
     return any(isinstance(read, Number) and read.name == schema.key for read in schema.inputs)
+
+
+def _usual_span(schema: Schema) -> tuple[float, float]:
+    years, notation = np.array(_USUAL_YEARS, float), schema.clock and schema.clock.notation
+    if not notation or notation.is_dated:
+        first, last = first_of_month(12 * years)
+    else:
+        first, last = notation.start_of(years, np.array([1.0, _COUNTS_LISTED]))
+    return first, last
 
 
 def _live_steps(schema: Schema, lengths: Rows, allowed: int, least: int) -> Rows:
@@ -108,7 +120,11 @@ def _live_steps(schema: Schema, lengths: Rows, allowed: int, least: int) -> Rows
 def _filled(schema: Schema, model: Model, line: Timeline, live: Rows, steps: int) -> Room:
     table, series, lengths, times = line.table(), line.series, line.lengths, line.times
     anchor = float(times[line.origins].max())
-    span = float(times[line.origins - live + 1].min()), times.max() + _YEARS_LISTED * YEAR
+    later = _COUNTS_LISTED if line.clock.unit == "number" else _YEARS_LISTED * YEAR
+    span = (
+        float(times[np.maximum(line.starts, line.origins - _MOST_DRAWN - live)].min()),
+        times.max() + later,
+    )
     clock = ClockCells(line.clock, Fields(0, {}, []), *span)
     (last,) = values_of([clock.tick(Expr("field", data=times[line.origins]), literal(anchor))])
     ahead = np.arange(len(table)) - line.origins[series]
@@ -128,9 +144,13 @@ def _filled(schema: Schema, model: Model, line: Timeline, live: Rows, steps: int
     entries = len(listed) + max(steps - live.sum(), min(pasted, _MOST_PASTED))
     # Only an axis of dates hides the repeats that fill a short history up.
     drawn = min(_drawn(schema, len(live)), lengths.max() * (2 if clock.has_date_axis else 1))
-    room = Room(int(entries), steps, _with_spare(schema, len(live)), int(drawn), typed, span)
+    room = Room(int(entries), steps, _with_spare(schema, len(live)), int(drawn), span, typed)
     room.anchor, room.ended_before = anchor, -np.ceil(schema.horizon / 2)
     room.quiet = _longest_quiet(line)
+    cycle = np.arange(line.closed.shape[1])
+    room.closed = np.take_along_axis(
+        line.closed, (cycle - last[:, None].astype(int)) % len(cycle), 1
+    )
     if schema.key:
         room.names = table.labels(schema.key)[line.starts].tolist()
         if numbers_its_series(schema):

@@ -74,6 +74,17 @@ class SeriesSheet:
         origin = at(self._origin, series)
         return self.entries.clock.time(origin, tick - at(self._origin_tick, series))
 
+    def is_shut(self, series: Expr | None, tick: Expr, time: Expr) -> Expr:
+        """Whether a step gets no forecast, as this series is closed then. None stands for all."""
+        entries, closed = self.entries, self.entries.room.closed
+        is_shut = entries.clock.is_closed_holiday(time)
+        if series is None or not closed.any():
+            return is_shut
+        slots = np.flatnonzero(closed).astype(float).tolist()
+        listed = Computed(entries.lists, {}).listed("closed steps, series after series", slots)
+        slot = (series - 1) * closed.shape[1] + apply("mod", tick, closed.shape[1])
+        return is_shut + apply("count_to", slot, listed) > apply("count_to", slot - 1, listed)
+
     def number_of(self, key: Field) -> Expr:
         """The series with this name, or 0."""
         listed, text = self.entries.number_of(key)

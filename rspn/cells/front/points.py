@@ -126,14 +126,15 @@ class Points:
             "upper",
             "upper less lower",
             "period",
-            "is a holiday",
+            "is closed",
         )
         sheet.line(
             f"{target.name}, {'the total' if view.series is None else 'one series'}",
             style="subtitle",
             gap=1,
         )
-        top = sheet.line(*headings[: 8 + self.clock.clock.closes_on_holidays], style="heading") + 1
+        closes = bool(self._table.is_shut(view.series, view.origin, view.origin).args)
+        top = sheet.line(*headings[: 8 + closes], style="heading") + 1
 
         def put(row: int, heading: str, value: Any, style: str = "number") -> Expr:
             shown = copied(value if heading in ("tick", "time") else where(view.is_shown, value, 0))
@@ -149,7 +150,7 @@ class Points:
                 ),
             )
         times = [
-            put(row, "time", view.time(tick), f"plain:{self.clock.format}")
+            put(row, "time", self.clock.on_axis(view.time(tick)), f"plain:{self.clock.format}")
             for row, tick in enumerate(ticks)
         ]
         actual = [put(row, "actual", self._actual(view, target, ticks[row])) for row in range(past)]
@@ -159,16 +160,18 @@ class Points:
         upper = actual[-1]
         for ahead, row in enumerate(range(past, past + horizon), 1):
             middle, below, above = self._forecast(view, target, ahead, ticks[row], correlation)
-            is_shut = self.results.is_shut(view.time(ticks[row]))
-            if is_shut.args:
-                is_shut = put(row, "is a holiday", is_shut, "plain")
+            is_shut = self._table.is_shut(view.series, ticks[row], view.time(ticks[row]))
+            if closes:
+                is_shut = put(row, "is closed", is_shut, "plain")
             forecast.append(put(row, "forecast", where(is_shut, forecast[-1], middle)))
             lower.append(put(row, "lower", where(is_shut, lower[-1], below(forecast[-1]))))
             upper = put(row, "upper", where(is_shut, upper, above(forecast[-1])))
             band.append(put(row, "upper less lower", upper - lower[-1]))
-            period = put(row, "period", self.clock.shown(times[row]), f"plain:{self.clock.format}")
+            period = put(
+                row, "period", self.clock.shown(view.time(ticks[row])), f"plain:{self.clock.format}"
+            )
             ends = where(is_shut, "", lower[-1]), where(is_shut, "", upper)
-            table.append([period, where(is_shut, "holiday", forecast[-1]), *ends])
+            table.append([period, where(is_shut, "closed", forecast[-1]), *ends])
         return Drawn(times, ForecastLines(actual, forecast, lower, band), table)
 
     def _histories(self, view: View, target: Target, tick: Expr) -> list[tuple[Any, ...]]:

@@ -11,30 +11,33 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rspn.tables.columns.months import ENGLISH, month_named
 from rspn.tables.columns.numerals import Ambiguous
 from rspn.tables.columns.zones import Zone, on_one_clock
 
 YEAR = 365.25
 EPOCH = datetime(1899, 12, 30)
 _DAY = timedelta(days=1)
-_NAMES = "january february march april may june july august september october november december"
-MONTH_NAMES = _NAMES.split()
-MONTHS = {name[:n]: number for number, name in enumerate(MONTH_NAMES, 1) for n in (3, 4, None)}
 _TIME = re.compile(
-    r"(?:^|,? +|t)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
+    r"(?:^|,? +(?:at )?|t)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?"
+    r"(?: (?:a?[ecmp][sd]t|[cew]es?t|[bijh]st|uhr))?"  # local times stay as they are written
     r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
 )
 _ISO = re.compile(r"(?:[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)?", re.ASCII)
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_PREFIX = re.compile(
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?|w/?[bce]|week (?:of|[a-z]+ing)) "
+)
+_RANGE = re.compile(r"(.{8,}?)(?: [-–] | to |/(?=\d{4}-))(.{8,})")
 _YEAR, _SHORT = r"(?P<year>[12]\d{3})", r"(?P<year>[12]\d{3}|\d\d)"
-_DAY_PART, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<name>[a-z]{3,9})\.?"
+_DAY_PART, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<name>[^\W\d_]{3,10})\.?"
 _FORMS = [
     re.compile(form)
     for form in (
         rf"{_YEAR}(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?(?:\.0)?",  # pandas adds .0 once a cell is blank
         rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_SHORT}",
-        rf"{_DAY_PART}[- /]?{_NAME},?[- /]?{_SHORT}",
+        rf"{_DAY_PART}(?: de |[- /])?{_NAME}(?: de |,?[- /]?){_SHORT}",
+        rf"{_YEAR}年 ?(?P<month>\d\d?)月 ?(?P<day>\d\d?)日",
         rf"{_NAME}[- /]{_DAY_PART},?[- /]{_SHORT}",
         rf"{_YEAR}[- /]{_NAME}(?:[- /]{_DAY_PART})?",
         rf"{_NAME},?[- /]{_SHORT}",
@@ -157,10 +160,12 @@ def _parts(text: str) -> Parts | None:
         if time["zone"]:
             east = time["hours"] or "+00"
             parts["offset"] = int(east) * 60 + int(east[0] + (time["minutes"] or "0"))
-    text = _WEEKDAY.sub("", text)
+    text = _PREFIX.sub("", text)
     for form in _FORMS:
         if match := form.fullmatch(text):
             return parts | match.groupdict()
+    if (ends := _RANGE.fullmatch(text)) and _parts(ends[2]):  # a range stands for its first day
+        return _parts(ends[1])
     return None
 
 
@@ -215,7 +220,8 @@ def _days(parts: Parts, order: str, first_year: int) -> float:
     if "first" in parts:
         day, month = (parts["first"], parts["second"])[:: 1 if order == "dmy" else -1]
     elif "name" in parts:
-        month = MONTHS.get(parts["name"], 0)
+        # With no day, a name in any language would make dates of labels such as `Set 12`.
+        month = (month_named if parts.get("day") else ENGLISH.get)(parts["name"]) or 0
     elif "quarter" in parts:
         month = 3 * int(parts["quarter"]) - 2
     try:

@@ -23,6 +23,7 @@ _WORDS = {
     "quarter": "quarter qtr q quartal",
     "month": "month mon mo mth monat",
     "week": "week wk w cw kw woche isoweek yearweek",
+    "day": "day dd dom tag",
     "end": "end ending ended",
     "note": "note notes comment comments remark remarks description memo",
     "person": "person people customer client employee emp staff worker patient user member "

@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.cells import TEXT, Mask
+from rspn.tables.columns.cells import TEXT, Mask, fold
 from rspn.tables.columns.column import Column
 from rspn.tables.columns.dates import parse_days
 from rspn.tables.columns.table import Table
 from rspn.tables.layout.totals import has_total_word
 from rspn.tables.time.periods import period_in
+from rspn.tables.time.tidying import taken
 
-_FEWEST = 3
+_FEWEST, _LISTED = 3, 5
 _REPEAT = re.compile(r" \(\d+\)$")
 
 
@@ -23,12 +23,21 @@ def period_headers(table: Table, target: str = "") -> dict[str, str]:
     """The columns that are periods, each with its period's text. Empty if there are hardly any.
 
     They are those of the commonest kind, so totals for quarters or years among months are not.
-    The `target` may stand beside the period, as in "Sales 2021".
+    Words may stand beside the period, as in "Sales 2021". If they vary, `target` picks some.
     """
-    beside = re.compile(rf"^{re.escape(target)}[\W_]*|[\W_]*{re.escape(target)}$", re.IGNORECASE)
-    texts = {name: name if _kind(name) else beside.sub("", name) for name in table.names}
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in table.names:
+        words, text = _split(name)
+        if text:
+            groups[fold(words)][name] = text
+    groups = {words: own for words, own in groups.items() if len(own) >= _FEWEST}
+    if len(groups) > 1 and fold(target) not in groups and "" not in groups:
+        raise InputError(
+            f"The periods come under {' and '.join(map(repr, groups))}. Choose with --target."
+        )
+    texts = groups.get(fold(target)) or groups.get("") or next(iter(groups.values()), {})
     kinds = {name: _kind(text) for name, text in texts.items()}
-    usual, count = next(iter(Counter(filter(None, kinds.values())).most_common(1)), ("", 0))
+    usual, count = next(iter(Counter(kinds.values()).most_common(1)), ("", 0))
     if count < _FEWEST:
         return {}
     alike = (usual, "date") if usual == "month" else (usual,)  # a spreadsheet turns some to dates
@@ -42,9 +51,9 @@ def period_headers(table: Table, target: str = "") -> dict[str, str]:
 
 
 def lack_years(headers: dict[str, str]) -> bool:
-    """Whether the periods are as in Jan or Q1, so that a column must give each row's year."""
+    """Whether the periods are as in Jan or Feb, so that a column must give each row's year."""
     period = period_in(next(iter(headers.values())))
-    return period is not None and period.year is None
+    return period is not None and period.year is None and bool(period.name)
 
 
 def unpivoted(
@@ -61,14 +70,14 @@ def unpivoted(
         return periods[across[row]].where(int(rows[row]))
 
     def where_headed(row: int) -> str:
-        return f"The header {periods[across[row]].name!r}"
+        return "A header"
 
     blank, spelling = np.full(len(periods[0].lacking), np.nan), periods[0].spelling
     stored = np.array([blank if c.stored is None else c.stored for c in periods])[across, rows]
     has_text = any(column.has_text for column in periods)
     text = np.array([column.text for column in periods], TEXT)[across, rows] if has_text else None
     columns = [
-        *(_repeated(table[name], rows) for name in kept),
+        *(taken(table[name], rows) for name in kept),
         Column(time, where_headed, spelling, np.array([*headers.values()], TEXT)[across]),
         Column(target, where, spelling, text, stored),
     ]
@@ -76,7 +85,8 @@ def unpivoted(
     notes = [*table.notes, f"Read the columns {texts[0]!r} to {texts[-1]!r} as periods."]
     own = {column.name for column in columns}
     if others := [name for name in table.names if name not in headers and name not in own]:
-        notes.append(f"Left out the other columns: {', '.join(map(repr, others))}.")
+        more = f" and {len(others) - _LISTED:,} more" * (len(others) > _LISTED)
+        notes.append(f"Left out the other columns: {', '.join(map(repr, others[:_LISTED]))}{more}.")
     if is_empty.any():
         notes.append(f"Left out rows with no value under any period: {is_empty.sum():,}.")
     for row in table.rows[is_total]:
@@ -97,14 +107,19 @@ def _are_totals(table: Table, periods: list[Column]) -> Mask:
     return adds_up
 
 
-def _repeated(column: Column, rows: NDArray[np.intp]) -> Column:
-    def where(row: int) -> str:
-        return column.where(int(rows[row]))
-
-    text = column.text[rows] if column.has_text else None
-    stored = None if column.stored is None else column.stored[rows]
-    repeated = Column(column.name, where, column.spelling, text, stored)
-    return repeated.read_as(column.known) if column.known else repeated
+def _split(name: str) -> tuple[str, str]:
+    """A header's own words, and the period before or after them, which has a year if they do."""
+    if _kind(name):
+        return "", name
+    edges = [match.span() for match in re.finditer(r"[\W_]+", name)]
+    splits = [(name[:start], name[end:]) for start, end in edges]
+    splits += [(name[end:], name[:start]) for start, end in reversed(edges)]
+    for words, text in sorted(splits, key=lambda split: -len(split[1])):
+        period = period_in(text)
+        is_dated = period.year is not None if period else _kind(text) == "date"
+        if is_dated and not _REPEAT.search(name):
+            return re.sub(r"\d|^\W+|\W+$", "", words), text
+    return "", ""
 
 
 def _kind(name: str) -> str | None:

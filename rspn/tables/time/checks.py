@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from rspn.errors import InputError
 from rspn.tables.columns.cells import Array
+from rspn.tables.columns.names import is_called
 from rspn.tables.columns.table import Table
 from rspn.tables.time.clock import PERIODS, Clock, Ticks
 from rspn.tables.time.days import months_of
@@ -20,6 +21,7 @@ _FEW_ROWS = 3
 _SCATTERED = 0.35
 """The share of the values that a gap follows, if steps are absent throughout and not in outages."""
 _FEWEST_GAPS = 5
+_YEAR_ENDS = 12, 52, 53
 
 
 def check_steps(
@@ -27,6 +29,8 @@ def check_steps(
 ) -> None:
     """`table` has the rows with a value, and `ticks` count their steps from their series' end."""
     times = clock.moments(table)
+    if clock.unit == "number":
+        _check_counts_go_on(table, clock, series)
     if clock.combine is None:
         _check_one_row_a_step(table, clock, key, series, ticks)
     elif clock.every is None:
@@ -39,6 +43,21 @@ def check_steps(
         raise InputError(
             f"Most steps of {clock.name!r} are missing. "
             f"Check {table[clock.name].where(table.rows[loneliest])}, which lies furthest out."
+        )
+
+
+def _check_counts_go_on(table: Table, clock: Clock, series: NDArray[np.intp]) -> None:
+    """Weeks 30 to 52 and then 1 to 29 are in order as they stand, and would be sorted out of it."""
+    counts = pd.Series(clock.moments(table))
+    own = counts.groupby(series)
+    before, is_in_order = own.shift(), own.diff().dropna().isin((0, 1)).mean() > 1 - _MANY
+    restarts = (counts == 1) & before.isin(_YEAR_ENDS) & (own.transform("max") <= max(_YEAR_ENDS))
+    # Several whole runs, one below another, may be shops that are to be added up.
+    restarts &= (own.transform("first") > 1) & (own.transform("last") < before)
+    if is_in_order and restarts.any():
+        cell = table[clock.name].where(table.rows[restarts.argmax()])
+        raise InputError(
+            f"{cell} starts a new year. Add a column of years, and give --time for both."
         )
 
 
@@ -111,6 +130,11 @@ def _check_other_columns(table: Table, clock: Clock, ticks: Ticks) -> None:
                 f"Each time comes once for each {name!r}. If both make up the time, fit with "
                 f"--time {clock.name!r} --time {name!r}. Otherwise fit with --series {name!r}."
             )
+        if is_called(name, "day") and table[name].kind == "number":
+            raise InputError(
+                f"Each time comes once for each {name!r}. Join the year, the month and the day "
+                "into one column of dates."
+            )
         if table[name].kind != "date" and 4 * len(set(labels)) <= len(table):
             raise InputError(
                 f"Each time comes once for each {name!r}, so these are several series. "
@@ -134,6 +158,8 @@ def _likely_period(clock: Clock, times: Array, is_scattered: bool) -> str | None
         return clock.every or (clock.period if clock.period in PERIODS else _by_span(clock, times))
     if clock.unit != "day":
         return "month"
+    if clock.period == "hour" and np.ptp((times * 1440).round() % 60) == 0:
+        return "hour"
     return "week" if len(np.unique(times % 7)) == 1 else _by_span(clock, times)
 
 

@@ -13,7 +13,7 @@ from rspn.tables.columns.names import mentions
 from rspn.tables.columns.numerals import number_text
 from rspn.tables.columns.table import Table
 from rspn.tables.time.days import DAY, MONDAY, WEEK, first_of_month, months_of, whole_days
-from rspn.tables.time.notation import Notation
+from rspn.tables.time.notation import IN_A_YEAR, Notation
 from rspn.tables.time.public_holidays import holidays_between
 from rspn.tables.time.summer import ZONES, summer_shift
 
@@ -52,10 +52,11 @@ class Clock:
         notation: how the user writes the times, unless as plain dates or numbers in one column.
         country: whose public holidays are a driver.
         holiday: the name of that driver's column, which counts the holidays in each step.
-        closes_on_holidays: whether the history had no values on those days.
+        closed_on: the names of the holidays on which the history never had a value.
         of_years: whether plain numbers are years.
         summer_time: a zone, if the steps come an hour earlier during its summer. `open` has the
             times of its winter.
+        slack: how many days before its month a time may fall, as on a 4-4-5 calendar.
     """
 
     name: str
@@ -67,9 +68,10 @@ class Clock:
     notation: Notation | None = None
     country: str | None = None
     holiday: str | None = None
-    closes_on_holidays: bool = False
+    closed_on: list[str] = field(default_factory=list)
     of_years: bool = False
     summer_time: str | None = None
+    slack: int = 0
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
@@ -134,7 +136,7 @@ class Clock:
         if self.unit == "day":
             start = times + self.lead
             return start, start + self.step
-        month = months_of(times) + (1 - self.step if self.unit == "month_end" else 0)
+        month = months_of(times + self.slack) + (1 - self.step if self.unit == "month_end" else 0)
         return first_of_month(month), first_of_month(month + self.step)
 
     @property
@@ -157,7 +159,8 @@ class Clock:
         If the days differ in length, as with a shorter Saturday, there is only the week's.
         """
         if self.days is None:
-            return {}
+            own = self.notation
+            return {"year": IN_A_YEAR[own.period]} if own and own.has_years else {}
         lengths = {"day": 1 / self.days, "week": 7 / self.days, "year": YEAR / self.days}
         if self.open:
             counts = set(np.unique_counts(np.array(self.open) // DAY).counts.tolist())
@@ -168,7 +171,10 @@ class Clock:
     def length(self) -> str:
         """A step in words, such as "1 month" or "15 minutes"."""
         if self.unit == "number":
-            count, unit = self.step, "year" * self.of_years
+            count, unit = (
+                self.step,
+                self.notation.period if self.notation else "year" * self.of_years,
+            )
         else:
             total, sizes = (
                 (self.step * DAY, _SECONDS) if self.unit == "day" else (self.step, _MONTHS)
@@ -183,7 +189,7 @@ class Clock:
     def period(self) -> str:
         """What a user calls a step, such as "month", "working day" or, failing that, "step"."""
         count, _, unit = self.length.partition(" ")
-        named = {"30 minutes": "half-hour", "2 weeks": "fortnight"}
+        named = {"30 minutes": "half-hour", "2 weeks": "fortnight", "2 quarters": "half-year"}
         return unit if count == "1" and unit else named.get(self.length, "step")
 
     def periods(self, count: int) -> str:
@@ -205,33 +211,37 @@ class Clock:
 
     def labels(self, times: Array) -> list[str]:
         """Each time as one text, in the user's spelling."""
-        if self.unit == "number":
-            return [number_text(time) for time in times.round(9).tolist()]
         if self.spelling and self.spelling.period != "moment":
             return [" ".join(map(str, x)) for x in zip(*self.written(times).values(), strict=True)]
+        if self.unit == "number":
+            return [number_text(time) for time in times.round(9).tolist()]
+        if self.every == "quarter":
+            return [f"{x // 12:.0f} Q{x % 12 // 3 + 1:.0f}" for x in months_of(times)]
         full = np.datetime_as_string(to_stamps(times), "s" if self.step * DAY >= 1 else "ms")
         has_hours = self.step < 1 or (times % 1).any()
         length = {"month": 7, "year": 4}.get(self.every or "", None if has_hours else 10)
         texts = [text[:length].replace("T", " ") for text in full.tolist()]
         return [text.removesuffix(":00") for text in texts] if self.step * DAY >= 60 else texts
 
-    def holiday_dates(self, first: float, last: float) -> dict[int, str]:
+    def holiday_dates(self, first: float, last: float, only_closed: bool = False) -> dict[int, str]:
         """The public holidays from one day to another, with their names."""
-        return holidays_between(self.country, first, last) if self.country else {}
+        found = holidays_between(self.country, first, last) if self.country else {}
+        return {day: x for day, x in found.items() if not only_closed or x in self.closed_on}
 
-    def holidays_in(self, times: Array) -> Array:
+    def holidays_in(self, times: Array, only_closed: bool = False) -> Array:
         """How many holidays each step holds. A step within one counts it."""
         start, end = self.span(times)
         start = whole_days(start)
         end = np.maximum(whole_days(end), start + 1)
-        dates = list(self.holiday_dates(start.min(), end.max()))
+        dates = list(self.holiday_dates(start.min(), end.max(), only_closed))
         return (np.searchsorted(dates, end) - np.searchsorted(dates, start)).astype(np.float64)
 
     def _count(self, times: Array) -> Array:
         """Steps since a fixed time."""
         times = self.in_winter(times)
         if not self.open:
-            return (times if self.unit in ("number", "day") else months_of(times)) / self.step
+            is_linear = self.unit in ("number", "day")
+            return (times if is_linear else months_of(times + self.slack)) / self.step
         weeks, seconds = np.divmod((times - MONDAY) * DAY, WEEK)
         around = np.array([self.open[-1] - WEEK, *self.open, self.open[0] + WEEK])
         return weeks * len(self.open) + np.searchsorted((around[1:] + around[:-1]) / 2, seconds) - 1

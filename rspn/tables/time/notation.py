@@ -1,8 +1,9 @@
 """Times that are written as periods, or spread over columns: read as dates, and written back."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,13 @@ from rspn.errors import InputError
 from rspn.tables.columns.cells import Array
 from rspn.tables.columns.column import Column
 from rspn.tables.columns.dates import first_year_of, to_stamps
-from rspn.tables.columns.names import mentions
+from rspn.tables.columns.names import is_called, mentions
 from rspn.tables.columns.table import Table
 from rspn.tables.time.days import DAY, MONDAY, as_dates, first_of_month, months_of, whole_days
-from rspn.tables.time.periods import Period, fields, period_in
+from rspn.tables.time.periods import Cells, fields
+from rspn.tables.time.tidying import replaced
 
-IN_A_YEAR = {"year": 1, "quarter": 4, "month": 12, "week": 53}
+IN_A_YEAR = {"year": 1, "half": 2, "quarter": 4, "month": 12, "period": 13, "week": 53}
 _WEEK_SHIFTS = (0, 1, -1, 2, -2, 3, -3)
 _FROM_1_JANUARY, _FROM_FIRST_MONDAY = -3, 3
 
@@ -27,12 +29,13 @@ class Notation:
     """How a table writes its times.
 
     Attributes:
-        name: the column that becomes the one column of dates.
+        name: the column that becomes the one column of times.
         period: a key of IN_A_YEAR, or "moment" for a date and a time of day in two columns.
         templates: for each of the user's columns, its text with the fields of `periods.fields`.
         shift: for weeks, how many days later than in ISO 8601 a year's first week may start. For
             months, how many of them a financial year starts after January.
         first_year: the start of the hundred years that two digits stand for.
+        months: their twelve names, if the user writes names.
     """
 
     name: str
@@ -40,6 +43,24 @@ class Notation:
     templates: dict[str, str]
     shift: int = 0
     first_year: int = 1940
+    months: list[str] = field(default_factory=list)
+
+    @property
+    def has_years(self) -> bool:
+        """False if the periods only count, as in Week 1 to Week 80."""
+        return any("{y" in template for template in self.templates.values())
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether its times become dates. The others become numbers that count the periods."""
+        return self.period == "moment" or (self.has_years and self.period != "period")
+
+    @property
+    def is_financial(self) -> bool:
+        """Whether its years need not be the calendar's, so that its dates only keep order."""
+        text = " ".join(self.templates.values()).lower()
+        is_shifted = self.period == "month" and self.shift
+        return bool(is_shifted or any(sign in text for sign in ("fy", "{next", "p{number")))
 
     @property
     def names_each(self) -> list[str]:
@@ -47,17 +68,17 @@ class Notation:
         return ["hour" if self.period == "moment" else self.period]
 
     def joined(self, table: Table) -> Table:
-        """`table` with one column of dates in place of those that spell them."""
+        """`table` with one column of times in place of those that spell them."""
         others = [name for name in self.templates if name != self.name]
-        if others and not any(map(table.find, others)) and table[self.name].kind == "date":
+        is_joined = table[self.name].kind == ("date" if self.is_dated else "number")
+        if others and not any(map(table.find, others)) and is_joined:
             return table
-        column, dropped = table[self.name], {table[name].name for name in others}
+        column = table[self.name]
         times = self._moments(table) if self.period == "moment" else self._starts(table)
-        dates = as_dates(column, times)
-        kept = [
-            dates if c is column else c for c in table.columns.values() if c.name not in dropped
-        ]
-        return Table(kept, table.rows, table.notes)
+        counted = Column(column.name, column.where, column.spelling, stored=times)
+        return replaced(
+            table.without(others), as_dates(column, times) if self.is_dated else counted
+        )
 
     def written(self, times: Array) -> dict[str, NDArray[Any]]:
         """The inverse of `joined`. A column of plain whole numbers comes back as such."""
@@ -70,7 +91,8 @@ class Notation:
             parts = {"{date}": to_stamps(days), "{hour}": hours + self.shift, "{time}": clock}
             return {name: parts[template] for name, template in self.templates.items()}
         distinct, indices = np.unique(times, return_inverse=True)
-        each = [fields(*map(int, pair)) for pair in zip(*self._numbers(distinct), strict=True)]
+        pairs = zip(*self._numbers(distinct), strict=True)
+        each = [fields(int(year), int(number), self.months) for year, number in pairs]
         columns = {}
         for name, template in self.templates.items():
             texts = np.array([template.format_map(own) for own in each], object)
@@ -79,7 +101,9 @@ class Notation:
         return columns
 
     def start_of(self, years: Array, numbers: Array) -> Array:
-        """The first day of each period."""
+        """The first day of each period, or its count."""
+        if not self.is_dated:
+            return IN_A_YEAR[self.period] * years + numbers - 1 if self.has_years else numbers
         if self.period == "week":
             latest = first_of_month(12 * years) + 3 + self.shift  # in ISO 8601, 4 January
             return latest - (latest - MONDAY) % 7 + 7 * (numbers - 1)
@@ -88,6 +112,9 @@ class Notation:
 
     def _numbers(self, times: Array) -> tuple[Array, Array]:
         """The inverse of `start_of`."""
+        if not self.is_dated:
+            years, before = np.divmod(times, IN_A_YEAR[self.period])
+            return (years, before + 1) if self.has_years else (years, times)
         if self.period == "week":
             middle = whole_days(times) - (whole_days(times) - MONDAY) % 7 + 3 - self.shift
             years = months_of(middle) // 12
@@ -104,8 +131,8 @@ class Notation:
         fits = (numbers >= 1 - spare) & (
             numbers <= IN_A_YEAR[self.period] + spare * bool(self.shift)
         )
-        times = self.start_of(years, np.where(fits, numbers, np.nan))
-        if len(self.templates) == 1 and np.isnan(times).any():
+        times = self.start_of(years, np.where(fits | (not self.has_years), numbers, np.nan))
+        if len(self.templates) == 1 and self.is_dated and np.isnan(times).any():
             times = np.where(np.isnan(times), column.dates.days, times)  # whole dates will do
         if (wrong := np.isnan(times) & ~column.lacking).any():
             row = int(wrong.argmax())
@@ -132,9 +159,9 @@ def learn_notation(table: Table, names: list[str]) -> Notation | None:
     columns = [table[name] for name in names]
     if len(columns) == 2 and (moment := _moment_notation(columns)):
         return moment
-    cells = [_cells(column) for column in columns]
+    cells = [Cells.of(column) for column in columns]
     if len(columns) == 1:
-        if not _are_periods(columns[0], cells[0]):
+        if not _are_periods(table, columns[0], cells[0]):
             return None
         finer = 0
     else:
@@ -150,56 +177,34 @@ def learn_notation(table: Table, names: list[str]) -> Notation | None:
     templates = {c.name: own.template() for c, own in zip(columns, cells, strict=True)}
     if len(columns) == 2 and not cells[1 - finer].shows("year"):
         templates[columns[1 - finer].name] = "{yy}"
-    if period == "year":
-        templates = {name: x.replace("{number:02}", "{next}") for name, x in templates.items()}
     first_year = first_year_of(set(map(int, np.unique(years[~np.isnan(years)]))), None) or 1940
-    notation = Notation(columns[finer].name, period, templates, 0, first_year)
+    notation = Notation(
+        columns[finer].name, period, templates, 0, first_year, cells[finer].months()
+    )
+    if not notation.is_dated:
+        return notation
     if period == "week":
         full = np.where(years < 100, first_year + (years - first_year) % 100, years)
         notation.shift = _week_shift(notation, full, numbers)
-    elif period == "month" and len(columns) == 2:
+    elif period == "month":
         notation.shift = _months_before_new_year(years, numbers)
     return notation
 
 
-class _Cells(NamedTuple):
-    """What a column's distinct cells show, and each row's index among them."""
-
-    periods: list[Period | None]
-    indices: NDArray[np.intp]
-    filled: int
-
-    def shows(self, part: str) -> bool:
-        """Whether most of the distinct cells do."""
-        return 2 * sum(getattr(p, part) is not None for p in self.periods if p) > self.filled
-
-    def each(self, part: str) -> Array:
-        return np.array([p and getattr(p, part) for p in self.periods], np.float64)[self.indices]
-
-    def template(self) -> str:
-        periods = [period for period in self.periods if period]
-        usual = Counter(period.template for period in periods).most_common(1)[0][0]
-        digits = [period.digits for period in periods]
-        is_padded = any(x.startswith("0") and len(x) == 2 for x in digits) or (
-            usual != "{number}" and all(len(x) == 2 for x in digits)
-        )
-        return usual.replace("{number}", "{number:02}") if is_padded else usual
-
-
-def _cells(column: Column) -> _Cells:
-    indices, labels = column.distinct_labels
-    filled = [label for label in labels if label]
-    some = any(map(period_in, filled[:: 1 + len(filled) // 20]))  # spares a long column of dates
-    return _Cells([period_in(x) if some else None for x in labels], indices, len(filled))
-
-
-def _are_periods(column: Column, cells: _Cells) -> bool:
-    if not cells.shows("year"):
-        if column.kind == "text" and cells.shows("kind"):
+def _are_periods(table: Table, column: Column, cells: Cells) -> bool:
+    found = [period for period in cells.periods if period]
+    # Such as Jan 21, Jan 22: days of one month, and not Januaries.
+    same_month = [a.number == b.number and b.kind in (None, "month") for a, b in pairwise(found)]
+    are_days = bool(found) and "{yy}" in cells.template() and np.mean(same_month or 0) > 0.5
+    if not cells.shows("year") or (are_days and cells.shows("number")):
+        if column.kind == "number" or not (cells.shows("kind") or are_days):
+            return False
+        has_years = any(is_called(name, "year") for name in table.names)
+        if are_days or has_years or cells.months():
             raise InputError(
-                f"{column.name!r} has no year. If another column has it, give --time for both."
+                f"{column.name!r} has no year. Put it in, or if another column has it, give "
+                "--time for both."
             )
-        return False
     if column.kind != "number":
         return True
     # Numbers that merely count pass through 202154 or 20215. Those of periods jump there.
@@ -211,14 +216,14 @@ def _are_periods(column: Column, cells: _Cells) -> bool:
     return bool(fit >= 0.95 if np.nanmax(years) > np.nanmin(years) else fit == 1 and digits == 2)
 
 
-def _are_years(column: Column, cells: _Cells) -> bool:
+def _are_years(column: Column, cells: Cells) -> bool:
     is_short = mentions(column.name, "year") and cells.shows("number") and not cells.shows("kind")
     return cells.shows("year") != cells.shows("number") and (cells.shows("year") or is_short)
 
 
 def _years_and_numbers(columns: list[Column]) -> tuple[Array, Array]:
     """Of each row. A blank in a column of years repeats the year above it."""
-    cells = [_cells(column) for column in columns]
+    cells = [Cells.of(column) for column in columns]
     if len(columns) == 1:
         return cells[0].each("year"), cells[0].each("number")
     at = int(not _are_years(columns[0], cells[0]))
@@ -237,22 +242,29 @@ def _years_of_weeks(years: Array, weeks: Array) -> Array:
     return years - is_late + (is_early & (np.append(rises[1:], 1) == 1))
 
 
-def _period(name: str, cells: _Cells, years: Array, numbers: Array) -> str:
+def _period(name: str, cells: Cells, years: Array, numbers: Array) -> str:
     """As the cells say, or else the column's name, or else the range of the numbers."""
     if not cells.shows("number"):
         return "year"
-    if kinds := Counter(period.kind for period in cells.periods if period and period.kind):
-        return kinds.most_common(1)[0][0]
-    if np.mean(numbers == (years + 1) % 100) > 0.9:  # as in 2021/22
-        return "year"
+    kinds = Counter(period.kind for period in cells.periods if period and period.kind)
+    kind = kinds.most_common(1)[0][0] if kinds else None
+    if not (years > 0).any() or kind not in (None, "period"):
+        return kind or "period"
+    several_years = np.nanmax(years) > np.nanmin(years)
     numbers = numbers[~np.isnan(numbers)]
+    thirteens, twelves = (np.count_nonzero(numbers == number) for number in (13, 12))
+    if numbers.max() == 13 and 2 * thirteens >= twelves and (several_years or kind):
+        return "period"
+    if kind:
+        return "month"
     for period in ("week", "month", "quarter"):
         if mentions(name, period) and np.quantile(numbers, 0.9) <= IN_A_YEAR[period]:
             return period
-    several_years = np.nanmax(years) > np.nanmin(years)
     if np.mean(numbers > 12) > 0.1 * several_years:
         return "week"
-    return "quarter" if several_years and numbers.max() <= 4 else "month"
+    if not several_years or numbers.max() > 4:
+        return "month"
+    return "quarter" if numbers.max() > 2 else "half"
 
 
 def _week_shift(notation: Notation, years: Array, weeks: Array) -> int:

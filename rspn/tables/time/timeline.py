@@ -16,7 +16,8 @@ from rspn.tables.columns.profile import Profile
 from rspn.tables.columns.table import Table
 from rspn.tables.time.checks import check_steps
 from rspn.tables.time.clock import Clock
-from rspn.tables.time.unfinished import whole_periods
+from rspn.tables.time.closures import closed_steps
+from rspn.tables.time.unfinished import whole_periods, without_strays
 
 MAX_STEPS = 20_000_000
 
@@ -49,6 +50,8 @@ class Timeline:
     """For fitting: the columns that are read up to the time of a forecast."""
     known: list[str] = field(default_factory=list)
     """For fitting: the columns that are read ahead too, with that of the holidays."""
+    closed: Mask = field(default_factory=lambda: np.zeros((1, 1), bool))
+    """[series, cycle]: whether a series is regularly closed so many steps after its last one."""
 
     def table(self, frame: pd.DataFrame | None = None) -> Table:
         """`frame`, or a changed copy of it, with each column of the kind that it was."""
@@ -81,6 +84,15 @@ class Timeline:
         return (self.origins[:, None] + 1 + np.arange(self.horizon)).ravel()
 
     @property
+    def is_shut(self) -> Mask:
+        """Which of the `future` rows get no forecast, as their series is closed then."""
+        ahead = np.arange(1, self.horizon + 1) % self.closed.shape[1]
+        on_holiday = (
+            self.clock.holidays_in(self.times[self.future], True) if self.clock.closed_on else 0
+        )
+        return self.closed[:, ahead].ravel() | (on_holiday > 0)
+
+    @property
     def series(self) -> Rows:
         """The number of each row's series."""
         return np.repeat(np.arange(len(self.starts)), self.lengths + self.horizon)
@@ -111,6 +123,8 @@ def lay_out(
 ) -> Timeline:
     """`columns` are those to keep, the targets among them. Their types say how each is read."""
     table, notes = _rows_in_time(table, clock, targets)
+    if clock.combine == "sum":
+        table = without_strays(table, clock, has_value(table, targets), notes)
     times, series, filled = clock.read(table), numbered(table, key), has_value(table, targets)
     if len(lacking := np.setdiff1d(series, series[filled])) or not len(table):
         which = f" for {table.labels(key)[series == lacking[0]][0]!r}" if key and len(table) else ""
@@ -132,7 +146,10 @@ def lay_out(
     starts = np.cumsum(lengths + horizon) - lengths - horizon
     # The rows of an unfinished last period stay, for what they know ahead.
     used = np.flatnonzero(kept[series] & (ticks >= firsts[series]) & (ticks <= last + horizon))
-    used = used[np.argsort(clock.moments(table)[used], kind="stable")]
+    moments = clock.moments(table)
+    if np.sign(np.diff(moments)).sum() < 0:  # newest first, so a day's last row is its top one
+        used = used[::-1]
+    used = used[np.argsort(moments[used], kind="stable")]
     rows = starts[np.cumsum(kept)[series[used]] - 1] + (ticks - firsts[series])[used]
     owners = np.repeat(np.flatnonzero(kept), lengths + horizon)
     ages = np.arange(len(owners)) - np.repeat(starts, lengths + horizon)
@@ -141,7 +158,8 @@ def lay_out(
     keys = {key: pd.unique(table.labels(key))[owners]} if key else {}
     _fill(line, keys, targets, columns)
     line.profiles |= {key: Profile(table[key].kind)} if key else {}
-    _note_gaps_and_repeats(line, rows[(filled & (ticks <= last))[used]])
+    _note_gaps_and_repeats(line, rows[(filled & (ticks <= last))[used]], targets[0])
+    _find_closures(line, targets)
     return line
 
 
@@ -177,7 +195,13 @@ def _fill(
         merged = _merged(column, line.source, line.rows, how).reindex(every)
         if column.name in targets:
             merged = merged.fillna(0) if how == "sum" else merged
+            if how == "sum" and clock.closed_on:
+                merged = merged.mask((merged == 0) & (clock.holidays_in(line.times, True) > 0))
             merged.iloc[line.future] = np.nan
+        elif clock.combine == "sum":
+            # A blank price on the days without a sale would pass for the cause of their zeros.
+            is_own = np.isin(every, np.concatenate([line.rows, line.starts, line.future]))
+            merged = merged.iloc[np.maximum.accumulate(every * is_own)]
         cells[column.name] = merged.to_numpy()
     line.frame = pd.DataFrame(cells)
     line.profiles = {name: Profile(kind) for name, kind in kinds.items()}
@@ -198,7 +222,19 @@ def _kind(column: Input) -> str:
     return "text" if isinstance(column, Category) and column.holds == "number" else column.holds
 
 
-def _note_gaps_and_repeats(line: Timeline, filled: Rows) -> None:
+def _find_closures(line: Timeline, targets: Sequence[str]) -> None:
+    series = line.series
+    ahead = np.arange(len(series)) - line.origins[series]
+    empty = line.frame[list(targets)].isna().all(axis=1).to_numpy()
+    line.closed = closed_steps(line.clock, *(x[ahead <= 0] for x in (series, ahead, empty)))
+    if count := line.is_shut.sum():
+        first = line.label(line.future[line.is_shut][0])[0]
+        line.notes.append(
+            f"Steps that are usually closed get no forecast: {count:,}, first {first}."
+        )
+
+
+def _note_gaps_and_repeats(line: Timeline, filled: Rows, target: str) -> None:
     clock, steps = line.clock, len(np.unique(filled))
     gaps, repeats, periods = line.lengths.sum() - steps, len(filled) - steps, f"{clock.period}s"
     if clock.combine and repeats:
@@ -208,6 +244,8 @@ def _note_gaps_and_repeats(line: Timeline, filled: Rows) -> None:
         line.notes.append(
             f"Rows that repeat a time: {repeats:,}. Each was averaged with the others there."
         )
+    if clock.combine == "sum":
+        gaps = line.frame[target].count() - steps  # a closed holiday is no zero
     if gaps and clock.combine == "sum":
         line.notes.append(f"{periods.capitalize()} with no row, which count as 0: {gaps:,}.")
     elif gaps:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rspn.errors import InputError
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.columns.table import Table
 from rspn.tables.time.clock import Clock, Ticks
 
@@ -14,6 +14,39 @@ _LEAST_SHARE = 0.02
 """Of a period's rows. A smaller shortfall does no harm."""
 _LEAST_ROWS = 4
 """Random arrivals leave a stretch empty once in 50 times if so many are due in it."""
+_SILENCE, _FEWEST_GAPS = 5, 20
+"""Of so many random gaps, one is so many times the longest of the others once in 50,000 times."""
+_NEIGHBOURS, _DEVIATIONS = 8, 3
+
+
+def without_strays(table: Table, clock: Clock, filled: Mask, notes: list[str]) -> Table:
+    """A few rows beyond a long silence, as from a mistyped year, would add a run of false zeros.
+
+    Those at the start are left out. Those at the end may be the latest news, so they are refused.
+    """
+    moments = clock.moments(table)
+    times = np.sort(moments[filled])
+    gaps, edge = np.diff(times), len(times) // 10
+    middle = gaps[edge : len(gaps) - edge]
+    if np.count_nonzero(middle) < _FEWEST_GAPS:
+        return table
+    is_silence = gaps > max(_SILENCE * middle.max(), (clock.days or clock.step) / 4)
+    before = np.arange(1, len(times))
+    is_stray = np.minimum(before, before[::-1]) < _SELDOM * gaps / middle.mean()
+    breaks = np.flatnonzero(is_silence & is_stray)
+    if len(late := breaks[breaks > edge]):
+        cell = table[clock.name].where(table.rows[(moments == times[late[0] + 1]).argmax()])
+        until = clock.labels(times[late[:1]])[0]
+        raise InputError(
+            f"The rows stop at {until}, but a few come long after, first {cell}. Correct or "
+            "delete those, or the time between will count as zeros."
+        )
+    if not len(breaks):
+        return table
+    is_early = moments <= times[breaks[-1]]
+    cell = table[clock.name].where(table.rows[is_early.argmax()])
+    notes.append(f"Left out rows from long before all others: {is_early.sum():,}, first {cell}.")
+    return table.take(~is_early)
 
 
 def whole_periods(
@@ -53,6 +86,8 @@ def _is_unfinished(distances: Array, periods: Ticks, own: int, cycle: int) -> bo
     Only periods a multiple of `cycle` away are compared, since a Saturday may close early.
     """
     others = (periods != own) & ((periods - own) % cycle == 0)
+    if np.ptp(distances) < 1e-8:
+        return _has_too_few_rows(periods[others], own, np.count_nonzero(periods == own))
     in_stretch = distances[others] < distances[periods == own].min() - 1e-8
     if in_stretch.sum() <= _LEAST_SHARE * others.sum():
         return False
@@ -61,3 +96,13 @@ def _is_unfinished(distances: Array, periods: Ticks, own: int, cycle: int) -> bo
     is_timetabled = 3 * len(np.unique(distances.round(6))) < len(distances)
     is_steady = is_timetabled and counts.mean() ** 2 >= _LEAST_ROWS * counts.var()
     return bool((counts.mean() >= _LEAST_ROWS or is_steady) and np.mean(counts == 0) <= _SELDOM)
+
+
+def _has_too_few_rows(others: Ticks, own: int, rows: int) -> bool:
+    """The only sign of a cut day, if the rows have dates and no times."""
+    periods, counts = np.unique_counts(others)
+    counts = counts[np.argsort(abs(periods - own))[:_NEIGHBOURS]]
+    if len(counts) < _NEIGHBOURS / 2:
+        return False
+    deviation = max(counts.std(ddof=1), counts.mean() ** 0.5)
+    return bool(rows < min(counts.min(), counts.mean() - _DEVIATIONS * deviation))
