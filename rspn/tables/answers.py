@@ -131,7 +131,7 @@ def _batches(lengths: Rows, most: int) -> Iterator[Rows]:
     """Stretches of like length go together, longest first, so that little is spent on padding."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
-        alike = np.count_nonzero(2 * lengths[order[:most]] >= lengths[order[0]])
+        alike = int(np.sum(2 * lengths[order[:most]] >= lengths[order[0]]))
         batch, order = np.split(order, [min(most, max(64, alike))])
         yield batch
 

@@ -47,7 +47,8 @@ def moves_of(sheet: FormulaSheet) -> Iterator[Moves]:
     doubted = np.argwhere((sheet.family >= 0) & (np.maximum(*sheet.copies) < _SETTLED)).tolist()
     tables = _summed_area_tables(sheet) if doubted else np.zeros(0)
     for first in range(0, len(doubted), _CHUNK):
-        found = [x for at in doubted[first : first + _CHUNK] for x in _references(sheet, tuple(at))]
+        chunk = doubted[first : first + _CHUNK]
+        found = [x for row, column in chunk for x in _references(sheet, (row, column))]
         if found:
             yield _described(sheet, tables, *map(np.array, zip(*found, strict=True)))
 

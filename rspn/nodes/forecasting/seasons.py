@@ -1,6 +1,6 @@
 """The front of a forecaster: it sets outliers aside, and learns a series' season as it goes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,36 +21,36 @@ _TINY = 1e-30
 
 
 class Reading(NamedTuple):
-    """What `Seasons` makes of one step. Each part is [batch, 1]."""
+    """What `Seasons` makes of one step. Each part is [batch, 1], or an array while fitting."""
 
-    value: Tensor
+    value: Any
     """As given, or as expected if it was blank or an outlier."""
-    waiting: Tensor
+    waiting: Any
     """1 before the series' first value."""
-    counts: Tensor
+    counts: Any
     """1 if the value is as given."""
-    sign: Tensor
-    power: Tensor
-    error: Tensor
+    sign: Any
+    power: Any
+    error: Any
     """The given value less the expected one, or 0 for a blank."""
-    excess: Tensor
+    excess: Any
     """The same for an outlier, and otherwise 0."""
-    jump: Tensor
+    jump: Any
     """The same for a shift of level."""
-    swing: Tensor
+    swing: Any
     """The usual size of `error`."""
-    cycles: Tensor
+    cycles: Any
     """How many times the season has been seen, with the fraction."""
-    frequency: Tensor
-    slow_before: Tensor
+    frequency: Any
+    slow_before: Any
     """This step's part of the slow season, before its value came."""
-    fast_before: Tensor
-    slow: Tensor
-    fast: Tensor
-    amplitude: Tensor
-    mean: Tensor
+    fast_before: Any
+    slow: Any
+    fast: Any
+    amplitude: Any
+    mean: Any
     """With `slope`, the least-squares line through the values without their season."""
-    slope: Tensor
+    slope: Any
 
     @classmethod
     def of(cls, joined: Tensor) -> "Reading":

@@ -226,7 +226,8 @@ def _find_closures(line: Timeline, targets: Sequence[str]) -> None:
     series = line.series
     ahead = np.arange(len(series)) - line.origins[series]
     empty = line.frame[list(targets)].isna().all(axis=1).to_numpy()
-    line.closed = closed_steps(line.clock, *(x[ahead <= 0] for x in (series, ahead, empty)))
+    past = ahead <= 0
+    line.closed = closed_steps(line.clock, series[past], ahead[past], empty[past])
     if count := line.is_shut.sum():
         first = line.label(line.future[line.is_shut][0])[0]
         line.notes.append(

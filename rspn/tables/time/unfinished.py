@@ -87,7 +87,7 @@ def _is_unfinished(distances: Array, periods: Ticks, own: int, cycle: int) -> bo
     """
     others = (periods != own) & ((periods - own) % cycle == 0)
     if np.ptp(distances) < 1e-8:
-        return _has_too_few_rows(periods[others], own, np.count_nonzero(periods == own))
+        return _has_too_few_rows(periods[others], own, int(np.sum(periods == own)))
     in_stretch = distances[others] < distances[periods == own].min() - 1e-8
     if in_stretch.sum() <= _LEAST_SHARE * others.sum():
         return False

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from rspn.graph import Vector
 from rspn.network import Network
 from rspn.nodes.forecasting import Blend
 from rspn.nodes.forecasting.readout import NEW_FOR, PATHS
@@ -253,7 +254,8 @@ class Fitting:
             own_at = sum(column.width for column in schema.inputs)
             schema = replace(schema, inputs=[*schema.inputs, key])
         chains = list(map(Chain, self.seasons, pooled, (own.shared for own in self.own)))
-        graph = wiring.front(schema, chains, model and self.lookback, own_at, schema.width)
+        lookback = self.lookback if model else None
+        graph = wiring.front(schema, chains, lookback, own_at, schema.width)
         learned = model.wire(graph, wiring.FEATURES) if model else []
         wiring.add_blends(graph, [Blend(target) for target in self.targets], learned)
         net = wiring.built(graph, len(chains), [OUTPUT], self.trainer.engine)
@@ -269,8 +271,8 @@ class Fitting:
         for target in self.targets if len(self.panel) > 1 else ():
             blend, sources = _blend_of(net, target), wiring.blend_sources(target)
             ports = [last[source] for source in sources]
-            plain = Blend().double()
-            plain.setup(*(net.wiring.signals[source] for source in sources))
+            plain = Blend()
+            plain.setup(*(Vector(port.shape[1]) for port in ports))
             plain.double().stretch.copy_(blend.stretch)
             ends = plain.step((*ports, None, None), None)[0].unflatten(1, (-1, 3)).numpy()
             ends = ends[self.panel.lengths >= NEW_FOR]

@@ -77,8 +77,8 @@ def fit_series(panel: Panel, values: Array, known: Array, season: int) -> Series
     given = np.stack(np.broadcast_arrays(np.nan_to_num(evened), blank, signs, powers[:, None]), 2)
     starts = (panel.firsts + len(values) * np.arange(len(powers))[:, None]).ravel()
     lengths = np.tile(panel.lengths, len(powers))
-    readings = run(_screen(season), given.reshape(-1, 4), starts, lengths)
-    readings = readings["seasons.reading"].reshape(len(powers), len(values), -1)
+    signals = run(_screen(season), given.reshape(-1, 4), starts, lengths)
+    readings = signals["seasons.reading"].reshape(len(powers), len(values), -1)
 
     best = _best_powers(panel, values, readings) * can_raise
     each, steps = best[panel.series], np.arange(len(values))

@@ -91,7 +91,8 @@ def _add_history(graph: Graph, schema: Schema, lookback: Lookback, width: int) -
     """`History` reads x, then each target's reading, then any memories of the filters."""
     targets, where = range(len(schema.targets)), spans(schema.inputs)
     now = list(range(sum(column.width for column in schema.inputs)))
-    drivers, passed = [], []
+    drivers: list[int] = []
+    passed: list[int] = []
     for column in schema.inputs[len(targets) :]:
         if column.name != schema.key:
             (passed if isinstance(column, Date) else drivers).extend(now[where[column.name]])

@@ -67,7 +67,7 @@ def _series(
     )
     ahead = origin + 1 + np.arange(job.horizon)
     filled = past[~np.isnan(values[past])]
-    is_open = ~(job.clock.closes_on_holidays & (job.clock.holidays_in(line.times[ahead]) > 0))
+    is_open = ~line.is_shut.reshape(-1, job.horizon)[series]
     joined = filled[-1:]
     xs = np.concatenate([joined, ahead[is_open]])
     middle, lower, upper = (np.concatenate([values[joined], part[is_open]]) for part in forecast.T)
