@@ -14,6 +14,8 @@ from rspn.nodes.forecasting.smoothing import smoothed_path
 PATHS = ("smoothing", "pretrained net", "last value", "last season", "mean", "drift")
 NEW_FOR = 6
 """A series is new until it has this many values."""
+_STRAY = 5.0
+"""In half intervals. The last season still holds its outliers, so it is cut off this far out."""
 _HEADING = 0.35
 """A series is heading for 0 where its forecast, season aside, is below this share of its level."""
 
@@ -59,8 +61,10 @@ class Paths(Node):
         reading, past, steps, smoothed, pretrained = inputs
         now, (ahead, slow, fast, _) = Reading.of(reading), steps.chunk(4, 1)
         last = now.value.expand_as(ahead)
-        paths = [smoothed_path(smoothed, ahead, slow, fast), pretrained[:, : self.horizon], last]
+        middle, below, above = pretrained.chunk(3, 1)
+        paths = [smoothed_path(smoothed, ahead, slow, fast), middle, last]
         season, length = past[:, self.places].where(now.cycles >= 1, last), past.shape[1] - 1
+        season = season.maximum(middle - _STRAY * below).minimum(middle + _STRAY * above)
         cycles_back = (ahead - 0.5).div(length).floor() + 1
         paths += [season, now.mean.expand_as(ahead), season + now.slope * length * cycles_back]
         return torch.cat(paths, 1), None

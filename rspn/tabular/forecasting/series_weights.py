@@ -30,7 +30,7 @@ _ROUGHEST = 0.35
 _POWER_DOUBT, _FALLING_DOUBT = 1.0, 6.0
 """The log-likelihood that a power must gain. It would keep a falling series from crossing 0."""
 _LATEST = 2000
-_PRIOR_SPREAD, _KNEE = 1.5, 1.5
+_PRIOR_SPREAD, _KNEE = 2.0, 1.5
 
 
 @dataclass
@@ -128,7 +128,8 @@ class _Misfit(Node):
         reading, weight, share = x.split([READING.size, 1, 1], 1)
         outputs, state = self.smoothing.step((reading, None), state)
         huber = (1 + (outputs["errors"] * weight / _KNEE).square()).sqrt() * _KNEE**2
-        prior = (self.smoothing.logits - USUAL_LOGITS).square().sum() / (2 * _PRIOR_SPREAD**2)
+        # A Cauchy prior, whose tails let a long series take a rate to nearly 0 or 1.
+        prior = ((self.smoothing.logits - USUAL_LOGITS) / _PRIOR_SPREAD).square().log1p().sum()
         return (huber[:, :1] + huber.sum(1, keepdim=True)) / 4 + share * prior, state
 
 

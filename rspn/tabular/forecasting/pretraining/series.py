@@ -60,7 +60,9 @@ class Generator:
         shifts = self._events(self._some(0.3) * self._log_uniform(0.004, 0.04))
         shifts = shifts * self._normal() * self._log_uniform(2, 12)
         fading = self._some(0.4) * self._log_uniform(0.03, 0.4)
-        return course + self._decaying(shifts, 1 - fading) + (0.3 + 0.7 * walk) * self._trend()
+        course += self._decaying(shifts, 1 - fading) + (0.3 + 0.7 * walk) * self._trend()
+        # A settled business's days differ by chance alone. Its years seldom do.
+        return np.where(self._some(0.15 / (1 + 10 * self.trending)), self._shocks(), course)
 
     def _trend(self) -> Array:
         """A drift, a slope that wanders about it, and breaks after which the slope is new."""
