@@ -116,7 +116,9 @@ def test_intervals_hold_nine_in_ten_steps_of_random_walks(forecast):
 def test_a_forecast_is_the_same_in_any_unit(tmp_path):
     frame = dated(50 * np.tile(YEAR, 3) + noise(36))
     small, large = (
-        rspn.fit(own, "y", time="t", horizon=6, out=tmp_path / str(n)).predict(own).filter(like="_y")
+        rspn.fit(own, "y", time="t", horizon=6, out=tmp_path / str(n))
+        .predict(own)
+        .filter(like="_y")
         for n, own in enumerate([frame, frame.assign(y=frame["y"] * 3.7e6)])
     )
     np.testing.assert_allclose(large, small * 3.7e6, rtol=0.005)

@@ -17,6 +17,11 @@ _OUTLYING = 6.0
 _FEWEST_MOVES = 4
 _LASTING = 3
 """This many outliers in a row are a shift of level."""
+_HOURLY = 100
+"""In a season of about this many steps, a holiday moves a run of them by the season's own size.
+
+So the longer the season, the more of its size a value may be off by and still be no outlier.
+"""
 _TINY = 1e-30
 
 
@@ -112,7 +117,8 @@ class Seasons(Node):
         expected = state["last"] + slow[:, :1] - slow[:, -1:] + state["slow_drift"]
         expected = expected.where(begun, given)
         error = filled * (given - expected)
-        recurs, wild, shifts, screened = self._screen(given, filled, expected, error, state)
+        amplitude = ((slow * slow).sum(1, keepdim=True) / m).sqrt()
+        recurs, wild, shifts, screened = self._screen(given, filled, expected, amplitude, state)
         counts = filled - wild
         value = given.where(counts > 0, expected)
 
@@ -133,7 +139,7 @@ class Seasons(Node):
             *(value, 1 - age.clamp(max=1), counts, sign, power),
             *(error, wild * error, jump, screened["swing"]),
             *(cycles, torch.full_like(age, 1 / m), slow[:, :1], fast[:, :1]),
-            *(now, buffers["fast"][:, :1], ((slow * slow).sum(1, keepdim=True) / m).sqrt()),
+            *(now, buffers["fast"][:, :1], amplitude),
             *(line["mean"], line["covariance"] / (line["spread"] + 1e-6)),
         )
         following = {
@@ -145,13 +151,15 @@ class Seasons(Node):
         return {"reading": torch.cat(reading, 1), **buffers}, buffers | following | screened | line
 
     def _screen(
-        self, given: Tensor, filled: Tensor, expected: Tensor, error: Tensor, state: State
+        self, given: Tensor, filled: Tensor, expected: Tensor, amplitude: Tensor, state: State
     ) -> tuple[Tensor, Tensor, Tensor, State]:
         """Whether a surprise recurs with the season, is an outlier, or is a shift; and state."""
-        past, moves, size = state["past"], state["moves"], error.abs()
+        past, moves, size = state["past"], state["moves"], filled * (given - expected).abs()
         slack = (1 + _FEWEST_MOVES / moves.clamp(min=1)) * (1 + state["absent"]).sqrt()
         limit = _OUTLYING * slack * state["swing"] + 1e-7 * expected.abs()
-        far = ((size > limit) & (moves >= _FEWEST_MOVES)).to(given.dtype)
+        far = ((size > limit + amplitude * self.length / _HOURLY) & (moves >= _FEWEST_MOVES)).to(
+            given.dtype
+        )
         recurs = torch.zeros_like(far)
         if self.length > 1:
             as_before = (given - state["last"] - (past[:, 1:2] - past[:, :1])).abs() < 0.4 * size

@@ -34,6 +34,8 @@ _EVEN = np.array([0.5, 0.5, 0, 0, 0, 0])
 _LAST_VALUE = np.eye(len(PATHS))[PATHS.index("last value")]
 _HALF_TRUSTED = 300
 """With this many cases, the file's own model starts from half of an even share."""
+_LONG = 250
+"""A history this long has ways of its own, so that model starts from half of the whole."""
 _FEWEST_TO_READ_FILTERS = 1000
 
 
@@ -229,7 +231,8 @@ class Fitting:
         paths, prior, panel = seen.paths, _EVEN, self.panel
         if file is not None:
             cases = len(self.origins) / (1 + self.horizon / 10)
-            share = cases / (cases + _HALF_TRUSTED) / 3
+            long = 1 / (1 + (_LONG / np.median(panel.lengths)) ** 2)
+            share = max(cases / (cases + _HALF_TRUSTED) / 3, long)
             paths, prior = (
                 np.concatenate([paths, file[:, None]], 1),
                 np.r_[(1 - share) * prior, share],

@@ -14,19 +14,20 @@ from rspn.nodes.forecasting.scaling import RATES, raised
 from rspn.nodes.forecasting.seasons import READING, Reading
 from rspn.nodes.forecasting.smoothing import USUAL_LOGITS
 from rspn.tables.answers import run
-from rspn.tables.columns.cells import Array
+from rspn.tables.columns.cells import Array, Mask
 from rspn.tables.schema import INPUT
 from rspn.tabular.forecasting.effects import Regression
 from rspn.tabular.forecasting.panel import Panel
 from rspn.training.population import train_population
 
 POWERS = np.array([1.0, 0.5, 0.1])
+_MOST_ZEROS = np.array([1, 0.1, 0])
 FEWEST_VALUES = 8
 """A series with fewer has no weights of its own."""
 EARLY = 2 / 3
 """The share of each series that rates are fitted on before the rest validates them."""
 _ROUGHEST = 0.35
-"""Where errors are a larger share of the level, undoing a power would forecast too little."""
+"""Undoing a power forecasts too little, by about (1 − power) × (error / level)² / 2."""
 _POWER_DOUBT, _FALLING_DOUBT = 1.0, 6.0
 """The log-likelihood that a power must gain. It would keep a falling series from crossing 0."""
 _LATEST = 2000
@@ -66,8 +67,11 @@ def fit_series(panel: Panel, values: Array, known: Array, season: int) -> Series
     if regression and len(panel) > 1 and not (values < 0).any():
         shared = regression.shared(values)
     signs, values = np.nan_to_num(np.sign(values)), values / np.exp((known @ shared).clip(-8, 8))
-    can_raise = panel.sums(1.0 * (values <= 0)) == 0
-    powers = POWERS[: 3 if can_raise.any() else 1]
+    # A root suits a few zeros, and something near a logarithm none.
+    zeros = panel.sums(1.0 * (values == 0)) / panel.lengths
+    allowed = (zeros <= _MOST_ZEROS[:, None]) & (panel.sums(1.0 * (values < 0)) == 0)
+    allowed[0] = True
+    powers = POWERS[: allowed.any(1).sum()]
 
     evened = raised(torch.from_numpy(values), torch.from_numpy(powers)[:, None]).numpy()
     effects = np.zeros((len(powers), len(panel), known.shape[1]))
@@ -80,7 +84,7 @@ def fit_series(panel: Panel, values: Array, known: Array, season: int) -> Series
     signals = run(_screen(season), given.reshape(-1, 4), starts, lengths)
     readings = signals["seasons.reading"].reshape(len(powers), len(values), -1)
 
-    best = _best_powers(panel, values, readings) * can_raise
+    best = _best_powers(panel, values, readings, allowed[: len(powers)])
     each, steps = best[panel.series], np.arange(len(values))
     reading = readings[each, steps]
     early, rates = np.split(_fitted_rates(panel, reading), 2)
@@ -95,7 +99,7 @@ def _screen(season: int) -> Network:
     return graph.build("seasons.reading").double()
 
 
-def _best_powers(panel: Panel, values: Array, readings: Array) -> Array:
+def _best_powers(panel: Panel, values: Array, readings: Array, allowed: Mask) -> Array:
     """By the Box-Cox likelihood of the one-step errors, with some help from the other series."""
     found = Reading(*np.moveaxis(readings, 2, 0))
     counted = (found.counts.min(0) > 0) & (found.cycles[0] > 1 + found.frequency[0] / 2)
@@ -112,9 +116,9 @@ def _best_powers(panel: Panel, values: Array, readings: Array) -> Array:
         2 * latest < panel.sums(levels * counted) / counts.clip(1)
     )
     doubts = np.where(is_falling, _FALLING_DOUBT, _POWER_DOUBT) * (found.power[:, :1] < 1)
-    best = (costs + pooled + doubts).argmin(0)
-    is_smooth = errors[0] < _ROUGHEST * panel.sums(levels * counted)
-    return best * (is_smooth & (counts >= FEWEST_VALUES))
+    roughness = errors[0] / panel.sums(levels * counted).clip(1e-300)
+    allowed = allowed & (roughness**2 * (1 - found.power[:, :1]) <= _ROUGHEST**2)
+    return np.where(allowed, costs + pooled + doubts, np.inf).argmin(0) * (counts >= FEWEST_VALUES)
 
 
 class _Misfit(Node):
