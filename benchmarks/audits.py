@@ -132,7 +132,7 @@ def _padded(sheet: FormulaSheet) -> Iterator[str]:
 
 def _every_move(sheet: FormulaSheet) -> Iterator[Rival]:
     """The plain way to do the imaginer's job: each move onto a number that nothing uses."""
-    is_unused = (sheet.content == Content.NUMBER) & ~sheet.is_referred_to
+    is_unused = (sheet.content == Content.NUMBER) & (sheet.uses == 0)
     for moves in moves_of(sheet):
         for reference, move in np.argwhere(moves.features.any(-1)).tolist():
             index, formula = moves.indices[reference], moves.formula(reference, move)

@@ -4,8 +4,8 @@ import numpy as np
 
 from rspn.tables.columns import Array
 
-MOST_DIGITS = 4.0
-"""One cell is never proof by itself."""
+MOST_DIGITS = 6.0
+"""So many that agree are proof by themselves."""
 _DECIMALS = np.arange(-6, 10)[:, None]
 
 

@@ -49,12 +49,14 @@ class Evidence(NamedTuple):
     closeness: float
     gives_zero: float
     fails: float
+    off_scale: float
     # What it refers to
     figures: float
     lone_blanks: float
     texts: float
     recurs: float
     aggregate: float
+    looks_up: float
     link: float
     literals: float
     counts_twice: float
@@ -63,6 +65,8 @@ class Evidence(NamedTuple):
     worked_out: float
     own_zero: float
     own_error: float
+    own_off_scale: float
+    own_used: float
     own_copies: float
     own_copies_across: float
     own_lone_blanks: float
@@ -84,6 +88,11 @@ class Evidence(NamedTuple):
     lacks_figures: float
     extra_cells: float
     extra_figures: float
+    # A formula that is overwritten or slips leaves cells that nothing uses
+    takes_unused: float
+    takes_unused_in_line: float
+    takes_unused_results: float
+    leaves_unused: float
 
 
 EVIDENCE = (*(origin.name.lower() for origin in Origin), *Evidence._fields)
@@ -123,7 +132,10 @@ def _evidence(trials: Trials, tried: Tried) -> list[float]:
     own_reach, own_cells = reach_of(trials.book, sheet, cell, own), cells_of(sheet, cell, own)
     lacking, extra = (cells - own_cells, own_cells - cells) if own_cells else (set(), set())
     copied = source if rival.origin is Origin.NEIGHBOUR else None
-    gap = _gap(value, own_value)
+    gap, model = _gap(value, own_value), sheet.value(copied) if copied else None
+    taken, left = _figures(sheet, cells - own_cells), _figures(sheet, extra)
+    taken, left = ([x for x in figures if len(x) == 2] for figures in (taken, left))
+    unused = [x for x in taken if not sheet.uses[x]]
     facts = Evidence(
         down_a_column=axis == 0,
         copies=_log(sheet.copies[axis][copied]) if copied else 0,
@@ -146,11 +158,13 @@ def _evidence(trials: Trials, tried: Tried) -> list[float]:
         closeness=min(1, -math.log10(gap + 1e-9) / 3),
         gives_zero=value == 0,
         fails=value is None or value in ERRORS,
+        off_scale=_off_scale(value, model),
         figures=_log(reach.figures),
         lone_blanks=reach.lone_blanks / len(formula.references),
         texts=reach.texts + reach.lone_texts > 0,
         recurs=recurs(rival),
         aggregate=traits.is_aggregate,
+        looks_up=traits.looks_up,
         link=traits.skeleton == "=@",
         literals=bool(traits.literals),
         counts_twice=bool(counted_twice(sheet, cell, formula)),
@@ -158,6 +172,8 @@ def _evidence(trials: Trials, tried: Tried) -> list[float]:
         worked_out=is_typed and cell in sheet.formulas,
         own_zero=own_value == 0,
         own_error=sheet.content[index] == Content.ERROR,
+        own_off_scale=_off_scale(own_value, model),
+        own_used=sheet.uses[index] > 0,
         own_copies=_log(sheet.copies[axis][index]),
         own_copies_across=_log(sheet.copies[1 - axis][index]),
         own_lone_blanks=own_reach.lone_blanks / max(1, len(own.references)),
@@ -175,15 +191,28 @@ def _evidence(trials: Trials, tried: Tried) -> list[float]:
         same_cells=cells == own_cells,
         shared_cells=len(cells & own_cells) / max(1, len(cells | own_cells)),
         lacks_cells=_log(len(lacking)),
-        lacks_figures=_log(_figures(sheet, lacking)),
+        lacks_figures=_log(len(_figures(sheet, lacking))),
         extra_cells=_log(len(extra)),
-        extra_figures=_log(_figures(sheet, extra)),
+        extra_figures=_log(len(_figures(sheet, extra))),
+        takes_unused=len(unused) / max(1, len(taken)),
+        takes_unused_in_line=sum(not sheet.is_used[int(x[0] == index[0])][x] for x in taken)
+        / max(1, len(taken)),
+        takes_unused_results=any(sheet.family[x] >= 0 for x in unused),
+        leaves_unused=sum(sheet.uses.item(x) == 1 for x in left) / max(1, len(left)),
     )
     return [*(rival.origin is origin for origin in Origin), *facts]
 
 
-def _figures(sheet: FormulaSheet, cells: set[tuple]) -> int:
-    return sum(len(x) > 2 or sheet.content[x] == Content.NUMBER for x in cells)
+def _figures(sheet: FormulaSheet, cells: set[tuple]) -> list[tuple]:
+    return [x for x in cells if len(x) > 2 or sheet.content.item(x) == Content.NUMBER]
+
+
+def _off_scale(value: Value, model: Value) -> float:
+    """From 0 for the same size to 1 for a hundredfold. Another sign counts as tenfold."""
+    if isinstance(value, float) and isinstance(model, float) and value and model:
+        decades = abs(math.log10(abs(value)) - math.log10(abs(model))) + (value * model < 0)
+        return math.sqrt(min(1.0, decades / 2))
+    return 0.0
 
 
 def _log(count: float) -> float:

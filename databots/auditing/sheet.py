@@ -213,11 +213,12 @@ class FormulaSheet:
         row, column, top, left, bottom, right = self._links
         kinds = (left <= column) & (column < right), (top <= row) & (row < bottom)
         is_range = (bottom - top) * (right - left) > 1
-        by_column, by_row, by_range = (self._covered(kind) for kind in (*kinds, is_range))
+        by_column, by_row, by_range = (self._covered(kind) > 0 for kind in (*kinds, is_range))
         return by_column, by_row, by_range
 
     @cached_property
-    def is_referred_to(self) -> Mask:
+    def uses(self) -> Places:
+        """How many references of this sheet take in each cell."""
         return self._covered(np.ones(self._links.shape[1], bool))
 
     @cached_property
@@ -231,15 +232,15 @@ class FormulaSheet:
         ]
         return np.array(links, np.intp).reshape(-1, 6).T
 
-    def _covered(self, links: Mask) -> Mask:
-        """The union of some references' areas, by a two-dimensional difference array."""
+    def _covered(self, links: Mask) -> Places:
+        """How many of some references hold each cell, by a two-dimensional difference array."""
         down, across = (
             np.searchsorted(self.lines[a], self._links[2 + a :: 2, links]) for a in (0, 1)
         )
         corners = np.zeros((self.shape[0] + 1, self.shape[1] + 1), np.int32)
         for i, j in np.ndindex(2, 2):
             np.add.at(corners, (down[i], across[j]), 1 if i == j else -1)
-        return corners.cumsum(0).cumsum(1)[:-1, :-1] > 0
+        return corners.cumsum(0).cumsum(1)[:-1, :-1]
 
     def _marked(self, values: list[Any], elsewhere: np.generic) -> NDArray[Any]:
         marks = np.full(self.shape, elsewhere)

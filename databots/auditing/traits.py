@@ -1,5 +1,6 @@
 """What a formula is like, wherever it stands."""
 
+import operator
 import re
 from collections.abc import Hashable
 from functools import lru_cache
@@ -12,6 +13,8 @@ _NEEDLESS = re.compile(r"\s+|(?<=[=(])\+")
 _WRAPPED = re.compile(r"=(?:SUM)?\(([^(),]*[-+*/][^(),]*)\)")
 _ADDS = re.compile(r"=(?:SUM\(|[@+,()])*")
 _MULTIPLIES = re.compile(r"=[@*()]*")
+_LOOKS_UP = re.compile(r"(?:[A-Z]IFS?|LOOKUP|MATCH|INDEX|OFFSET|RANK[.A-Z]*)\(")
+_SWAPPABLE = re.compile(r"[-+*/]")
 _FEW_CELLS = 8
 
 
@@ -24,6 +27,8 @@ class Traits(NamedTuple):
     only_adds: bool
     is_aggregate: bool
     """It takes in a range, or adds up cells."""
+    looks_up: bool
+    """Its references are keys and tables, and not terms."""
 
 
 @lru_cache(50_000)
@@ -48,4 +53,15 @@ def traits_of(formula: Formula) -> Traits:
         family = only_adds, tuple(sorted(references))
     is_aggregate = has_range or (only_adds and (len(references) > 1 or "SUM" in text))
     literals = tuple(_LITERAL.findall(text))
-    return Traits(family, _LITERAL.sub("#", text), literals, only_adds, is_aggregate)
+    skeleton = _LITERAL.sub("#", text)
+    looks_up = bool(_LOOKS_UP.search(skeleton))
+    return Traits(family, skeleton, literals, only_adds, is_aggregate, looks_up)
+
+
+def are_twins(a: Formula, b: Formula) -> bool:
+    """Whether two formulas share a reference, and differ in just one reference or operator."""
+    x, y = traits_of(a), traits_of(b)
+    if x.literals != y.literals or len({_SWAPPABLE.sub("~", z.skeleton) for z in (x, y)}) > 1:
+        return False
+    moved = sum(map(operator.ne, a.references, b.references))
+    return moved < len(a.references) and moved + sum(map(operator.ne, x.skeleton, y.skeleton)) == 1

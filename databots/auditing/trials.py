@@ -16,6 +16,7 @@ from rspn.tables.formats import Formula
 
 _NEAR = 0.25
 _MANY = 4
+_BY_A_RATE = ("=@*#", "=#*@", "=-@*#", "=@*(#+#)")
 
 
 class Tried(NamedTuple):
@@ -67,7 +68,7 @@ class Trials:
         if is_typed and not agrees and _may_be_the_mean(formula, value, own, reach):
             mean = formula._replace(pieces=("=AVERAGE(", ")"))
             return self.trial(Rival(index, mean, Origin.LABEL, rival.axis))
-        if not is_typed and self._is_respelling(rival, cells, agrees):
+        if not is_typed and agrees and self._is_respelling(rival, cells, reach):
             return True
         line = self.line(rival)
         self.line_votes[*line, agrees] += bool(not agrees or own)
@@ -152,19 +153,19 @@ class Trials:
         is_sum = rival.origin is Origin.VALUES and traits_of(rival.formula).only_adds
         return is_sum and not is_used[rival.at] and all(is_used[x] for x in terms)
 
-    def _is_respelling(self, rival: Rival, cells: set[tuple], agrees: bool) -> bool:
-        cell = self.sheet.cell(rival.at)
-        own = self.sheet.formulas[cell]
-        if (
-            not agrees
-            or cells != cells_of(self.sheet, cell, own)
-            or rival.origin is Origin.UNPATCHED
-        ):
+    def _is_respelling(self, rival: Rival, cells: set[tuple], reach: Reach) -> bool:
+        """Of a rival that agrees: it takes the same cells, or adds only a blank that is not there
+        to be filled, as the last of some bands has no upper bound.
+        """
+        sheet, cell = self.sheet, self.sheet.cell(rival.at)
+        own = sheet.formulas[cell]
+        own_cells = cells_of(sheet, cell, own)
+        if rival.origin is Origin.UNPATCHED:
             return False
-        return (
-            bool(self.sheet.value(rival.at))
-            or traits_of(own).literals == traits_of(rival.formula).literals
-        )
+        if cells > own_cells and not rival.on_both_sides:
+            return len(cells - own_cells) == reach.lone_blanks
+        has_same_literals = traits_of(own).literals == traits_of(rival.formula).literals
+        return cells == own_cells and (bool(sheet.value(rival.at)) or has_same_literals)
 
     def line(self, rival: Rival) -> tuple:
         family = traits_of(rival.formula).family if rival.origin is Origin.NEIGHBOUR else None
@@ -185,8 +186,9 @@ def recurs(rival: Rival) -> bool:
 def _is_forecast(rival: Rival) -> bool:
     """Whether it lies further along the row, and multiplies by an assumption as a forecast does."""
     is_later = rival.axis == 1 and rival.source is not None and rival.source > rival.at
-    is_assumed = any(reference.fixed[1] for reference in rival.formula.references)
-    return is_later and is_assumed and "*" in traits_of(rival.formula).skeleton
+    skeleton = traits_of(rival.formula).skeleton
+    is_assumed = skeleton in _BY_A_RATE or any(x.fixed[1] for x in rival.formula.references)
+    return is_later and is_assumed and "*" in skeleton
 
 
 def _may_be_the_mean(formula: Formula, value: Value, own: Value, reach: Reach) -> bool:

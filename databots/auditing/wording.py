@@ -22,6 +22,8 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
     repair += f", as in {source}," * (rival.origin is Origin.NEIGHBOUR)
     value = _shown(sheet.value(index), is_date)
     repaired = _shown(tried.value, is_date)
+    if sheet.is_year[index] and tried.agrees:
+        value, repaired = value.replace(",", ""), repaired.replace(",", "")
     change = f"gives {'the same' if tried.agrees and repaired == value else repaired}"
     if tried.value is None:
         change = "could not be evaluated"
@@ -30,10 +32,10 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
     own = sheet.formulas[cell]
     has_patch = len(traits_of(own).literals) > len(traits_of(rival.formula).literals)
     fault = {
-        Origin.LONGER: f"stops short{f' of {source}' * bool(source)}",
+        Origin.LONGER: f"stops short of {source or 'the end of its list'}",
         Origin.ONCE: f"counts {source} and its terms",
         Origin.IMAGINED: "has a reference that seems to have slipped",
-        Origin.ANCHORED: "has a reference that drifted as it was copied",
+        Origin.ANCHORED: "has a reference that drifted as it was copied, for want of a $",
     }.get(rival.origin, "has a number patched in" if has_patch else "breaks the pattern")
     return f"{name} {fault}: {short(own.at(*cell))} gives {value}; {repair} {change}."
 

@@ -106,6 +106,12 @@ def _revise(
     is_statement, kept, had_error = _is_statement(table, sheet), [], set()
     has_repeats = any(x.kind == Fault.REPEAT for x in table.findings)
     unlike = _rows_of_new_results(table, sheet) if has_repeats else set()
+    listed: dict[int, list[int]] = defaultdict(list)
+    own = (
+        (x.row - 1, table.columns[x.column]) for x in table.findings if x.column in table.columns
+    )
+    for row, column in (*found, *own):
+        listed[row].append(column)
     for old in table.findings:
         cell = old.row - 1, table.columns.get(old.column or "", table.area.left)
         index = sheet.index(cell)
@@ -129,7 +135,9 @@ def _revise(
             is_slip = old.cause is not None and sheet.is_typed[index]
             # Formulas saved without values were read as blanks, among which a typed start is odd.
             is_start = old.expected is None and _is_computed(table, sheet, index[1])
-            kept += [old] * bool((is_slip or not is_statement) and not is_start)
+            is_unlike = is_statement or _is_opening(table, sheet, index[0])
+            follows = _follows_from(sheet, cell, listed[cell[0]])
+            kept += [old] * bool((is_slip or not is_unlike) and not (is_start or follows))
         elif old.kind == Fault.REPEAT and index[0] in unlike:
             continue
         elif not (is_statement and old.kind in _OF_LIKE_ROWS):
@@ -150,6 +158,22 @@ def _rows_of_new_results(table: TableScan, sheet: FormulaSheet) -> set[int]:
 
 def _is_computed(table: TableScan, sheet: FormulaSheet, column: int) -> bool:
     return bool((sheet.family[sheet.slices(table.area)[0], column] >= 0).mean() > 0.5)
+
+
+def _follows_from(sheet: FormulaSheet, cell: Cell, columns: list[int]) -> bool:
+    """Whether a cell is worked out from one of these in its row, which is then the cause."""
+    formula = sheet.formulas.get(cell)
+    areas = [x.area(*cell) for x in formula.references if not x.prefix] if formula else []
+    return any(area.holds(cell[0], column) for area in areas for column in columns)
+
+
+def _is_opening(table: TableScan, sheet: FormulaSheet, row: int) -> bool:
+    """A row that brings a balance forward: typed where formulas carry on, and partly blank."""
+    if sheet.lines[0][row] + 1 != table.values.index[0] or row + 1 == sheet.shape[0]:
+        return False
+    across = sheet.slices(table.area)[1]
+    starts = (sheet.is_typed[row] & sheet.is_used[0][row] & (sheet.family[row + 1] >= 0))[across]
+    return bool(starts.any() and (sheet.content[row, across] == Content.BLANK).any())
 
 
 def _is_statement(table: TableScan, sheet: FormulaSheet) -> bool:

@@ -51,6 +51,7 @@ def variants(labels: list[str], counts: Indices) -> list[Variant]:
     order = [index for index in order if index not in found]
     found |= {x.label: x for x in _abbreviated(labels, forms, counts, order)}
     order = [index for index in order if index not in found]
+    found |= {x.label: x for x in _cut_to_a_letter(forms, counts, order)}
     found |= {x.label: x for x in _mistyped([x.casefold() for x in labels], counts, order)}
     for index, variant in found.items():  # usa is USA, which is the long name
         while variant.usual in found:
@@ -117,6 +118,9 @@ def _abbreviated(
     capitals = (i for i in order if labels[i].isupper() and forms[i].isalpha())
     short = {forms[i]: i for i in capitals if 1 < len(forms[i]) <= 6}
     cut = {labels[i][:-1].casefold(): i for i in order if _CUT_SHORT.fullmatch(labels[i])}
+    longer, lacking = defaultdict(list), set()  # USA has one more letter than United States
+    for text, index in short.items():
+        longer[text[:-1]] += [index] * (len(text) > 2)
     lengths, long_forms, phrases = set(map(len, cut)), defaultdict(list), 0
     for index in order if short or cut else ():
         words = re.findall(r"[^\W\d_]+", labels[index])
@@ -125,17 +129,34 @@ def _abbreviated(
         initials |= {"".join(w[0] for w in words if len(w) > 3).casefold()}
         phrases += len(words) > 1
         shorts = [short[text] for text in initials if text in short]
+        if not shorts and len(words) > 1:
+            shorts = [x for text in initials for x in longer.get(text, ())]
+            lacking.update(shorts)
         shorts += [cut[start] for n in lengths if (start := labels[index][:n].casefold()) in cut]
         for other in set(shorts):
             if len(forms[index]) > len(forms[other]) + 1:
                 long_forms[other].append(index)
     for index, (long, *others) in long_forms.items():
-        chance = len(short) * phrases / _LETTERS ** len(forms[index]) * labels[index].isupper()
+        letters = len(forms[index]) - (index in lacking)
+        chance = len(short) * phrases / _LETTERS**letters * labels[index].isupper()
         if not others and chance < 0.1:
             if counts[index] <= counts[long]:
                 yield Variant(index, long, "abbreviated", 0.85)
             else:
                 yield Variant(long, index, "written out", 0.85)
+
+
+def _cut_to_a_letter(forms: list[str], counts: Indices, order: list[int]) -> Iterator[Variant]:
+    """Y and N among Yes and No. Each lone letter must start one word, as chance would not."""
+    letters = [index for index in order if len(forms[index]) == 1]
+    words = [index for index in order if len(forms[index]) > 1]
+    if not letters or (len(words) / _LETTERS) ** min(len(letters), 3) > 0.2:
+        return
+    starts = [[x for x in words if forms[x][0] == forms[letter]] for letter in letters]
+    if all(len(own) == 1 and forms[own[0]].isalpha() for own in starts):
+        for letter, [word] in zip(letters, starts, strict=True):
+            if counts[letter] <= _SLIP_RATE * counts[word] + 1 < counts[word]:
+                yield Variant(letter, word, "abbreviated", 0.85)
 
 
 def _mistyped(labels: list[str], counts: Indices, order: list[int]) -> Iterator[Variant]:

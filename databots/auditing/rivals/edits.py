@@ -1,40 +1,45 @@
 """Small changes to a cell's own formula, for faults that its neighbours may share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 
 from databots.auditing.book import FormulaBook
 from databots.auditing.reach import cells_of, counted_twice
 from databots.auditing.rivals.rival import Origin, Rival
-from databots.auditing.sheet import Content, FormulaSheet, Index, Label, moved
+from databots.auditing.sheet import Cell, Content, FormulaSheet, Index, Label, moved
 from databots.auditing.traits import traits_of
 from databots.world import Area
 from rspn.tables.formats import Formula, Reference
 
 _PATCH = re.compile(r"(?<![\dE])\s*[-+]\s*(?!1$)[\d.]+$")
+_FEWEST_LISTED = 3
 _MOST_OMITTED = 0.5
 """For each cell of a range. One that leaves out more is a part on purpose."""
 
 
 def edits(book: FormulaBook, sheet: FormulaSheet) -> Iterator[Rival]:
     firsts: dict[tuple[int, int, int], Index] = {}
+    rows_after = cache(_rows_after)  # copies look in one list
     for row, column in np.argwhere(sheet.family >= 0).tolist():
         index = row, column
         formula = sheet.formulas[sheet.cell(index)]
         traits, copies = traits_of(formula), [x.item(index) for x in sheet.copies]
         axis = int(copies[1] > copies[0])
-        if traits.is_aggregate:
+        if traits.looks_up:
+            yield from _whole_list(book, sheet, index, axis, rows_after)
+        elif traits.is_aggregate:
             yield from _longer(book, sheet, index, formula)
             yield from _once(sheet, index, formula, axis)
         if copies[axis] <= 2 and traits.literals and _PATCH.search(formula.pieces[-1]):
             pieces = *formula.pieces[:-1], _PATCH.sub("", formula.pieces[-1])
             if len(pieces) > 2 or traits.is_aggregate:
                 yield Rival(index, formula._replace(pieces=pieces), Origin.UNPATCHED, axis)
-        if "*" in traits.skeleton or "/" in traits.skeleton:
+        if traits.looks_up or "*" in traits.skeleton or "/" in traits.skeleton:
             first = firsts.setdefault((axis, index[1 - axis], sheet.family.item(index)), index)
-            yield from _anchored(sheet, index, formula, axis, first) if first != index else ()
+            yield from _anchored(book, sheet, index, axis, first) if first != index else ()
 
 
 def summed(sheet: FormulaSheet, index: Index, terms: list[Index]) -> Formula:
@@ -57,7 +62,6 @@ def _once(sheet: FormulaSheet, index: Index, formula: Formula, axis: int) -> Ite
 def _longer(
     book: FormulaBook, sheet: FormulaSheet, index: Index, formula: Formula
 ) -> Iterator[Rival]:
-    """Ranges of one length, as SUMIF has them, grow together."""
     cell = sheet.cell(index)
     for reference in formula.references:
         area = reference.area(*cell)
@@ -72,18 +76,62 @@ def _longer(
         if omitted := _omitted(home, area, axis, own):
             lines = [home.cell(x)[axis] for x in omitted]
             changes = min(0, min(lines) - area[axis]), max(0, max(lines) + 1 - area[axis + 2])
-            references = tuple(
-                x.stretched(axis, *changes) if x.area(*cell)[axis::2] == area[axis::2] else x
-                for x in formula.references
-            )
-            longer, first = (
-                formula._replace(references=references),
-                omitted[0] if home is sheet else None,
-            )
+            longer = _stretched(formula, cell, area, axis, changes)
+            first = omitted[0] if home is sheet else None
             yield Rival(
                 index, longer, Origin.LONGER, 1 - axis, first, share=len(omitted) / max(sizes)
             )
             return
+
+
+def _stretched(
+    formula: Formula, cell: Cell, area: Area, axis: int, changes: tuple[int, int]
+) -> Formula:
+    """Ranges over the same lines as `area` grow together, as those of SUMIF must."""
+    references = (
+        x.stretched(axis, *changes) if x.area(*cell)[axis::2] == area[axis::2] else x
+        for x in formula.references
+    )
+    return formula._replace(references=tuple(references))
+
+
+def _whole_list(
+    book: FormulaBook,
+    sheet: FormulaSheet,
+    index: Index,
+    axis: int,
+    rows_after: Callable[[FormulaSheet, Area], int],
+) -> Iterator[Rival]:
+    """A lookup or a conditional sum, whose list has since grown."""
+    cell = sheet.cell(index)
+    formula = sheet.formulas[cell]
+    for reference in formula.references:
+        area = reference.area(*cell)
+        home = book.sheet(reference.sheet) if reference.prefix else sheet
+        is_moving = sheet.copies[0][index] > 1 and not reference.fixed[2]
+        if home is None or is_moving or reference.name or min(area) < 0:
+            continue
+        if count := rows_after(home, area):
+            longer = _stretched(formula, cell, area, 0, (0, count))
+            first = home.index((area.bottom, area.left)) if home is sheet else None
+            share = count / (area.bottom - area.top)
+            yield Rival(index, longer, Origin.LONGER, axis, first, share=share)
+            return
+
+
+def _rows_after(sheet: FormulaSheet, area: Area) -> int:
+    """How many rows like its last follow an area, unless they are too many to be left by chance."""
+    (down, across), rows = sheet.slices(area), sheet.lines[0]
+    if down.stop - down.start < _FEWEST_LISTED or rows[down.stop - 1] != area.bottom - 1:
+        return 0
+    most = max(1, int(_MOST_OMITTED * (area.bottom - area.top)))
+    part = slice(down.stop - 1, down.stop + most + 1), across
+    content = sheet.content[part]
+    is_like = (content == content[0]).all(1) & (content != Content.BLANK).any(1)
+    is_like &= ~((sheet.labels[1][part] == Label.TOTAL) | sheet.is_worked_down[part]).any(1)
+    is_like &= np.diff(rows[part[0]], prepend=area.bottom - 2) == 1
+    count = int(is_like.cumprod()[1:].sum())
+    return count if count <= most else 0
 
 
 def _omitted(sheet: FormulaSheet, area: Area, axis: int, total: Index | None) -> list[Index]:
@@ -127,20 +175,40 @@ def _adds_along(sheet: FormulaSheet, index: Index, axis: int) -> bool:
 
 
 def _anchored(
-    sheet: FormulaSheet, index: Index, formula: Formula, axis: int, first: Index
+    book: FormulaBook, sheet: FormulaSheet, index: Index, axis: int, first: Index
 ) -> Iterator[Rival]:
-    """A rate or a total that the first copy refers to, and the others drift away from."""
+    """A rate, a total or a list that the first copy refers to, and the others drift away from."""
     cell, origin = sheet.cell(index), sheet.cell(first)
-    for number, reference in enumerate(formula.references):
-        is_relative = not (reference.prefix or any(reference.fixed))
-        if not (is_relative and reference.span(axis)[0] and reference[:2] == reference[2:4]):
-            continue
-        here, there = (sheet.content[sheet.slices(reference.area(*x))] for x in (cell, origin))
-        if (there == Content.NUMBER).any() and not (here == Content.NUMBER).any():
-            top, left, *_ = reference.area(*origin)
-            references = list(formula.references)
-            references[number] = Reference(top, left, top, left, (True,) * 4)
-            yield Rival(
-                index, formula._replace(references=tuple(references)), Origin.ANCHORED, axis, first
-            )
-            return
+    formula = sheet.formulas[cell]
+    references = tuple(
+        Reference.to(x.area(*origin), 0, 0)._replace(fixed=(True,) * 4, prefix=x.prefix)
+        if _drifts(book.sheet(x.sheet) if x.prefix else sheet, x, axis, origin, cell)
+        else x
+        for x in formula.references
+    )
+    if references != formula.references:
+        yield Rival(index, formula._replace(references=references), Origin.ANCHORED, axis, first)
+
+
+def _drifts(
+    home: FormulaSheet | None, reference: Reference, axis: int, origin: Cell, cell: Cell
+) -> bool:
+    """A cell that no longer holds a number, or a range that took in all of a list and ran off."""
+    start, end = reference.span(axis)
+    if home is None or start == end == 0 or any(reference.fixed[axis::2]):
+        return False
+    if start == end:
+        if reference.prefix or reference[:2] != reference[2:4]:
+            return False
+        here, there = (home.content[home.slices(reference.area(*x))] for x in (cell, origin))
+        return bool((there == Content.NUMBER).any() and not (here == Content.NUMBER).any())
+    last, beyond = (
+        home.slices(reference.stretched(axis, end - start + step, step).area(*origin))
+        for step in (0, 1)
+    )
+    is_item = (home.content[beyond] != Content.BLANK) & (
+        home.labels[1 - axis][beyond] != Label.TOTAL
+    )
+    is_item &= ~home.is_aggregate[beyond] | home.is_aggregate[last].any()
+    is_filled = (home.content[last] != Content.BLANK).any()
+    return bool(end - start + 1 >= _FEWEST_LISTED and is_filled and not is_item.any())

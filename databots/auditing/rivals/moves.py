@@ -58,10 +58,17 @@ def _references(sheet: FormulaSheet, index: Index) -> Iterator[tuple]:
     cell = sheet.cell(index)
     formula = sheet.formulas[cell]
     traits, count = traits_of(formula), len(formula.references)
-    for number, reference in enumerate(formula.references if count <= _MOST_REFERENCES else ()):
-        if not (reference.prefix or reference.name):
+    if count > _MOST_REFERENCES or traits.looks_up:
+        return
+    # Arithmetic on text fails, so a formula that works means the text that it refers to.
+    may_mean_text = not traits.only_adds and sheet.content[index] != Content.ERROR
+    for number, reference in enumerate(formula.references):
+        if reference.prefix or reference.name:
+            continue
+        area = reference.area(*cell)
+        if not (may_mean_text and sheet.content[sheet.slices(area)].tolist() == [[Content.TEXT]]):
             facts = traits.only_adds, bool(traits.literals), count > 1, any(reference.fixed)
-            yield index, cell, number, reference.area(*cell), facts
+            yield index, cell, number, area, facts
 
 
 def _summed_area_tables(sheet: FormulaSheet) -> NDArray[np.int32]:
@@ -70,7 +77,7 @@ def _summed_area_tables(sheet: FormulaSheet) -> NDArray[np.int32]:
     for axis in (0, 1):
         planes = [number, sheet.is_heading, sheet.is_data, sheet.family >= 0, sheet.is_aggregate]
         planes += [sheet.is_year, number & (sheet.labels[1 - axis] == Label.TOTAL)]
-        planes += [number & ~sheet.is_used[axis], number & ~sheet.is_referred_to]
+        planes += [number & ~sheet.is_used[axis], number & (sheet.uses == 0)]
         padded = np.pad(np.stack(planes, -1), ((1, 0), (1, 0), (0, 0)))
         tables.append(padded.cumsum(0, np.int32).cumsum(1, np.int32))
     return np.stack(tables)

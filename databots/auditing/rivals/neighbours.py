@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from databots.auditing.rivals.rival import Origin, Rival
 from databots.auditing.sheet import Content, FormulaSheet, earliest, latest, moved
+from databots.auditing.traits import are_twins
 from rspn.tables.formats import Places
 
 Trial = Callable[[Rival], bool]
@@ -28,6 +29,9 @@ def neighbours(sheet: FormulaSheet, trial: Trial) -> None:
                     sheet.patterns[sheet.cell(source)],
                     sheet.copies[axis].item(source) / figures,
                 )
+                is_lone = sheet.copies[axis][source] < 2 and not sheet.is_typed[row, column]
+                if is_lone and not are_twins(sheet.patterns[sheet.cell((row, column))], formula):
+                    continue
                 rival = Rival(
                     (row, column),
                     formula,
@@ -71,7 +75,7 @@ def _offers(sheet: FormulaSheet, axis: int) -> NDArray[np.intp]:
     wanted[1] &= offered[1] != offered[0]
     wanted[2] &= (offered[2] != offered[0]) & (offered[2] != offered[1])
     support, own_support = along[line, sources], along[line, own]
-    outnumbers = (support >= 2) & (support >= own_support) & (crossed == 0)
+    outnumbers = (support >= own_support) & (crossed == 0)
     outnumbers &= (np.maximum(own_support, across[line, own]) < _SETTLED) | (
         support > 4 * own_support
     )

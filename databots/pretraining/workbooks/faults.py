@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from databots.pretraining.workbooks.lines import Role
-from databots.pretraining.workbooks.tables import Cell, Copied, Draft
+from databots.pretraining.workbooks.tables import DATA_SIZE, Cell, Copied, Draft
 from rspn.tables.formats import Formula, Reference
 
 Values = Callable[[Cell], Any]
@@ -19,15 +19,21 @@ def plant(random: Random, draft: Draft, value: Values, count: int) -> dict[Cell,
     """Change `draft` in `count` ways, and return the formula that each changed cell had."""
     true: dict[Cell, Formula] = {}
     changes: dict[Cell, Any] = {}
-    lines = [x for x in draft.copied if len(x.cells) > 1 or x.line.role in _TELLING]
+    lines = [x for x in draft.copied if x.cells]
     for copied in random.sample(lines, min(count, len(lines))):
         fault = random.choice([_typed] * 8 + [_wrong] * 6 + [_short] * 3 + [_adrift, _twice] * 2)
+        if copied.line.role is Role.LOOKUP and random.random() < 0.6:
+            fault = _outgrown
         for cell, content in fault(random, draft, copied, value).items():
             if content is not None and content != draft.cells[cell] and "#REF!" not in str(content):
                 true[cell] = Formula.parse(draft.cells[cell], *cell)
                 changes[cell] = content
     draft.cells |= changes
     return true
+
+
+def _is_telling(copied: Copied) -> bool:
+    return len(copied.cells) > 1 or copied.line.role in _TELLING
 
 
 def _typed(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
@@ -46,7 +52,7 @@ def _typed(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     elif extent < 0.8:
         cells = random.choice([cells[start:stop], cells[:start], cells[stop:]])
     wrong = random.choice([0, 0, 0.5, 1, 1] if len(cells) < 3 else [0, 0, 0.1, 0.3, 0.6])
-    wrong *= not (has_past and extent >= 0.55)
+    wrong *= not (has_past and extent >= 0.55) and _is_telling(copied)
     decimals, typed = random.choice([0, 1, 2, 2, 12, 12]), {}
     for cell in cells:
         if isinstance(number := value(cell), float):
@@ -60,11 +66,11 @@ def _typed(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
 
 def _wrong(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
     """A slipped reference, a wrong operator, a dropped term or a number patched in."""
-    is_lone = len(copied.cells) < 3
+    is_lone = len(copied.cells) < 2
     at = random.randrange(len(copied.cells))
     cell = copied.cells[at]
     text, formula = draft.cells[cell], Formula.parse(draft.cells[cell], *cell)
-    if not formula.references or (is_lone and copied.line.role not in _TELLING):
+    if not formula.references or not _is_telling(copied):
         return {}
     number = random.randrange(len(formula.references))
     kind = random.choice([0, 0, 0.5]) if is_lone else random.random()
@@ -123,6 +129,14 @@ def _short(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     return changed
 
 
+def _outgrown(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
+    """Lookups in a list that has since grown, or whose table was copied without dollar signs."""
+    if len(copied.cells) > 1 and random.random() < 0.35:
+        return _without_dollars(draft, copied)
+    end = DATA_SIZE[0] - random.choice([1, 1, 2, 3, 5, 9, 14])
+    return {x: draft.cells[x].replace(f"${DATA_SIZE[0]}", f"${end}") for x in copied.cells}
+
+
 def _twice(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
     """A grand total that takes in the subtotals and their terms."""
     grand = [x for x in draft.copied if x.line.role is Role.TOTAL and "+" in x.line.rule[2:]]
@@ -145,13 +159,16 @@ def _adrift(random: Random, draft: Draft, copied: Copied, value: Values) -> dict
     lines = [
         x
         for x in draft.copied
-        if re.search(r"[*/(+]\{(P|\d+\$)\}", x.line.rule) and len(x.cells) > 2
+        if re.search(r"[*/(+,]\{(P|\d+[$:])\}", x.line.rule) and len(x.cells) > 2
     ]
     if not lines:
         return {}
-    first, *rest = random.choice(lines).cells
-    if "!" in draft.cells[first]:
-        return {}
+    copied = random.choice(lines)
+    return {} if "!" in draft.cells[copied.cells[0]] else _without_dollars(draft, copied)
+
+
+def _without_dollars(draft: Draft, copied: Copied) -> dict[Cell, Any]:
+    first, *rest = copied.cells
     formula = Formula.parse(draft.cells[first].replace("$", ""), *first)
     draft.cells[first] = formula.at(*first)  # which is still right
     return {cell: formula.at(*cell) for cell in rest}

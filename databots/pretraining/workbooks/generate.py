@@ -11,7 +11,7 @@ import xlsxwriter
 from databots.auditing.book import FormulaBook
 from databots.auditing.sheet import FormulaSheet
 from databots.pretraining.workbooks.faults import plant
-from databots.pretraining.workbooks.tables import DATA_SHEET, DATA_SIZE, Cell, Draft, draft_sheet
+from databots.pretraining.workbooks.tables import DATA_SHEET, Cell, Draft, data_rows, draft_sheet
 from databots.world import Format, Page
 from rspn.tables.columns import UNCOMPUTED
 from rspn.tables.formats import Cells, Formula, patches_of
@@ -38,7 +38,7 @@ class Generated(NamedTuple):
                 sheet.write(*cell, content, bold if cell in self.draft.bold else None, *result)
             data = book.add_worksheet(DATA_SHEET)
             data.hide()
-            for row, values in enumerate(_data()):
+            for row, values in enumerate(data_rows()):
                 data.write_row(row, 0, values)
 
 
@@ -72,13 +72,5 @@ def _calculated(draft: Draft, true: dict[Cell, Formula]) -> Generated:
 
 
 @cache
-def _data() -> list[list[float]]:
-    """Rates in the first column, and amounts in the others."""
-    values = np.random.default_rng(0).lognormal(6, 1, DATA_SIZE).round()
-    values[:, 0] = (values[:, 0] % 40 + 1) / 100
-    return values.tolist()
-
-
-@cache
 def _data_page() -> Page:
-    return Page.from_rows(_data(), DATA_SHEET)
+    return Page.from_rows(data_rows(), DATA_SHEET)

@@ -1,7 +1,8 @@
 """The rows, or the columns, of a generated table: what each is called, and how it is worked out.
 
-In a rule, {3} is the cell of line 3, {3<} that cell one period earlier, and {3$} the total of line
-3. {P} is a fixed cell among the assumptions, {K} a constant, and {D} a cell of another sheet.
+In a rule, {3} is the cell of line 3, {3<} that cell one period earlier, {3$} the total of line 3
+and {3:} all its items. {P} is a fixed cell among the assumptions, {K} a constant, and {D} a cell of
+another sheet.
 """
 
 import enum
@@ -19,6 +20,7 @@ _BY_KIND = {
     "ratio": [
         *("={a}/{b}", "={b}/{a}*100", "=({b}-{a})/{a}", "={b}/{a}-1", "=IF({b}=0,0,{a}/{b})"),
         *("=ROUND({a}/{b},3)", "={a}/{a$}", "={a}/{a$}", "=100*{a}/{a$}", "={a}/{a<}-1"),
+        *("={a}/SUM({a:})", "=RANK({a},{a:})"),
     ],
     "product": [
         *("={a}*{b}", "={a}*{b}", "={a}*{b}/100", "={a}*{P}", "={a}*{K}", "={a}/{K}", "={a}*52/12"),
@@ -44,6 +46,7 @@ class Role(enum.Enum):
     TOTAL = enum.auto()
     STATISTIC = enum.auto()
     RATIO = enum.auto()
+    LOOKUP = enum.auto()
 
 
 TYPED = (Role.AMOUNT, Role.RATE)
@@ -242,7 +245,7 @@ def periods(random: Random) -> Lines:
         return lines
     first = lines.add(Role.TOTAL, words=_TOTALS) if random.random() < 0.08 else None
     items = []
-    for _ in range(random.choice([1, 1, 2, 2, 3, 3, 4, 5, 6, 8, 12])):
+    for _ in range(random.choice([1, 1, 2, 2, 2, 2, 3, 3, 4, 5, 6, 8, 12])):
         items.append(lines.add(Role.AMOUNT))
     if first is not None:
         lines[first].rule = lines.sum_of(items)

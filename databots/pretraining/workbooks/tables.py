@@ -2,8 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from random import Random
 from typing import Any
+
+import numpy as np
 
 from databots.pretraining.workbooks.lines import (
     TYPED,
@@ -25,7 +28,7 @@ _KINDS = (
     + [(records, periods)] * 2
     + [(statement, fields)]
 )
-_SLOT = re.compile(r"\{(\d+|[PKD])([<$^]?)\}")
+_SLOT = re.compile(r"\{(\d+|[PKD])([<$^:]?)\}")
 _EMPTY = (Role.GAP, Role.HEADING)
 _OUTER = (Role.TOTAL, Role.LINEAR)
 _LACKS: list[list[Any]] = [[None], [0], [0], [0, None], ["-"], ["n/a", None]]
@@ -74,6 +77,7 @@ def draft_sheet(random: Random) -> Draft:
             break
     _add_summaries(random, draft)
     _add_workings(random, draft)
+    _add_lookups(random, draft)
     return draft
 
 
@@ -122,6 +126,30 @@ def _add_workings(random: Random, draft: Draft) -> None:
             draft.cells[row + offset, 0], draft.cells[figures[-1]] = "Note", random.choice(forms)
 
 
+def _add_lookups(random: Random, draft: Draft) -> None:
+    """A summary of the other sheet's list, with a line for each key."""
+    if random.random() < 0.85:
+        return
+    top = max(row for row, _ in draft.cells) + 2
+    keys, amounts = (f"{DATA_SHEET}!${x}$1:${x}${DATA_SIZE[0]}" for x in "AC")
+    table = f"{DATA_SHEET}!$A$1:$C${DATA_SIZE[0]}"
+    rules = f"=SUMIF({keys},%s,{amounts})", f"=COUNTIF({keys},%s)", f"=VLOOKUP(%s,{table},3,0)"
+    rule, copied = random.choice(rules), Copied(Line(Role.LOOKUP), 0)
+    for row in range(top, top + random.choice([1, 2, 3, 5, 8])):
+        draft.cells[row, 0] = data_rows()[random.randrange(DATA_SIZE[0])][0]
+        draft.cells[row, 1] = rule % cell_name(row, 0)
+        copied.cells.append((row, 1))
+    draft.copied.append(copied)
+
+
+@cache
+def data_rows() -> list[list[Any]]:
+    """Of the other sheet: rates in the first column, and amounts in the others."""
+    values = np.random.default_rng(0).lognormal(6, 1, DATA_SIZE).round()
+    values[:, 0] = (values[:, 0] % 40 + 1) / 100
+    return values.tolist()
+
+
 class _Table:
     def __init__(
         self,
@@ -163,7 +191,7 @@ class _Table:
                         (side, number), Copied(self.lines[side][number], 1 - side)
                     ).cells.append(cell)
                 elif content:
-                    content = self._amount((i, j))
+                    content = 0 if content == "0" else self._amount((i, j))
                 if content is not None:
                     self.draft.cells[cell] = content
                 if self.lines[0][i].role is Role.TOTAL and self.habit("bold") < 0.6:
@@ -205,7 +233,9 @@ class _Table:
         return int(roles[1].value > roles[0].value)
 
     def _formula(self, index: Cell, side: int) -> str | None:
-        """None for a blank, and "typed" for an opening balance or a figure of the past."""
+        """None for a blank, "typed" for an opening balance or a figure of the past, and "0" for a
+        period before an item starts or after it ends.
+        """
         line, others, at = self.lines[side][index[side]], self.lines[1 - side], index[1 - side]
         other, rule = others[at], line.rule
         if other.role is Role.RATE and line.role is Role.TOTAL:
@@ -219,7 +249,13 @@ class _Table:
             and line.role is not Role.STATISTIC
         ):
             return None
+        if ":}" in rule and other.role is not Role.AMOUNT:
+            return None
         earlier = [i for i in range(at) if others[i].role in _BY_PERIOD]
+        if line.role is Role.FORECAST and other.role is Role.AMOUNT and self.habit("terms") < 0.2:
+            start = (1.5 * self.habit("start", side, index[side]) - 0.5) * len(others)
+            if "<" not in rule and not start <= at <= start + 0.7 * len(others):
+                return "0"
         if line.role is Role.FORECAST and len(earlier) < self.past:
             return "typed"
         if "<" in rule and (not earlier or other.role not in _BY_PERIOD):
@@ -255,6 +291,11 @@ class _Table:
             )
         if name == "D":
             return f"{DATA_SHEET}!{cell_name(index[0] + 10, index[1] + 1)}"
+        if mark == ":":
+            like = [i for i, x in enumerate(others) if x.role is Role.AMOUNT]
+            like = [i for i in like if others[i].section == others[at].section]
+            ends = ((i, int(name)) if side else (int(name), i) for i in (like[0], like[-1]))
+            return ":".join(f"${column_letters(x)}${y + 1}" for y, x in map(self._cell, ends))
         if mark == "$":
             totals = [i for i, x in enumerate(others) if x.role is Role.TOTAL]
             own = [i for i in totals if i >= at and self.habit("own total") < 0.4]

@@ -267,3 +267,76 @@ def test_a_column_of_pasted_products_with_one_that_differs(tmp_path):
         cells |= {f"A{n}": f"Part {n}", f"B{n}": units, f"C{n}": price, f"D{n}": units * price}
     faults = audit(open_book(save({"S": cells | {"D5": 500}}, tmp_path / "a.xlsx"))).faults
     assert [x.repair for x in faults if x.changes_value] == ["=B5*C5"]
+
+
+def grid(*rows):
+    """Cells from rows, in whose formulas {0} is the row's number and {1} the one before."""
+    return {
+        f"{letter}{n}": x.format(n, n - 1) if isinstance(x, str) else x
+        for n, row in enumerate(rows, 1)
+        for letter, x in zip("ABCDEFGH", row, strict=False)
+        if x is not None
+    }
+
+
+KINDS = ["Rent", "Food", "Travel", "Phone"]
+LOG = grid(("Kind", "Cost"), *((KINDS[n * n % 7 % 4], 7**n % 401) for n in range(40)))
+
+
+@pytest.mark.parametrize("end", [41, 35])
+def test_conditional_sums_are_wrong_only_if_their_list_has_outgrown_them(tmp_path, end):
+    rule = "=SUMIF(Log!$A$2:$A${end},A{0},Log!$B$2:$B${end})"
+    rows = ((x, 900, rule.replace("{end}", str(end)), "=B{0}-C{0}") for x in KINDS)
+    sheets = {"Log": LOG, "Summary": grid(("Kind", "Budget", "Spent", "Left"), *rows)}
+    expected = {f"C{n}": rule.format(n, end=41) for n in range(2, 6) if end < 41}
+    assert repairs(without_values(sheets, tmp_path / "a.xlsx")) == expected
+
+
+@pytest.mark.parametrize("rule", ["=RANK(B{0},%s)", "=B{0}/SUM(%s)"])
+def test_a_list_that_was_copied_without_dollars(tmp_path, rule):
+    rows = ((f"Part {n}", 7**n % 401, rule % f"B{n}:B{n + 9}") for n in range(2, 12))
+    path = without_values({"S": grid(("Item", "Cost", "Place"), *rows)}, tmp_path / "a.xlsx")
+    assert repairs(path) == {f"C{n}": rule.format(n) % "$B$2:$B$11" for n in range(3, 12)}
+
+
+def test_the_last_band_needs_no_upper_bound(tmp_path):
+    rule = "=MAX(0,MIN($B$1,B{0})-A{0})"
+    bands = [(0, 377, rule), (377, 1251, rule), (1251, 1500, rule), (1500, None, "=MAX(0,$B$1-A6)")]
+    cells = grid(("Income", 640), ("From", "To", "In band"), *bands)
+    assert repairs(without_values({"S": cells}, tmp_path / "a.xlsx")) == {}
+
+
+def test_the_typed_past_of_a_forecast_by_a_rate_in_its_formula(tmp_path):
+    sales = ["Sales", 4100, 4480, 4975, *(f"={x}2*1.08" for x in "DEFG")]
+    capex = ["Capex", 200, 190, 240, *(f"={x}2*0.045" for x in "EFGH")]
+    cells = grid(["Year", *range(2021, 2028)], sales, capex)
+    assert repairs(without_values({"S": cells}, tmp_path / "a.xlsx")) == {}
+
+
+def test_an_opening_balance_is_no_odd_row(tmp_path):
+    rows = ((KINDS[n % 4], 7**n % 401, "=B{0}*1.2", "=D{1}-C{0}") for n in range(80))
+    cells = grid(("Kind", "Net", "Gross", "Balance"), ("Opening", None, None, 20_000), *rows)
+    assert databots.scan(save({"S": cells}, tmp_path / "a.xlsx")).findings.empty
+
+
+def test_one_pasted_number_of_many_digits_shows_its_formula(tmp_path):
+    cells = grid(("Net", "=1400.5*2"), ("Rate", 0.175), ("Tax", 490.175), ("Due", "=B1+B3"))
+    assert repairs(save({"S": cells}, tmp_path / "a.xlsx")) == {"B3": "=B1*B2"}
+
+
+def test_a_table_column_as_xlsxwriter_names_it(tmp_path):
+    columns = [{"header": "Qty"}, {"header": "Unit price"}]
+    columns += [{"header": "Amount", "formula": "=[@Qty]*[@[Unit price]]"}]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.add_table("A1:C9", {"data": [[n, 7**n % 41] for n in range(8)], "columns": columns})
+        sheet.write("C5", 50)
+    faults = audit(open_book(tmp_path / "a.xlsx")).faults
+    assert [(fault.cell, fault.expected) for fault in faults] == [((4, 2), 3 * 15)]
+
+
+def test_a_result_is_not_odd_for_an_input_that_is_listed(tmp_path):
+    rows = ((f"Part {n}", 50 + 7**n % 41, "=B{0}+9", 3 + n % 5, "=C{0}*D{0}") for n in range(60))
+    cells = grid(("Item", "Opening", "Closing", "Cost", "Value"), *rows)
+    del cells["C12"]
+    assert databots.scan(save({"S": cells}, tmp_path / "a.xlsx")).findings.cell.tolist() == ["C12"]

@@ -73,6 +73,7 @@ def names_of(book: Element, sheet: str, tables: list[tuple[str, Element]]) -> Na
 
 def _table_cells(table: Element, specifier: str, prefix: str) -> Reference | None:
     """What Sales[Price] or Sales[[#This Row],[Q1]:[Q4]] refers to."""
+    specifier = re.sub(r"\],\s*(?=\w)", "],[", specifier)  # XlsxWriter leaves a plain name bare
     parts = _SPECIFIER.findall(f"{specifier.lstrip('@').removesuffix(']')}]")
     items = {part.lower() for part in parts if part.startswith("#")}
     wanted = [re.sub("'(.)", r"\1", part).casefold() for part in parts if not part.startswith("#")]
