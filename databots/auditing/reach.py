@@ -11,6 +11,7 @@ from databots.auditing.traits import traits_of
 from rspn.tables.formats import Formula
 
 _MOST_LISTED = 400
+_MOST_FOLLOWED = 8
 
 
 class Reach(NamedTuple):
@@ -65,6 +66,20 @@ def cells_of(sheet: FormulaSheet, cell: Cell, formula: Formula) -> set[tuple]:
 
 def refers_to(formula: Formula, own: Cell, cell: Cell) -> bool:
     return any(not x.prefix and x.area(*own).holds(*cell) for x in formula.references)
+
+
+def leads_to(sheet: FormulaSheet, indices: list[Index], cell: Cell) -> bool:
+    """Whether one of some cells refers to `cell`, directly or through a few other formulas."""
+    queue = [sheet.cell(x) for x in indices if sheet.family[x] >= 0]
+    most = len(queue) + _MOST_FOLLOWED
+    for own in queue:
+        formula = sheet.formulas[own]
+        if refers_to(formula, own, cell):
+            return True
+        if len(queue) < most:
+            further = (x.area(*own)[:2] for x in formula.references if not x.prefix)
+            queue += [x for x in further if x in sheet.formulas and x not in queue]
+    return False
 
 
 def counted_twice(sheet: FormulaSheet, cell: Cell, formula: Formula) -> dict[Index, set[Index]]:

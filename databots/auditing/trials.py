@@ -8,11 +8,11 @@ import numpy as np
 
 from databots.auditing.book import FormulaBook, Value
 from databots.auditing.digits import digits_of
-from databots.auditing.reach import Reach, cells_of, reach_of, refers_to
+from databots.auditing.reach import Reach, cells_of, leads_to, reach_of, refers_to
 from databots.auditing.rivals import Origin, Rival
 from databots.auditing.sheet import Cell, FormulaSheet, Index
 from databots.auditing.traits import traits_of
-from rspn.tables.formats import Formula
+from rspn.tables.formats import Formula, Reference
 
 _NEAR = 0.25
 _MANY = 4
@@ -86,19 +86,21 @@ class Trials:
         )
 
     def _slides(self, rival: Rival) -> bool:
-        """A total that is copied along its own line: a lone one, or onto a term of another."""
+        """A total that is copied along its own line: a lone one, or onto a term of another.
+
+        Or a lone formula over a block, whose copy would take in most of that block again.
+        """
         sheet, index, axis = self.sheet, rival.at, rival.axis
         assert rival.source
+        is_lone = sheet.copies[axis][rival.source] < 2
+        if is_lone and any(_is_loose_block(x) for x in rival.formula.references):
+            return not rival.headings
         is_term = (
             sheet.is_aggregate[rival.source]
             and sheet.is_used[axis][index]
             and sheet.is_used[2][index]
         )
-        return bool(
-            (sheet.copies[axis][rival.source] < 2 or is_term)
-            and not rival.headings
-            and recurs(rival)
-        )
+        return bool((is_lone or is_term) and not rival.headings and recurs(rival))
 
     def _is_vouched_for(self, rival: Rival) -> bool:
         """It stands on both sides, and has something to work on where it stands."""
@@ -138,12 +140,14 @@ class Trials:
     def _is_circular(self, rival: Rival, cells: set[tuple]) -> bool:
         """Whether a cell that it refers to is, or seems to be, worked out from this one."""
         sheet, cell = self.sheet, self.sheet.cell(rival.at)
-        for index in (x for x in cells if len(x) == 2):
-            formulas = [sheet.formulas[sheet.cell(index)]] if sheet.family[index] >= 0 else []
-            if rival.origin is Origin.VALUES and not formulas:
-                others = (x.rival for x in self.kept.get(index, ()) if x.agrees)
-                formulas = [x.formula for x in others if x.source or traits_of(x.formula).only_adds]
-            if formulas and any(refers_to(x, sheet.cell(index), cell) for x in formulas):
+        terms = [x for x in cells if len(x) == 2]
+        if sheet.uses[rival.at] and leads_to(sheet, terms, cell):
+            return True
+        for index in terms if rival.origin is Origin.VALUES else ():
+            others = (x.rival for x in self.kept.get(index, ()) if x.agrees)
+            formulas = (x.formula for x in others if x.source or traits_of(x.formula).only_adds)
+            is_typed = sheet.family[index] < 0
+            if is_typed and any(refers_to(x, sheet.cell(index), cell) for x in formulas):
                 return True
         return False
 
@@ -181,6 +185,11 @@ def recurs(rival: Rival) -> bool:
         if is_relative and reference.span(axis)[0] and first <= 0 <= last:
             return True
     return False
+
+
+def _is_loose_block(reference: Reference) -> bool:
+    is_block = reference.top != reference.bottom and reference.left != reference.right
+    return is_block and not any(reference.fixed)
 
 
 def _is_forecast(rival: Rival) -> bool:

@@ -31,8 +31,11 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
         return f"{name} is typed as {value}; {repair} {change}."
     own = sheet.formulas[cell]
     has_patch = len(traits_of(own).literals) > len(traits_of(rival.formula).literals)
+    omits = (
+        "leaves out" if len(rival.formula.references) > len(own.references) else "stops short of"
+    )
     fault = {
-        Origin.LONGER: f"stops short of {source or 'the end of its list'}",
+        Origin.LONGER: f"{omits} {source or 'the end of its list'}",
         Origin.ONCE: f"counts {source} and its terms",
         Origin.IMAGINED: "has a reference that seems to have slipped",
         Origin.ANCHORED: "has a reference that drifted as it was copied, for want of a $",

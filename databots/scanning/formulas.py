@@ -134,10 +134,11 @@ def _revise(
         elif old.kind == Fault.ODD_VALUE:
             is_slip = old.cause is not None and sheet.is_typed[index]
             # Formulas saved without values were read as blanks, among which a typed start is odd.
-            is_start = old.expected is None and _is_computed(table, sheet, index[1])
+            # And a column that formulas read though it is blank is there to be filled.
+            is_meant = old.expected is None and _is_computed_or_read(table, sheet, index[1])
             is_unlike = is_statement or _is_opening(table, sheet, index[0])
             follows = _follows_from(sheet, cell, listed[cell[0]])
-            kept += [old] * bool((is_slip or not is_unlike) and not (is_start or follows))
+            kept += [old] * bool((is_slip or not is_unlike) and not (is_meant or follows))
         elif old.kind == Fault.REPEAT and index[0] in unlike:
             continue
         elif not (is_statement and old.kind in _OF_LIKE_ROWS):
@@ -156,8 +157,9 @@ def _rows_of_new_results(table: TableScan, sheet: FormulaSheet) -> set[int]:
     return set((down.start + np.flatnonzero(~pd.DataFrame(results).duplicated())).tolist())
 
 
-def _is_computed(table: TableScan, sheet: FormulaSheet, column: int) -> bool:
-    return bool((sheet.family[sheet.slices(table.area)[0], column] >= 0).mean() > 0.5)
+def _is_computed_or_read(table: TableScan, sheet: FormulaSheet, column: int) -> bool:
+    cells = sheet.slices(table.area)[0], column
+    return bool(((sheet.family[cells] >= 0) | sheet.is_used[1][cells]).mean() > 0.5)
 
 
 def _follows_from(sheet: FormulaSheet, cell: Cell, columns: list[int]) -> bool:

@@ -32,6 +32,7 @@ def edits(book: FormulaBook, sheet: FormulaSheet) -> Iterator[Rival]:
             yield from _whole_list(book, sheet, index, axis, rows_after)
         elif traits.is_aggregate:
             yield from _longer(book, sheet, index, formula)
+            yield from _with_term(sheet, index, formula)
             yield from _once(sheet, index, formula, axis)
         if copies[axis] <= 2 and traits.literals and _PATCH.search(formula.pieces[-1]):
             pieces = *formula.pieces[:-1], _PATCH.sub("", formula.pieces[-1])
@@ -82,6 +83,30 @@ def _longer(
                 index, longer, Origin.LONGER, 1 - axis, first, share=len(omitted) / max(sizes)
             )
             return
+
+
+def _with_term(sheet: FormulaSheet, index: Index, formula: Formula) -> Iterator[Rival]:
+    """A total of single cells in its own line, which passes over one number that nothing uses."""
+    if not traits_of(formula).only_adds or len(formula.references) < 2:
+        return
+    if any(x.prefix or x[:2] != x[2:4] or any(x.fixed) for x in formula.references):
+        return
+    axis = int(formula.references[0].top == 0)
+    if any(x[1 - axis] or x[axis] >= 0 for x in formula.references):
+        return
+    cell = sheet.cell(index)
+    terms = [sheet.index(x.area(*cell)[:2]) for x in formula.references]
+    if [sheet.cell(x) for x in terms] != [x.area(*cell)[:2] for x in formula.references]:
+        return  # one lies in an empty line, which has no index
+    between = moved(index, axis, slice(min(terms)[axis], index[axis]))  # type: ignore[arg-type]
+    is_omitted = (sheet.content[between] == Content.NUMBER) & ~sheet.is_used[axis][between]
+    omitted = [moved(index, axis, min(terms)[axis] + x) for x in is_omitted.nonzero()[0].tolist()]
+    omitted = [x for x in omitted if sheet.is_aggregate[x] or not _adds_along(sheet, x, axis)]
+    is_total = sheet.labels[1 - axis][index] == Label.TOTAL
+    if len(omitted) == 1 and (is_total or all(sheet.is_aggregate[x] for x in terms + omitted)):
+        longer = summed(sheet, index, sorted(terms + omitted))
+        if not counted_twice(sheet, cell, longer):
+            yield Rival(index, longer, Origin.LONGER, 1 - axis, omitted[0], share=1 / len(terms))
 
 
 def _stretched(

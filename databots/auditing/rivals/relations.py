@@ -86,11 +86,8 @@ class _Search:
     def rivals(self) -> list[Rival]:
         above = np.vstack([self.tops, self.tops + 1, self.rows - _RUNS_ABOVE[:, None]])
         is_total = self._turned(self.sheet.is_aggregate).copy()
-        for starts, stops in (
-            (above, self.rows),
-            (self.rows + 1, self.rows + 1 + _RUNS_BELOW[:, None]),
-        ):
-            self._weigh(self._sums(starts, stops))
+        self._weigh(self._sums(above, self.rows, fewest=1))
+        self._weigh(self._sums(self.rows + 1, self.rows + 1 + _RUNS_BELOW[:, None]))
         is_total[self.rows, self.columns] |= np.isin(self.stretch, list(self.chosen))
         self._weigh(self._sums(above, self.rows, only=is_total))
         self._weigh(self._sums(above[:2], self.rows, mean=True))
@@ -117,9 +114,17 @@ class _Search:
             self.chosen[stretch] = family.formula, number, cells
 
     def _sums(
-        self, starts: Places, stops: Places, only: Mask | None = None, mean: bool = False
+        self,
+        starts: Places,
+        stops: Places,
+        only: Mask | None = None,
+        mean: bool = False,
+        fewest: int = 2,
     ) -> Family:
-        """Of the rows from `starts` up to `stops`, or of `only` some cells in them."""
+        """Of the rows from `starts` up to `stops`, or of `only` some cells in them.
+
+        A line that is called a total needs only the `fewest` amounts to show that it is one.
+        """
         starts, stops = np.broadcast_arrays(starts, stops)
         numbers = self.numbers if only is None else np.where(only, self.numbers, np.nan)
         terms = np.nan_to_num(numbers)
@@ -136,13 +141,21 @@ class _Search:
                 cells = [self._index(at, row) for row in rows if only[row, column]]
                 return summed(self.sheet, self._index(at), cells)
             cells = [x for row in rows if self.sheet.is_data[x := self._index(at, row)]]
-            area = self.sheet.area(cells[0], cells[-1])
+            area = self.sheet.area(cells[0 if mean else self._past_totals(cells)], cells[-1])
             reference = Reference.to(area, *self.sheet.cell(self._index(at)))
             return Formula(("=AVERAGE(" if mean else "=SUM(", ")"), (reference,))
 
         # A number before two others that add up to it is more often the start of a difference.
-        is_likely = (self.labels == Label.TOTAL) | (not mean) & (nonzero > 1 + (starts > self.rows))
-        return Family(values, (nonzero > 1) & is_likely, Label.TOTAL, formula)
+        is_likely = (not mean) & (nonzero > 1 + (starts > self.rows))
+        is_called = (self.labels == Label.TOTAL) & (nonzero >= fewest)
+        return Family(values, is_likely | is_called, Label.TOTAL, formula)
+
+    def _past_totals(self, cells: list[Index]) -> int:
+        """How many cells at the start of a sum are earlier totals of nothing, and their terms."""
+        sheet = self.sheet
+        zeros = itertools.takewhile(lambda x: not np.nan_to_num(sheet.numbers[x]), cells[:-1])
+        totals = (sheet.is_aggregate[x] or sheet.labels[self.axis][x] == Label.TOTAL for x in zeros)
+        return max((count for count, is_total in enumerate(totals, 1) if is_total), default=0)
 
     def _pairs(self) -> Iterator[Family]:
         rows = self.rows - _PAIRS

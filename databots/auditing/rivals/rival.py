@@ -15,7 +15,7 @@ class Origin(enum.Enum):
     LABEL = enum.auto()
     """The line is called a total."""
     LONGER = enum.auto()
-    """The cell's own, with a range that no longer stops short."""
+    """The cell's own, with what its range or its sum left out."""
     ONCE = enum.auto()
     """The cell's own, without what it counts twice."""
     UNPATCHED = enum.auto()

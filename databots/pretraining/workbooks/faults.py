@@ -109,7 +109,7 @@ def _wrong(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
 
 
 def _short(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[Cell, Any]:
-    """A range that stops short, in one cell or in all its copies."""
+    """A range that stops short or a sum that lacks a term, in one cell or in all its copies."""
     totals = [x for x in draft.copied if x.line.role in (Role.TOTAL, Role.STATISTIC)]
     if not totals:
         return {}
@@ -119,6 +119,8 @@ def _short(random: Random, draft: Draft, copied: Copied, value: Values) -> dict[
     at_end = random.random() < 0.7 or (axis == 1 and is_copied)
     for cell in copied.cells if is_copied else [random.choice(copied.cells)]:
         formula = Formula.parse(draft.cells[cell], *cell)
+        if len(formula.references) > 2 and value(formula.references[-cut].area(*cell)[:2]):
+            changed[cell] = draft.cells[cell].replace(f"+{formula.references[-cut].at(*cell)}", "")
         whole = formula.references[0]
         if whole.span(axis)[1] - whole.span(axis)[0] > cut + 1 and "/" not in draft.cells[cell]:
             short = whole.stretched(axis, *((0, -cut) if at_end else (cut, 0)))
