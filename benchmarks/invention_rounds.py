@@ -106,4 +106,4 @@ def main(data: Path | None) -> None:
         return
     torch.set_num_threads(1)
     compare(development(data))
-    compare(held_out(data))
+    compare(held_out())
