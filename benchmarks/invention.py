@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import RandomForestRegressor
 
 import databots
 from benchmarks.invention_peers import COUNT, gaussian_process, gradient_ascent
@@ -14,6 +14,11 @@ from benchmarks.timing import print_table
 
 SEEDS = (100, 101)
 """Not used in development."""
+CONCRETE = {
+    "Least cement, for 45 MPa": ({"minimize": "cement", "choice": "cement"}, 45),
+    "Cheapest binder, for 45 MPa": ({"minimize": "0.11*cement+0.06*slag"}, 45),
+    "Least water, for 60 MPa": ({"minimize": "water", "choice": "water"}, 60),
+}
 
 
 def ours(problem: Problem, table: Frame, seed: int) -> Frame:
@@ -32,11 +37,11 @@ def area(points: np.ndarray, corner: np.ndarray) -> float:
     return float(np.diff(first, append=corner[0]) @ (corner[1] - np.minimum.accumulate(second)))
 
 
-def scores(problem: Problem, table: Frame, ideas: Frame) -> tuple[float, float, bool]:
-    """The share of the gap closed, the share of valid ideas, and if the median beats the best row.
+def scores(problem: Problem, table: Frame, ideas: Frame) -> tuple[float, float]:
+    """The share of the gap that the best valid idea closes, and the share of valid ideas.
 
     With two goals the gap is in the area dominated, up to that of 32 points of the true Pareto set
-    picked greedily, and an idea wins if no row dominates it.
+    picked greedily.
     """
     valid = problem.valid(ideas)
     ours = np.where(valid[:, None], problem.truth(ideas)[problem.goals], np.inf)
@@ -44,18 +49,17 @@ def scores(problem: Problem, table: Frame, ideas: Frame) -> tuple[float, float, 
     if len(problem.goals) == 1:
         best = known.min()
         closed = (best - min(best, ours.min())) / (best - optimum(problem))
-        return closed, valid.mean(), np.median(ours) < best
+        return closed, valid.mean()
     dense = problem.designs(np.random.default_rng(0).uniform(-0.1, 1.1, (10**6, len(problem.box))))
     ideal = problem.truth(dense)[problem.goals].to_numpy()[problem.valid(dense)]
     corner = np.quantile(known, 0.9, axis=0)
     start, reached = area(known, corner), area(np.vstack([known, ours]), corner)
-    beaten = (known <= ours[:, None]).all(2).any(1)
     ideal = ideal[ideal[:, 0].argsort()]
     ideal = ideal[ideal[:, 1] == np.minimum.accumulate(ideal[:, 1])]
     ideal, chosen = ideal[:: 1 + len(ideal) // 300], known
     for _ in range(COUNT):
         chosen = max((np.vstack([chosen, point]) for point in ideal), key=lambda x: area(x, corner))
-    return (reached - start) / (area(chosen, corner) - start), valid.mean(), beaten.mean() < 0.5
+    return (reached - start) / (area(chosen, corner) - start), valid.mean()
 
 
 def coverage(problem: Problem, ideas: Frame) -> float:
@@ -77,44 +81,52 @@ def compare(problems: list[Problem]) -> None:
             [[scores(problem, *own) for own in zip(tables, way, strict=True)] for way in ideas]
         )
         covered = np.mean([coverage(problem, own) for own in ideas[0]])
-        rows.append([problem.name, *map(_cell, found), f"{covered:.0%}"])
-        means.append((found, covered))
-    found = np.concatenate([own for own, _ in means], 1)
-    mean = [f"{gap:.1%}; {valid:.0%}; {wins:.0%}" for gap, valid, wins in found.mean(1)]
-    rows.append(["Mean", *mean, f"{np.mean([own for _, own in means]):.0%}"])
-    print_table(["Problem", *METHODS, "Within interval"], rows)
+        means.append([*found[..., 0].mean(1), found[0, :, 1].mean(), covered])
+        gaps = [" and ".join(f"{gap:.0%}" for gap in own) for own in found[..., 0]]
+        rows.append([problem.name, *gaps, *(f"{share:.0%}" for share in means[-1][-2:])])
+    rows.append(["Mean", *(f"{share:.1%}" for share in np.mean(means, 0))])
+    print_table(["Problem", *METHODS, "Our valid ideas", "Within interval"], rows)
 
 
-def _cell(found: np.ndarray) -> str:
-    gaps, valid, wins = found.T
-    return f"{', '.join(f'{gap:.0%}' for gap in gaps)}; {valid.mean():.0%}; {wins.sum():.0f}"
+def concrete_shares(data: Path, seed: int) -> list[float]:
+    """Of the ideas for each of three jobs, those that meet the requirement.
+
+    Real mixes have no true function, so a forest that saw every row stands in for one.
+    """
+    mixes = pd.read_csv(data / "tables" / "concrete.csv")
+    parts = list(mixes.columns.drop("strength"))
+    forest = RandomForestRegressor(random_state=0).fit(mixes[parts], mixes.strength)
+    shares = []
+    for options, least in CONCRETE.values():
+        need = f"strength>={least}"
+        ideas = databots.invent(mixes, require=need, fix={"age": 28}, seed=seed, **options).ideas
+        shares.append(float((forest.predict(ideas[parts]) >= least).mean()))
+    return shares
 
 
 def concrete(data: Path) -> None:
-    """Real mixes have no true function, so trees that saw every row stand in for one."""
-    mixes = pd.read_csv(data / "tables" / "concrete.csv")
-    parts = list(mixes.columns.drop("strength"))
-    trees = HistGradientBoostingRegressor(random_state=0).fit(mixes[parts], mixes.strength)
-    weaker = mixes[mixes.strength < mixes.strength.quantile(0.8)].reset_index(drop=True)
-    box = {name: (weaker[name].min(), weaker[name].max()) for name in parts}
-    problem = Problem(
-        "concrete", box, lambda d: {"weakness": -trees.predict(d[parts])}, ["weakness"]
-    )
-    table = weaker[parts].assign(weakness=-weaker.strength)
-    rows = [["The rows that were kept", weaker.strength.max(), weaker.strength.median()]]
-    for name, way in METHODS.items():
-        strengths = trees.predict(way(problem, table, SEEDS[0])[parts])
-        rows.append([name, float(strengths.max()), float(np.median(strengths))])
-    print_table(["Concrete, MPa", "Best", "Median"], rows)
+    shares = np.transpose([concrete_shares(data, seed) for seed in SEEDS])
+    rows = [[job, *(f"{x:.0%}" for x in own)] for job, own in zip(CONCRETE, shares, strict=True)]
+    print_table(["Concrete", *(f"Seed {seed}" for seed in SEEDS)], rows)
+
+
+def speed() -> None:
+    """In a warm process, so each size runs once before it is timed."""
+    rows = []
+    for choices in (6, 60):
+        x = np.random.default_rng(0).random((500, choices)).round(3)
+        table = Frame(x).add_prefix("x").assign(y=np.square(x - 0.3).sum(1) + np.sin(6 * x[:, 0]))
+        for _ in range(2):
+            start = time.perf_counter()
+            databots.invent(table, minimize="y")
+        rows.append([choices, f"{time.perf_counter() - start:.1f}"])
+    print_table(["Choices, in 500 rows", "Seconds"], rows)
 
 
 def main(data: Path | None) -> None:
-    print("Gap closed on each seed; valid ideas; seeds on which the median beats the best row.\n")
+    print("The share of the gap that each method closes, on each seed.\n")
     compare(DEVELOPMENT)
     compare(UNSEEN)
     if data:
         concrete(data)
-    beam = DEVELOPMENT[1]
-    table, start = beam.table(1050, 0)[:1000], time.perf_counter()
-    ours(beam, table, 0)
-    print(f"1,000 rows of the welded beam, six results: {time.perf_counter() - start:.1f} s")
+    speed()

@@ -206,7 +206,9 @@ def held_out() -> list[Experiment | Lookup]:
         _function("Dixon-Price, 4 choices", dixon_price, "abcd", (-3, 3), 0.0),
         _function("Michalewicz, 3 choices", michalewicz, "abc", (0, 3.14), -2.760395),
         Experiment(Problem("piston, 3% noise", engine, piston, ["cycle"], noise=0.03)),
-        _function("three bars, 1 limit", three_bars, "ab", (0.05, 1), 263.8958, limits={"stress": 2}),
+        _function(
+            "three bars, 1 limit", three_bars, "ab", (0.05, 1), 263.8958, limits={"stress": 2}
+        ),
         Experiment(Problem("tubular column, 2 limits", tube, column, ["cost"], safe, 26.5313)),
         Lookup("yacht hulls", _packaged("yacht_hydrodynamics", sep=r"\s+", header=None), 1),
         Lookup("power plant", _packaged("ccpp"), -1),

@@ -13,7 +13,12 @@ POSSIBLE = 0.5
 """The same for a bold one. Both are shares of the best chance that any idea has."""
 _RISKIER = 2.0
 """An idea is also bold if it is this many times as uncertain as the first, and may not improve."""
-BOLD_SHARE = 0.25
+BOLD_SHARE = 1 / 8
+"""Of a batch, rounded up: the ideas that may be remote, or may well miss a requirement."""
+_FURTHER = 2.0
+"""Where every likely idea is remote, they may be this many times as remote as the least."""
+_BOLD_REACH = 4.0
+"""A bold idea may have this many times the variance that a likely one may."""
 SPACING = 0.01
 """Ideas differ from each other and the rows by this share of some choice's range, if they can."""
 _CAUTIOUS = 0.25
@@ -28,9 +33,12 @@ class Batch:
         slacks: [draws, designs] of the need that is nearest to being missed.
         units: [pool, size] the ideas, in shares of each range.
         apart: [pool] their distances from the nearest known row.
+        remoteness: [pool] above 1 where the critics are beyond what was tested.
     """
 
-    def __init__(self, goals: Tensor, slacks: Tensor, units: Tensor, apart: Tensor) -> None:
+    def __init__(
+        self, goals: Tensor, slacks: Tensor, units: Tensor, apart: Tensor, remoteness: Tensor
+    ) -> None:
         (draws, _, self.goals), pool, met = goals.shape, len(units), slacks >= 0
         # The volume is the mean, over rays from the corner, of how far each stays dominated.
         reaches = (goals / rays(draws, self.goals)[:, None]).amin(2).nan_to_num(-math.inf)
@@ -42,17 +50,30 @@ class Batch:
             ranked[:, :pool].kthvalue(math.ceil(x * draws), 0).values for x in (_CAUTIOUS, 0.5)
         )
         self.risks, self.units, self.apart = middle - self.sure, units, apart
+        self.remoteness = remoteness
         if self.goals > 1 and met[:, :pool].any():
             self.sure = self.worths.mean(1)
 
+    def _kinds(self) -> tuple[Tensor, Tensor]:
+        """Which ideas are likely, and which are at least fit to be bold."""
+        chances = self.chances * (self.apart > 0)
+        likely, possible = (chances >= share * chances.max() for share in (LIKELY, POSSIBLE))
+        reach = (_FURTHER * self.remoteness[likely].min()).clamp_min(1)
+        return (
+            likely & (self.remoteness <= reach),
+            possible & (self.remoteness <= _BOLD_REACH * reach),
+        )
+
     def pick(self, count: int) -> tuple[Tensor, Tensor]:
         """The indices of up to `count` ideas, the surest first, and which of them are bold."""
-        chances = self.chances[self.apart > 0].max() if (self.apart > 0).any() else 1
-        likely, possible = (self.chances >= share * chances for share in (LIKELY, POSSIBLE))
+        likely, possible = self._kinds()
         picked: list[int] = []
         apart, reached = self.apart, self.reached
         for number in range(count):
-            kinds = [likely] * (number < count * (1 - BOLD_SHARE)) + [possible]
+            kinds = [likely] * (number < max(1, int(count * (1 - BOLD_SHARE)))) + [
+                possible,
+                self.chances > 0,
+            ]
             tiers = (kind & (apart > least) for kind in kinds for least in (SPACING, 0))
             if (among := next((own for own in tiers if own.any()), None)) is None:
                 break

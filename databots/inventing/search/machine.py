@@ -8,7 +8,7 @@ from torch import Tensor
 
 from databots.creativity import SEEDS, Thoughts, creativity_machine, imagine
 from databots.inventing.search.imaginer import DesignImaginer
-from databots.inventing.search.verdict import Verdict, barrier
+from databots.inventing.search.verdict import Situation, Verdict, barrier
 from databots.inventing.spec import Problem, Space
 from databots.inventing.surrogate import Critic
 from rspn import train_population
@@ -27,7 +27,7 @@ class Machine:
         # With no goal, the best idea meets the requirements with most to spare.
         aims = [[*map(list, own)] for own in (problem.goals or problem.needs, problem.needs)]
         self.verdict = Verdict(*aims)
-        size, self.situation = self.space.size, 3 + 2 * len(self.verdict.goals)
+        size, self.situation = self.space.size, sum(Situation.sizes(len(self.verdict.goals)))
         judges = []
         for critic in critics:
             judges.append(Graph(idea=size, situation=self.situation))
@@ -102,7 +102,8 @@ class _Climber(Node):
         views = _views(self.critics, design)
         score = self.verdict.step((design, views, situation), None)[0]["score"]
         slacks = torch.cat([self.space.slacks(design), self.imaginer.slacks(design)], 1)
-        return score + barrier(slacks, situation[:, 2:3]) if slacks.shape[1] else score, None
+        softness = self.verdict.situation(situation).softness
+        return score + barrier(slacks, softness) if slacks.shape[1] else score, None
 
 
 def _views(critics: Any, designs: Tensor) -> Tensor:

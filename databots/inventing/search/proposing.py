@@ -23,8 +23,8 @@ _FEW_CHOICES = 10
 """With no more, and few rows, thinking alone is as good as a climb and spares its kernel."""
 _ROUNDING, _SAME = 0.01, 1e-9
 """In shares of a choice's range: what rounding may move it by, and what is no difference."""
-_USUAL_SITUATION = [0.0, 0.78, 1e-3]
-"""No hope, the caution that makes an idea likely to meet its needs, and hard barriers."""
+_USUAL_SITUATION = [0.0, 0.78, 1e-3, 1e6]
+"""No hope, the caution that makes an idea likely to meet its needs, hard barriers, any reach."""
 _CENTRES = (64, 256)
 """A critic has one of these sizes, so that more rows need no new kernel. A saved one is small."""
 _CORNER = 0.1
@@ -90,12 +90,17 @@ def propose(problem: Problem, count: int, shares: list[Tensor] | None = None) ->
     true, measured = draws(designs, _PICKING_DRAWS)
     goals = measure(problem.goals or problem.needs, designs, true) - corner
     measured[:, len(pool) :] = true[:, len(pool) :]
-    slacks = functional.pad(measure(problem.needs, designs, measured), (0, 1), value=math.inf)
+    # A search finds the places where a critic is too hopeful, so the nearest rows may overrule it.
+    pull = torch.stack([own.pull(designs) for own in surrogates]).mean(0)
+    pull[len(pool) :] = 0
+    slacks = torch.minimum(*(measure(problem.needs, designs, measured + x) for x in (0, pull)))
+    slacks = functional.pad(slacks, (0, 1), value=math.inf)
     slacks[:, len(pool) :] = torch.where(problem.within.any(), slacks[:, len(pool) :], -1)
     units = space.to_unit(pool)
     apart = torch.cdist(units, space.to_unit(problem.designs), math.inf).amin(1)
     apart = apart.where(apart > _SAME, 0)
-    picked, bold = Batch(goals, slacks.amin(2), units, apart).pick(count)
+    remoteness = torch.stack([own.remoteness(pool) for own in surrogates]).mean(0)
+    picked, bold = Batch(goals, slacks.amin(2), units, apart, remoteness).pick(count)
 
     ideas, measured = pool[picked], draws(pool[picked], DRAWS)[1]
     lower, predicted, upper = measured.sort(0).values[[int(x * len(measured)) for x in _QUANTILES]]

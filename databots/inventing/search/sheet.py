@@ -106,7 +106,7 @@ def _chosen(choice: Choice, idea: list[Expr], fields: Fields) -> Answer:
 
 def _predicted(result: Result, views: Any, even: float, fields: Fields) -> list[Answer]:
     if not result.labels:
-        ends = zip(VIEWS, views[result.first], strict=False)
+        ends = zip(VIEWS[:-1], views[result.first], strict=False)
         return [Answer(f"{end}_{result.name}", cell, "answer:General") for end, cell in ends]
     odds = [views[output, 0] for output in result.outputs]
     odds = [literal(even), *odds] if len(result.labels) == 2 else odds

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from databots.creativity import Thoughts
 from databots.inventing.search.machine import Machine
+from databots.inventing.search.verdict import Situation
 
 STREAMS = 64
 _GUESSES = 8
@@ -12,6 +13,8 @@ _GUESSES = 8
 _HOPE, _CAUTION = (-0.5, 1.5), (0.0, 1.5)
 """The ranges over the streams, in half-widths of a 90% interval."""
 _SOFTNESS = (1e-3, 3e-2)
+_REACH, _LEAST_REACH = (0.03, 30.0), 0.8
+"""Half of the streams stay just within what was tested, and the others go ever further."""
 _LOUD, _SOFT = (0.2, 1.5), (0.03, 0.5)
 """The ranges of the noise on the imaginer's weights."""
 _RATE, _FINE_RATE = 0.1, 0.03
@@ -32,8 +35,15 @@ def explore(machine: Machine, known: Tensor, corner: Tensor, count: int, climbs:
     noise. It may then climb the critics' gradient, and it ends by thinking under soft noise.
     """
     space = machine.space
-    ranges = [_between(*_HOPE), _between(*_CAUTION), _log_between(*_SOFTNESS)]
-    situations = torch.cat([*ranges, corner.expand(STREAMS, -1), rays(STREAMS, len(corner))], 1)
+    situation = Situation(
+        hope=_between(*_HOPE),
+        caution=_between(*_CAUTION),
+        softness=_log_between(*_SOFTNESS),
+        reach=_log_between(*_REACH).clamp_min(_LEAST_REACH),
+        corner=corner.expand(STREAMS, -1),
+        ray=rays(STREAMS, len(corner)),
+    )
+    situations = torch.cat(situation, 1)
     guesses = space.from_unit(torch.rand(STREAMS, _GUESSES, space.size).to(known))
     guesses[: STREAMS // 2, 0] = known[torch.arange(STREAMS // 2) % len(known)]
     cues = _best(machine, space.legal(guesses.flatten(0, 1)).view_as(guesses), situations)

@@ -1,6 +1,6 @@
 """One score for an idea, from what a critic predicts of it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,17 +12,33 @@ from databots.inventing.surrogate.prior import TINY
 from rspn.graph import Node, Vector, register
 
 
+class Situation(NamedTuple):
+    """How each stream of thought judges. Each part is [streams, 1], or else [streams, goals].
+
+    Attributes:
+        hope: goals are taken this share of the way to the better end of their intervals.
+        caution: needs are taken this share of the way to the worse end.
+        softness: the width of the barriers.
+        reach: the remoteness at which a barrier stands.
+        corner: where the goals are measured from.
+        ray: their units, which picks one point of the Pareto set.
+    """
+
+    hope: Tensor
+    caution: Tensor
+    softness: Tensor
+    reach: Tensor
+    corner: Tensor
+    ray: Tensor
+
+    @staticmethod
+    def sizes(goals: int) -> list[int]:
+        return [1, 1, 1, 1, goals, goals]
+
+
 @register("databots.aims_verdict")
 class Verdict(Node):
-    """The worst of the `goals`, less a barrier for each of the `needs` that is missed or nearly.
-
-    The situation says how one stream of thought judges:
-
-        hope       goals are taken this share of the way to the better end of their intervals
-        caution    needs are taken this share of the way to the worse end
-        softness   the width of the barriers
-        corner     [goals] where the goals are measured from
-        ray        [goals] their units, which picks one point of the Pareto set
+    """The worst of the `goals`, less a barrier at each of the `needs` and at a stream's reach.
 
     The outputs are the `score`, the `views` that came in, and the `aims` as they were taken.
     """
@@ -47,24 +63,26 @@ class Verdict(Node):
         }
 
     def step(self, inputs: tuple[Tensor, ...], state: None) -> tuple[dict[str, Tensor], None]:
-        design, views, situation = inputs
-        goals, needs = len(self.goals), len(self.needs)
-        hope, caution, softness, corner, ray = situation.split([1, 1, 1, goals, goals], 1)
-        aims = self._moved(
-            design, views, torch.cat([hope.expand(-1, goals), -caution.expand(-1, needs)], 1)
-        )
-        score = ((aims[:, :goals] - corner) / ray).amin(1, keepdim=True).asinh()
-        if needs:
-            score = score + barrier(aims[:, goals:], softness)
+        design, views, given = inputs
+        goals, needs, own = len(self.goals), len(self.needs), self.situation(given)
+        *interval, remoteness = views.unflatten(1, (len(VIEWS), 1, -1)).unbind(1)
+        shares = torch.cat([own.hope.expand(-1, goals), -own.caution.expand(-1, needs)], 1)
+        aims = self._moved(design, interval, shares)
+        slacks = torch.cat([aims[:, goals:], 1 - remoteness.amax(2) / own.reach], 1)
+        score = ((aims[:, :goals] - own.corner) / own.ray).amin(1, keepdim=True).asinh()
+        score = score + barrier(slacks, own.softness)
         return {"score": score, "views": views, "aims": aims}, None
 
-    def _moved(self, design: Tensor, views: Tensor, shares: Tensor) -> Tensor:
+    def situation(self, given: Tensor) -> Situation:
+        return Situation(*given.split(Situation.sizes(len(self.goals)), 1))
+
+    def _moved(self, design: Tensor, interval: list[Tensor], shares: Tensor) -> Tensor:
         """Each aim, moved by its share of what the results' intervals could do to it.
 
         An aim may be any formula, so each result goes to each end in turn, and the effects add as
         squares.
         """
-        predicted, lower, upper = views.unflatten(1, (len(VIEWS), 1, -1)).unbind(1)
+        predicted, lower, upper = interval
         alone = torch.eye(predicted.shape[2], dtype=torch.bool)
         cases = torch.cat(
             [predicted, lower.where(alone, predicted), upper.where(alone, predicted)], 1

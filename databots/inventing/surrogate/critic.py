@@ -9,7 +9,7 @@ from databots.inventing.surrogate.process import Z_90, Process
 from rspn.graph import Node, Vector, register
 from rspn.nodes import check_size
 
-VIEWS = ("predicted", "lower", "upper")
+VIEWS = ("predicted", "lower", "upper", "remoteness")
 _TOUCHING = 1e-12
 """A squared distance, in length scales, within which a design is at a centre."""
 
@@ -24,7 +24,7 @@ class Critic(Node):
         mean = k K⁻¹ means
         variance = k(x, x) − k K⁻¹ k + the centres' variances, weighted by 1 / distance⁴
 
-    The output is [VIEWS × results].
+    The output is [VIEWS × results]. Remoteness is the variance over the most that was `tested`.
     """
 
     centres: Tensor
@@ -33,19 +33,16 @@ class Critic(Node):
     at_centres: Tensor
     edges: Tensor
     stretch: Tensor
+    tested: Tensor
     limits: Tensor
 
     def __init__(self, size: int, results: int, centres: int) -> None:
         super().__init__(output=Vector(len(VIEWS) * results))
         self.size = size
         shapes = dict(zip(Prior._fields, [[size]] * 4 + [[4], [1], [2], [2]], strict=True))
-        shapes |= {
-            "centres": [centres, size],
-            "whitener": [centres, centres],
-            "stretch": [1],
-            "edges": [4],
-        }
+        shapes |= {"centres": [centres, size], "whitener": [centres, centres], "edges": [4]}
         shapes |= {"weights": [centres], "at_centres": [centres], "limits": [2]}
+        shapes |= {"stretch": [1], "tested": [1]}
         for name, shape in shapes.items():
             self.register_buffer(name, torch.ones(results, *shape, dtype=torch.float64))
 
@@ -69,6 +66,7 @@ class Critic(Node):
                 "at_centres": variance,
                 "stretch": mean.new_tensor([process.stretch]),
                 "edges": process.edges,
+                "tested": process.tested,
             }
             parts.append(prior._replace(noise=process.noise)._asdict() | own)
         state = {name: torch.stack([part[name] for part in parts]) for name in parts[0]}
@@ -94,7 +92,7 @@ class Critic(Node):
         nearness = 1 / (squares + _TOUCHING).square()
         variance = (prior.variance(features) - explained.sum(2, keepdim=True)).clamp_min(TINY)
         variance = variance + (nearness * self.at_centres).sum(2, True) / nearness.sum(2, True)
-        variance = self.stretch**2 * (variance + prior.noise)
+        remoteness, variance = variance / self.tested, self.stretch**2 * (variance + prior.noise)
         latent = mean + Z_90 * variance.sqrt() * mean.new_tensor([0, -1, 1])
         views = prior.unwarp(restrained(latent, variance, self.edges))
-        return views.clamp(*self.limits.split(1, 1)).mT.flatten(1), None
+        return torch.cat([views.clamp(*self.limits.split(1, 1)), remoteness], 2).mT.flatten(1), None

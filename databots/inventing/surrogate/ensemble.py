@@ -7,13 +7,13 @@ from torch import Tensor
 
 from databots.inventing.spec import Problem, measure
 from databots.inventing.surrogate.critic import Critic
-from databots.inventing.surrogate.evidence import Scales, likeliest_prior
+from databots.inventing.surrogate.evidence import Scales, likeliest_prior, with_likeliest_noise
 from databots.inventing.surrogate.process import Process
 
 MOST_ROWS = 2000
 """That a process learns from. Its cost grows as their cube."""
-_TUNING_ROWS = 256
-"""On which its prior is chosen."""
+_TUNING_ROWS, _NOISE_ROWS = 256, 1000
+"""On which its prior is chosen, and then its noise."""
 _BEND_FROM_ZERO = math.log(10)
 """A choice that reaches 0 has no logarithm, so it may bend as one that spans a decade does."""
 _MISTYPED = 10.0
@@ -53,6 +53,16 @@ class Surrogate:
         true, measured = torch.where(self.is_binary, drawn > 0.5, drawn.clamp(*self.limits.T))
         return torch.where(self.is_binary, measured, true), measured
 
+    def pull(self, designs: Tensor) -> Tensor:
+        """[designs, outputs]: how far the nearest rows would move each prediction."""
+        return torch.stack([own.pull(designs) for own in self.processes], 1) * ~self.is_binary
+
+    def remoteness(self, designs: Tensor) -> Tensor:
+        """[designs]: above 1 where some result is less certain than any test has shown it."""
+        return torch.stack([own.marginal(designs)[1] / own.tested for own in self.processes]).amax(
+            0
+        )
+
     def critic(self, centres: Tensor) -> Critic:
         return Critic.of(self.processes, self.limits, centres)
 
@@ -80,13 +90,15 @@ class Surrogate:
 
     def _process(self, output: int, rows: Tensor) -> Process:
         designs, results = self.problem.designs[rows], self.problem.measured[rows, output]
+        # A row that was copied would pass for proof that there is no noise.
+        distinct = torch.cat([designs, results[:, None]], 1).unique(dim=0)
+        distinct = distinct[torch.randperm(len(distinct))]
+        x, y, is_binary = distinct[:, :-1], distinct[:, -1], bool(self.is_binary[output])
         # The extremes are among them, so that the warp suits every result.
-        some = torch.cat(
-            [torch.randperm(len(rows))[:_TUNING_ROWS], results.argsort()[[0, -1]]]
-        ).unique()
-        prior = likeliest_prior(
-            self.scales, designs[some], results[some], bool(self.is_binary[output])
-        )
+        some = torch.cat([torch.arange(len(y))[:_TUNING_ROWS], y.argsort()[[0, -1]]]).unique()
+        prior = likeliest_prior(self.scales, x[some], y[some], is_binary)
+        if len(some) < len(y) and y.min() < y.max():
+            prior = with_likeliest_noise(prior, x[:_NOISE_ROWS], y[:_NOISE_ROWS])
         return Process(prior, designs, results)
 
 

@@ -19,7 +19,7 @@ _ROUNDING = 1e-6
 """By how much of itself a result that never changes may yet do so."""
 _FEW = 0.1
 """The share of the results that shows how close together the extreme ones lie."""
-_TOLERANCE = 1e-4
+_TOLERANCE, _NOISE_STEP = 1e-4, 0.25
 _TRIAL_STEPS, _STEPS = 8, 40
 
 
@@ -74,6 +74,20 @@ def likeliest_prior(scales: Scales, designs: Tensor, results: Tensor, is_binary:
     trials = [descend(start, _TRIAL_STEPS) for start in evidence.starts]
     best = descend(min(trials, key=lambda trial: trial[0])[1], _STEPS)[1]
     return evidence.prior(torch.from_numpy(best))
+
+
+def with_likeliest_noise(prior: Prior, designs: Tensor, results: Tensor) -> Prior:
+    """Noise shows in the rows that lie closest together, of which a sample has few."""
+    features = prior.features(designs)
+    spectrum, basis = torch.linalg.eigh(prior.between(features, features))
+    noises = torch.arange(_NOISE.least, _NOISE.most, _NOISE_STEP, dtype=torch.float64).exp()
+    variances = spectrum.clamp_min(0) + JITTER * spectrum.sum() + noises[:, None]
+    # For each noise, the likeliest factor on the whole covariance.
+    factors = ((prior.warp(results) @ basis).square() / variances).mean(1)
+    best = (factors.log() + variances.log().mean(1)).argmin()
+    return prior._replace(
+        variances=factors[best] * prior.variances, noise=(factors * noises)[best, None]
+    )
 
 
 def factorised(covariance: Tensor, noise: Tensor | float) -> Tensor:
