@@ -118,7 +118,8 @@ def _abbreviated(
     capitals = (i for i in order if labels[i].isupper() and forms[i].isalpha())
     short = {forms[i]: i for i in capitals if 1 < len(forms[i]) <= 6}
     cut = {labels[i][:-1].casefold(): i for i in order if _CUT_SHORT.fullmatch(labels[i])}
-    longer, lacking = defaultdict(list), set()  # USA has one more letter than United States
+    longer: dict[str, list[int]] = defaultdict(list)  # USA has one more letter than United States
+    lacking = set()
     for text, index in short.items():
         longer[text[:-1]] += [index] * (len(text) > 2)
     lengths, long_forms, phrases = set(map(len, cut)), defaultdict(list), 0

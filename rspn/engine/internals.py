@@ -84,7 +84,8 @@ def _public_backward(
     ends: Any, seeds: Any, keep: bool, create: bool, leaves: Any, _: bool, accumulate_grad: bool
 ) -> Any:
     if accumulate_grad:
-        return torch.autograd.backward(ends, seeds, keep, create) or ()
+        torch.autograd.backward(ends, seeds, keep, create)
+        return ()
     return torch.autograd.grad(ends, leaves, seeds, keep, create, allow_unused=True)
 
 

@@ -92,7 +92,7 @@ def _with_term(sheet: FormulaSheet, index: Index, formula: Formula) -> Iterator[
     if any(x.prefix or x[:2] != x[2:4] or any(x.fixed) for x in formula.references):
         return
     axis = int(formula.references[0].top == 0)
-    if any(x[1 - axis] or x[axis] >= 0 for x in formula.references):
+    if any(x[:2][1 - axis] or x[:2][axis] >= 0 for x in formula.references):
         return
     cell = sheet.cell(index)
     terms = [sheet.index(x.area(*cell)[:2]) for x in formula.references]

@@ -99,7 +99,7 @@ def _screen(season: int) -> Network:
     return graph.build("seasons.reading").double()
 
 
-def _best_powers(panel: Panel, values: Array, readings: Array, allowed: Mask) -> Array:
+def _best_powers(panel: Panel, values: Array, readings: Array, allowed: Mask) -> np.ndarray:
     """By the Box-Cox likelihood of the one-step errors, with some help from the other series."""
     found = Reading(*np.moveaxis(readings, 2, 0))
     counted = (found.counts.min(0) > 0) & (found.cycles[0] > 1 + found.frequency[0] / 2)

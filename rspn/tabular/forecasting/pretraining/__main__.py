@@ -10,4 +10,5 @@ from rspn.tabular.forecasting.pretraining.training import pretrained
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)  # closed gates make many, and they are slow
-    save_file(pretrained(cases=6000, steps=48_000, rounds=24), (*sys.argv[1:], WEIGHTS)[0])
+    weights = pretrained(cases=6000, steps=48_000, rounds=24)
+    save_file(weights, sys.argv[1] if sys.argv[1:] else WEIGHTS)

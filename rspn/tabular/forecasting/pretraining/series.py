@@ -57,8 +57,8 @@ class Generator:
         moves = self._decaying(calm * self._shocks(), momentum)
         course += walk * self._decaying(moves, 1 - return_rate)
         course += self._some(0.25) * self._cycle()
-        shifts = self._events(self._some(0.3) * self._log_uniform(0.004, 0.04))
-        shifts = shifts * self._normal() * self._log_uniform(2, 12)
+        shifted = self._events(self._some(0.3) * self._log_uniform(0.004, 0.04))
+        shifts = shifted * self._normal() * self._log_uniform(2, 12)
         fading = self._some(0.4) * self._log_uniform(0.03, 0.4)
         course += self._decaying(shifts, 1 - fading) + (0.3 + 0.7 * walk) * self._trend()
         # A settled business's days differ by chance alone. Its years seldom do.
@@ -109,8 +109,8 @@ class Generator:
         return seasons.reshape(self.count, -1)[:, : self.steps] * np.exp(breathing)
 
     def _outliers(self) -> Array:
-        spikes = self._events(self._some(0.3) * self._log_uniform(0.005, 0.05))
-        spikes = spikes * (0.5 + self._normal()) * self._log_uniform(2, 15)
+        spiked = self._events(self._some(0.3) * self._log_uniform(0.005, 0.05))
+        spikes = spiked * (0.5 + self._normal()) * self._log_uniform(2, 15)
         return spikes + np.roll(spikes, 1, 1) * self._some(0.3) * self._uniform(-0.5, 1)
 
     def _multiplicative(self, latent: Array) -> Array:
@@ -139,7 +139,7 @@ class Generator:
         lumps = self.random.gamma(orders * self._log_uniform(0.7, 8))
         return np.where(self._some(0.5), orders, lumps)
 
-    def _decaying(self, shocks: Array, persistence: Array | float) -> Array:
+    def _decaying(self, shocks: np.ndarray, persistence: np.ndarray | float) -> np.ndarray:
         """x ← persistence × x + shock."""
         steps, kept = shocks.T.copy(), np.ravel(persistence)
         for step in range(1, self.steps):
