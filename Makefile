@@ -50,8 +50,11 @@ check-newest:
 	$(VERSIONS)/newest/bin/python -m pytest -q $(TESTS) \
 		-o filterwarnings="$$(printf 'error::%sWarning:(rspn|databots)\n' Deprecation Future)"
 
+# StatsForecast asks for an older pandas, which its models do not need.
 bench: .venv/installed
 	$(BIN)/pip install -q -c constraints.txt -e ".[bench]"
+	$(BIN)/pip install -q --no-deps statsforecast coreforecast utilsforecast fugue triad adagio
+	$(BIN)/pip install -q cloudpickle fsspec narwhals
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
