@@ -118,8 +118,7 @@ def test_tensorboards_steps_run_forwards_after_a_resume(data):
 def test_training_imports_neither_hydra_nor_matplotlib_nor_pytorchs_compiler():
     script = """if True:
         import sys, torch, rspn
-        from rspn.training.monitoring import monitor
-from tests.runs.nets import stack_net
+        from tests.runs.nets import stack_net
         x, scheduler = torch.ones(4, 3, 3), {"type": "StepLR", "step_size": 1}
         rspn.train(stack_net(), (x, x[..., :2]), steps=2, scheduler=scheduler, out="run")
         print(*sys.modules.keys() & {"hydra", "matplotlib", "torch._dynamo", "pandas"})

@@ -50,9 +50,23 @@ def test_the_posterior_and_its_held_out_predictions_are_scikit_learns():
 def test_the_node_agrees_with_the_process_at_its_centres():
     x, centres = designs(40), designs(12)
     surrogate = learned(x, rough(x))
-    predicted, lower, upper = surrogate.critic(centres).step((centres, None), None)[0].T
+    predicted, lower, upper = surrogate.critic(centres).step((centres, None), None)[0].T[:3]
     drawn = interval(surrogate, centres)
     assert ((torch.stack([lower, predicted, upper]) - drawn).abs() < 0.1 * (upper - lower)).all()
+
+
+def test_copied_rows_do_not_pass_for_a_lack_of_noise():
+    x, new = designs(60), designs(500)
+    surrogate = learned(x.repeat(3, 1), rough(x).repeat(3))
+    (lower, _, upper), values = interval(surrogate, new), rough(new)
+    assert ((lower <= values) & (values <= upper)).double().mean() > 0.75
+
+
+def test_the_nearest_rows_overrule_a_rough_fit_and_not_an_exact_law():
+    x, far = designs(100), torch.full((1, 3), 2.5).double()
+    steps = 5 * x.sum(1) + (30 * x[:, 0] * x[:, 1]).sin().sign() + 0.01 * torch.randn(100)
+    rough_fit, law = (learned(x, y).pull(far).item() for y in (steps, 5 * x.sum(1)))
+    assert rough_fit < -0.5 and abs(law) < 0.05
 
 
 def test_a_power_law_holds_outside_the_rows():

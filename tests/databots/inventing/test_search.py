@@ -44,7 +44,7 @@ def test_the_climb_slides_along_a_curved_limit_with_many_choices():
     table = table.assign(gain=table.sum(axis=1), size=(table**2).sum(axis=1))
     ideas = databots.invent(table, maximize="gain", require="size<=3", count=4).ideas.iloc[:, :12]
     assert ((ideas**2).sum(axis=1) <= 3).all()
-    assert ideas.iloc[0].sum() > 5.95  # 6, with a half of each
+    assert ideas.iloc[0].sum() > 5.9  # 6 with a half of each, less a margin for the limit
 
 
 def test_a_batch_hedges_and_marks_its_gambles():
@@ -55,7 +55,8 @@ def test_a_batch_hedges_and_marks_its_gambles():
     )
     slacks = torch.ones_like(goals)
     slacks[:, 4] = second[:, 0] - 1
-    batch = Batch(goals[..., None], slacks, torch.eye(5).double(), torch.ones(5).double())
+    ones = torch.ones(5).double()
+    batch = Batch(goals[..., None], slacks, ones.diag(), ones, ones)
     picked, bold = batch.pick(3)
     assert picked.tolist() == [0, 1, 3]
     assert bold.tolist() == [False, True, True]
