@@ -67,6 +67,13 @@ def test_a_peak_that_comes_every_year_is_no_outlier(forecast):
     assert "utliers" not in report
 
 
+@pytest.mark.parametrize(("months", "slope"), [(14, 5), (45, -10)])
+def test_a_steady_trend_is_not_taken_for_a_season(forecast, months, slope):
+    truth = 900 + slope * np.arange(months + 8.0)
+    found, _ = forecast(dated(truth[:months] + noise(months) / 10), 8)
+    assert rmse(found, truth[months:]) < abs(slope) / 2
+
+
 def test_a_falling_series_crosses_zero(forecast):
     truth = 310 - 10.0 * np.arange(38)
     found, _ = forecast(dated(truth[:30] + noise(30)), 8)

@@ -64,10 +64,12 @@ class Paths(Node):
         middle, below, above = pretrained.chunk(3, 1)
         paths = [smoothed_path(smoothed, ahead, slow, fast), middle, last]
         season, length = past[:, self.places].where(now.cycles >= 1, last), past.shape[1] - 1
-        season = season.maximum(middle - _STRAY * below).minimum(middle + _STRAY * above)
-        cycles_back = (ahead - 0.5).div(length).floor() + 1
-        paths += [season, now.mean.expand_as(ahead), season + now.slope * length * cycles_back]
-        return torch.cat(paths, 1), None
+        drift = season + now.slope * length * ((ahead - 0.5).div(length).floor() + 1)
+        season, drift = (
+            path.maximum(middle - _STRAY * below).minimum(middle + _STRAY * above)
+            for path in (season, drift)
+        )
+        return torch.cat([*paths, season, now.mean.expand_as(ahead), drift], 1), None
 
 
 @register("blend")

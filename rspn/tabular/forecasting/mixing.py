@@ -14,7 +14,8 @@ _WEIGHT_PRIOR, _STRETCH_PRIOR = 30.0, 15.0
 _MOST_EVIDENCE = 2000.0
 """However much past there is, the future may differ from it."""
 _CLEAR_LOSS, _FEWEST_TO_JUDGE = 0.6, 3.0
-"""The mix has clearly lost to a forecast with this share of its squared error."""
+"""The mix has clearly lost to a forecast with this share of its squared error, chance aside."""
+_Z_95 = 1.645
 _NEGLIGIBLE = 1e-6
 
 
@@ -43,7 +44,7 @@ def mixture(errors: Array, prior: Array, spacing: float) -> Array:
         centre = prior
         if evidence < _FEWEST_TO_JUDGE:
             centre = found[-1]
-        elif least < _CLEAR_LOSS * even:
+        elif least < min(_CLEAR_LOSS, _share_by_chance(evidence)) * even:
             centre = np.eye(len(prior))[gram.diagonal().argmin()]
         # The least of a few errors may be small by luck.
         fit = evidence * gram / (least + even / (1 + evidence))
@@ -69,6 +70,11 @@ def stretch(misses: Array, spacing: float) -> Array:
         # Further ahead there is less to go by, and the nearer steps stand in.
         logs[index] = trust * np.log(np.clip(needed, 0.05, 20)) + (1 - trust) * logs[index - 1] / 2
     return np.exp(_at_each_step(knots, logs, horizon))
+
+
+def _share_by_chance(evidence: float) -> float:
+    """An F-test at 5%: the log of a ratio of two mean squares has a deviation of 2 / √n."""
+    return float(np.exp(-_Z_95 * 2 / np.sqrt(evidence)))
 
 
 def _knots(horizon: int) -> tuple[Array, Array]:

@@ -32,11 +32,18 @@ def seasons_of(clock: Clock, series: list[Array]) -> tuple[int, list[int]]:
     doubts |= dict.fromkeys(calendar, 0.0)
     gains = _Gains(some)
     scores = {m: gains.of(m) - doubt for m, doubt in doubts.items() if 2 <= m <= longest}
-    usual = next((m for m in calendar[:1] if m < _SHORT or m <= longest), 1)
+    unproven = [] if _is_mostly_trend(some) else calendar[:1]
+    usual = next((m for m in unproven if m < _SHORT or m <= longest), 1)
     scores[usual] = max(scores.get(usual, 0.0), 0.0)
     season = max(scores, key=scores.__getitem__)
     others = [m for m in calendar if m <= longest] or [repeat] * (season == 1)
     return season, sorted({m for m in [season, *others] if 2 <= m <= longest})
+
+
+def _is_mostly_trend(series: list[Array]) -> bool:
+    """Whether steps are more alike than they differ. A first cycle would take that for a season."""
+    steps = [np.diff(values[np.isfinite(values)]) for values in series]
+    return 2 * sum(len(own) > 3 and abs(own.mean()) > own.std() for own in steps) > len(steps)
 
 
 class _Gains:
