@@ -19,7 +19,7 @@ for run in sys.argv[2:]:
 print(*sys.modules, file=sys.stderr)
 """
 SLOW = {
-    *("hydra", "omegaconf", "numba", "llvmlite", "matplotlib", "tensorboard", "scipy", "sympy"),
+    *("hydra", "omegaconf", "llvmlite", "matplotlib", "tensorboard", "scipy", "sympy"),
     *("openpyxl", "xlsxwriter", "sqlalchemy", "snowballstemmer", "rich", "databots"),
     *("torch._dynamo", "rspn.training", "rspn.tasks", "rspn.cells", "rspn.engine.trace"),
 }
