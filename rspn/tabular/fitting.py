@@ -164,11 +164,10 @@ def _illustrate(job: Job, model: Model, found: Assessment, draft: Path) -> None:
     with monitoring(draft / HISTORY, 0) as monitor:
         monitor.picture("graph", draw_graph(model.net, "png"), 0)
         if isinstance(job, Forecasts):
-            png = draw_outlook(job, model, found.trials)
+            # It shows the history, so it stays in the one file that its owner is told to leave out.
+            write_bytes(draft / PICTURE, draw_outlook(job, model, found.trials))
         elif found.trials:
             png = draw(found.trials, found.drivers)
-        else:
-            return
-        write_bytes(draft / PICTURE, png)
-        monitor.picture("held_out", png, step)
+            write_bytes(draft / PICTURE, png)
+            monitor.picture("held_out", png, step)
         monitor.scalars("test", found.metrics, step)

@@ -71,6 +71,15 @@ def test_without_data_a_workbook_holds_no_value_of_the_history(fitted, tmp_path)
     assert not np.isclose(numbers[:, None], frame["y"].to_numpy(), 1e-7).any()
 
 
+def test_only_the_report_names_people_or_draws_their_history(tmp_path):
+    frame = months(36, {"Alice Smith": 100, "Bob Jones": 1000})
+    run = rspn.fit(frame, "y", time="month", series="shop", out=tmp_path / "run", **QUICK)
+    files = {file.name: file.read_bytes() for file in run.path.rglob("*") if file.is_file()}
+    report, picture = files.pop("report.txt"), files.pop("report.png")
+    assert b"it names people" in report and "correlation" in run.summary["targets"]["y"]
+    assert not [name for name, own in files.items() if b"Alice" in own or picture in own]
+
+
 def test_only_long_lists_are_cut_on_the_screen():
     short, long = ("".join(f"  {n}\n" for n in range(count)) for count in (24, 100))
     assert _shortened(f"a\n{short}b\n{long}c\n") == (

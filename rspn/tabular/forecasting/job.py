@@ -36,6 +36,14 @@ class Forecasts(Job):
         self.line = line = timeline_for(table, request, self.names)
         self.clock, self.horizon, self.names = line.clock, line.horizon, line.drivers
         self.notes += line.notes
+        private = request.series and why_private(table, request.series, [])
+        self.keeps_names = bool(request.series) and not private
+        """Whether a run, which gets shared, may list the series."""
+        if private:
+            self.notes.append(
+                f"The model keeps no value of {request.series!r}, so its series share their "
+                f"weights: {private}. --category keeps it."
+            )
         self.table, self.times = line.table(), line.times
         self.age = np.arange(len(self.table)) - line.starts[line.series]
         """How many steps of its series lie before each row."""
@@ -127,7 +135,7 @@ class Forecasts(Job):
     def _names(self, panel: Panel) -> Category | None:
         """Those of the series, if they differ and a shared run may list them."""
         key = self.request.series
-        if key is None or len(panel) == 1 or why_private(self.source, key, []):
+        if key is None or len(panel) == 1 or not self.keeps_names:
             return None
         labels = self.table.take(panel.starts).labels(key).tolist()
         return Category(key, labels, holds=self.table[key].holds)

@@ -118,7 +118,7 @@ def summary_of(job: Forecasts, trials: list[Trial]) -> dict[str, Any]:
             by_name = {names[n]: own.tolist() for n, own in errors[[NETWORK, best]].iterrows()}
             targets[trial.target.name] |= {
                 "baseline": best,
-                "series": by_name,
+                "series": by_name if job.keeps_names else {},
                 "correlation": _correlation(job, trial),
             }
     return {"targets": targets}
