@@ -70,9 +70,9 @@ class AdaptiveFilter(Node):
         )
         # Until a series has moved, its size is the only guide to how far it may.
         unit = scale + (0.3 * (-2 * seen.clamp(max=12)).exp() + 1e-10) * level.abs() + self.tiny
-        miss = 3 * (error / (3 * unit)).tanh()
-        echo = state["echo"] + (miss * state["error"] - state["echo"]) / seen.clamp(1, 30)
-        features = _features(now, state, level, unit, miss, echo, seen)
+        residual = 3 * (error / (3 * unit)).tanh()
+        echo = state["echo"] + (residual * state["error"] - state["echo"]) / seen.clamp(1, 30)
+        features = _features(now, state, level, unit, residual, echo, seen)
 
         both = torch.cat([state["h"], features], 1)
         h = state["h"] + self.gate(both).sigmoid() * (self.new(both).tanh() - state["h"])
@@ -87,7 +87,7 @@ class AdaptiveFilter(Node):
         terms = [unit, trend, now.slope, now.mean - level, (1 - gain) * surprise]
         terms.append(now.excess / (1 + (now.excess / (25 * unit)).square()))  # 0 for a typing slip
         numbers = {"level": level, "trend": trend, "scale": scale, "seen": seen, "echo": echo}
-        numbers |= {"slow": slow, "fast": fast, "error": miss, "season": now.slow}
+        numbers |= {"slow": slow, "fast": fast, "error": residual, "season": now.slow}
         summary = torch.cat([level, slow, fast, *terms], 1)
         return {"memory": memory, "summary": summary}, {"h": h, **numbers}
 
@@ -97,7 +97,7 @@ def _features(
     state: State,
     level: Tensor,
     unit: Tensor,
-    miss: Tensor,
+    residual: Tensor,
     echo: Tensor,
     seen: Tensor,
 ) -> Tensor:
@@ -112,7 +112,7 @@ def _features(
     noise = (unit / (now.power * level.abs() + unit)).log() / 2 + 1.5
     return torch.cat(
         [
-            *(squashed, miss * squashed[:, :3] / 2, miss, miss.abs(), 2 * echo),
+            *(squashed, residual * squashed[:, :3] / 2, residual, residual.abs(), 2 * echo),
             *(noise.clamp(min=-3), now.sign, now.power, 1 - now.counts),
             seen.clamp(1, 200).log() - 3,
             (1 - now.frequency) * 3 / (1 + now.cycles),
@@ -164,8 +164,8 @@ class FilterPath(Node):
         path = level + heights[:, :1] + (lasting[:, :1] * trend + lasting[:, 1:] * slope) * ahead
         for index, ramp in enumerate(ramps, 1):
             path = path + index * heights[:, index, None] * ramp
-        doubt = (1 - slow_share - fast_share) / 2 + 0.02
-        shares = torch.cat([slow_share, fast_share], 1) + seasons[:, :2] * doubt
+        leeway = (1 - slow_share - fast_share) / 2 + 0.02
+        shares = torch.cat([slow_share, fast_share], 1) + seasons[:, :2] * leeway
         path = path + shares[:, :1] * slow + shares[:, 1:] * fast + seasons[:, 2:] * blur
 
         def reach(side: Tensor) -> Tensor:
@@ -176,9 +176,9 @@ class FilterPath(Node):
         return torch.cat([path, *map(reach, sides)], 1), None
 
 
-def seasons_ahead(slow: Tensor, fast: Tensor, places: Any) -> list[Tensor]:
-    """The slow and the fast season at these places, and what blurring would add to the slow one."""
+def seasons_ahead(slow: Tensor, fast: Tensor, indices: Any) -> list[Tensor]:
+    """The slow and the fast season at `indices`, and what blurring would add to the slow one."""
     length = slow.shape[-1]
     reach = range(1, min(max(1, length // 20), 3) + 1)
     around = sum(slow.roll(step, -1) + slow.roll(-step, -1) for step in reach) / (2 * len(reach))
-    return [season[..., places] for season in (slow, fast, around - slow)]
+    return [season[..., indices] for season in (slow, fast, around - slow)]

@@ -33,13 +33,13 @@ class SeasonsAhead(Node):
         self.horizon = horizon
 
     def setup(self, slow: Vector, fast: Vector) -> None:
-        self.places = [ahead % slow.size for ahead in range(1, self.horizon + 1)]
+        self.indices = [ahead % slow.size for ahead in range(1, self.horizon + 1)]
 
     def step(self, inputs: Any, state: None) -> tuple[Tensor, None]:
         slow, fast = inputs
         ahead = torch.arange(1, self.horizon + 1, dtype=slow.dtype, device=slow.device)
         return torch.cat(
-            [ahead.expand(len(slow), -1), *seasons_ahead(slow, fast, self.places)], 1
+            [ahead.expand(len(slow), -1), *seasons_ahead(slow, fast, self.indices)], 1
         ), None
 
 
@@ -55,7 +55,7 @@ class Paths(Node):
         self, reading: Vector, past: Vector, steps: Vector, smoothed: Vector, pretrained: Vector
     ) -> None:
         self.horizon, self.output = steps.size // 4, Vector(len(PATHS) * steps.size // 4)
-        self.places = [1 + ahead % (past.size - 1) for ahead in range(self.horizon)]
+        self.indices = [1 + ahead % (past.size - 1) for ahead in range(self.horizon)]
 
     def step(self, inputs: Any, state: None) -> tuple[Tensor, None]:
         reading, past, steps, smoothed, pretrained = inputs
@@ -63,7 +63,7 @@ class Paths(Node):
         last = now.value.expand_as(ahead)
         middle, below, above = pretrained.chunk(3, 1)
         paths = [smoothed_path(smoothed, ahead, slow, fast), middle, last]
-        season, length = past[:, self.places].where(now.cycles >= 1, last), past.shape[1] - 1
+        season, length = past[:, self.indices].where(now.cycles >= 1, last), past.shape[1] - 1
         drift = season + now.slope * length * ((ahead - 0.5).div(length).floor() + 1)
         season, drift = (
             path.maximum(middle - _STRAY * below).minimum(middle + _STRAY * above)

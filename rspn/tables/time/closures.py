@@ -47,11 +47,11 @@ def closed_steps(
     cycle = int(cycle)
     recent = ahead > -_CYCLES * cycle
     slots = (series * cycle + ahead % cycle)[recent]
-    chances, gaps = (
+    trials, gaps = (
         np.bincount(slots, weights, count * cycle).reshape(count, cycle)
         for weights in (None, empty[recent])
     )
-    never = (gaps == chances) & (chances >= 2)
-    others = [np.sum(x * ~never, 1, keepdims=True) for x in (gaps, chances)]
+    never = (gaps == trials) & (trials >= 2)
+    others = [np.sum(x * ~never, 1, keepdims=True) for x in (gaps, trials)]
     usually_empty = (others[0] + 1) / (others[1] + 2)
-    return never & (cycle * usually_empty**chances < _BY_CHANCE)
+    return never & (cycle * usually_empty**trials < _BY_CHANCE)

@@ -84,15 +84,15 @@ def _closed(filled: Mask, possible: Mask) -> Mask:
     return days[:, None] | hours | _too_rare(filled.sum(0), possible.sum(0))
 
 
-def _too_rare(seen: NDArray[Any], chances: NDArray[Any]) -> Mask:
+def _too_rare(seen: NDArray[Any], trials: NDArray[Any]) -> Mask:
     """Whether each count is far below the usual rate along the first axis."""
-    rate = seen / np.maximum(chances, 1)
+    rate = seen / np.maximum(trials, 1)
     is_rare = rate <= _RARE * rate.max(0)
     usual = np.ma.filled(np.ma.median(np.ma.masked_where(is_rare, rate), 0), 0)
-    overall = seen[~is_rare].sum() / max(chances[~is_rare].sum(), 1)  # surer, in a short history
+    overall = seen[~is_rare].sum() / max(trials[~is_rare].sum(), 1)  # surer, in a short history
     usual = np.minimum(usual, overall).clip(1e-9, 0.999)
-    # Chernoff's bound on a binomial's lower tail is exp(-chances × this divergence).
+    # Chernoff's bound on a binomial's lower tail is exp(-trials × this divergence).
     own = rate.clip(1e-12, 1 - 1e-12)
     divergence = own * np.log(own / usual) + (1 - own) * np.log((1 - own) / (1 - usual))
-    is_unlikely = chances * divergence > np.log(seen.size / _FALSE_ALARMS)
-    return (rate <= _RARE * usual) & is_unlikely & (chances >= 2)
+    is_unlikely = trials * divergence > np.log(seen.size / _FALSE_ALARMS)
+    return (rate <= _RARE * usual) & is_unlikely & (trials >= 2)

@@ -78,7 +78,14 @@ def fields(year: int, number: int, months: list[str]) -> dict[str, int | str]:
     short = {"yy": f"{year % 100:02}", "next": f"{(year + 1) % 100:02}"}
     name = months[number - 1] if months else ""
     ending = {1: "st", 2: "nd", 3: "rd"}.get(number, "th")
-    return {**short, "year": year, "next_year": year + 1, "number": number, "name": name, "th": ending}
+    return {
+        **short,
+        "year": year,
+        "next_year": year + 1,
+        "number": number,
+        "name": name,
+        "th": ending,
+    }
 
 
 def _period(match: re.Match[str]) -> Period | None:

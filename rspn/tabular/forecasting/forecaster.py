@@ -27,7 +27,7 @@ from rspn.tabular.job import Model, spans
 from rspn.tabular.trainer import EnsembleTrainer
 
 FILE = "this file"
-_FAR_MISS, _WILD_MISS = 3.0, 10.0
+_FAR_RESIDUAL, _WILD_RESIDUAL = 3.0, 10.0
 """In half intervals. Past the first a case counts as in Huber's loss, and past the second less."""
 _MOST_ORIGINS, _MOST_ANSWERS = 30_000, 1_500_000
 _EVEN = np.array([0.5, 0.5, 0, 0, 0, 0])
@@ -133,7 +133,7 @@ class Fitting:
         most = min(_MOST_ORIGINS, _MOST_ANSWERS // (self.horizon * len(self.targets)))
         if len(origins) <= most:
             return origins, 1.0
-        # At random, since a fixed stride could meet only some places in the season.
+        # At random, since a fixed stride could meet only some steps of the season.
         chosen = np.random.default_rng(0).choice(origins, most, replace=False)
         return np.sort(chosen), len(origins) / most
 
@@ -192,7 +192,7 @@ class Fitting:
         anchors = [np.einsum("p,oph->oh", anchor, paths) for anchor in (_EVEN, _LAST_VALUE)]
         known = ~np.isnan(truth)
         truth = np.where(known, truth, anchors[0])
-        miss = np.sqrt(np.square((truth - anchors[0]) / unit).mean(1))
+        residual = np.sqrt(np.square((truth - anchors[0]) / unit).mean(1))
         # Errors count in a series' own units, not in those of its scale at the time.
         slope = np.column_stack([own.slopes[self.origins] for own in self.own])
         sizes = pd.DataFrame(signals["history.scale"][:count] * slope)
@@ -200,8 +200,8 @@ class Fitting:
         weights = (sizes / usual).mean(axis=1).to_numpy() ** 2
         weights = (
             weights
-            / np.maximum(1, miss / _FAR_MISS)
-            / np.maximum(1, miss / _WILD_MISS)
+            / np.maximum(1, residual / _FAR_RESIDUAL)
+            / np.maximum(1, residual / _WILD_RESIDUAL)
             * known.any(1)
         )
         if known.all(1).mean() > 0.7:

@@ -79,7 +79,7 @@ class Forecasts(Job):
 
     def shuffler(self, model: Model, held: Mask) -> Callable[[str | None], list[Trial]]:
         schema, line, (origins, ahead, asked) = model.schema, self.line, self._questions(held)
-        wanted, places = np.unique(origins, return_inverse=True)
+        wanted, indices = np.unique(origins, return_inverse=True)
 
         def trials(name: str | None) -> list[Trial]:
             frame = line.frame
@@ -88,7 +88,7 @@ class Forecasts(Job):
                 frame = frame.assign(**{name: mixed})
             x = forecast_inputs(schema, self.table if name is None else line.table(frame))
             outputs = run(model.net, x, line.starts, line.lengths, wanted)[OUTPUT]
-            blocks = outputs.reshape(len(wanted), self.horizon, -1)[places, ahead - 1]
+            blocks = outputs.reshape(len(wanted), self.horizon, -1)[indices, ahead - 1]
             return job.trials_of(schema.targets, self.table.take(asked), blocks)
 
         return trials

@@ -22,12 +22,12 @@ _NEGLIGIBLE = 1e-6
 def mixture(errors: Array, prior: Array, spacing: float) -> Array:
     """Weights, [parts, horizon], that are at least 0 and sum to 1.
 
-    `errors` is [origins, parts, horizon], in multiples of a usual miss, with NaN where the truth is
-    unknown. Origins lie `spacing` steps apart.
+    `errors` is [origins, parts, horizon], in multiples of a usual error, with NaN where the truth
+    is unknown. Origins lie `spacing` steps apart.
     """
     known, horizon = ~np.isnan(errors[:, 0]), errors.shape[2]
     errors = np.nan_to_num(errors)
-    # One step of reweighting towards Huber's loss, so that a few wild misses do not decide.
+    # One step of reweighting towards Huber's loss, so that a few wild errors do not decide.
     sizes = np.abs(np.einsum("p,oph->oh", prior, errors))
     knee = max(1.0, float(np.median(sizes[known])) if known.any() else 0.0)
     by_step = (errors / np.sqrt(np.maximum(1, sizes / knee))[:, None]).transpose(2, 1, 0)
@@ -52,14 +52,14 @@ def mixture(errors: Array, prior: Array, spacing: float) -> Array:
     return np.array([_at_each_step(knots, part, horizon) for part in np.transpose(found[1:])])
 
 
-def stretch(misses: Array, spacing: float) -> Array:
+def stretch(residuals: Array, spacing: float) -> Array:
     """What makes the intervals hold their share, [horizon].
 
-    `misses` is [origins, horizon]: each error over the half of the interval on its side.
+    `residuals` is [origins, horizon]: each error over the half of the interval on its side.
     """
-    known, horizon = ~np.isnan(misses), misses.shape[1]
-    order = np.argsort(misses[known])
-    sizes, steps = misses[known][order], np.nonzero(known)[1][order]
+    known, horizon = ~np.isnan(residuals), residuals.shape[1]
+    order = np.argsort(residuals[known])
+    sizes, steps = residuals[known][order], np.nonzero(known)[1][order]
     knots, nearness = _knots(horizon)
     logs = np.zeros(len(knots))
     for index, near in enumerate(nearness if len(sizes) else ()):

@@ -15,7 +15,7 @@ _LEAST_CORRELATION = 0.1
 _COMMON = (4, 5, 7, 12, 24, 48, 52, 96, 144, 168, 288, 336, 365)
 _SHORT = 31
 """Every length up to this is tried. A season of the calendar this short is kept without proof."""
-_COMMON_DOUBT, _RARE_DOUBT = 3.0, 12.0
+_COMMON_PENALTY, _RARE_PENALTY = 3.0, 12.0
 """What a season that the calendar does not suggest must gain, in units of the AIC."""
 _HARMONICS = {1.0: 3, 7.0: 3, YEAR: 4}
 """For each calendar cycle in days, how many harmonics describe it."""
@@ -27,11 +27,11 @@ def seasons_of(clock: Clock, series: list[Array]) -> tuple[int, list[int]]:
     some = [values[-_LATEST:] for values in series[:: 1 + len(series) // _MOST_SERIES]]
     calendar = [round(steps) for steps in clock.seasons.values()]
     repeat = find_season(map(np.diff, some), longest, _LEAST_CORRELATION) if longest >= 3 else 0
-    doubts = dict.fromkeys([*range(2, _SHORT), repeat - 1, repeat, repeat + 1], _RARE_DOUBT)
-    doubts |= dict.fromkeys(_COMMON, _RARE_DOUBT if clock.days else _COMMON_DOUBT)
-    doubts |= dict.fromkeys(calendar, 0.0)
+    penalties = dict.fromkeys([*range(2, _SHORT), repeat - 1, repeat, repeat + 1], _RARE_PENALTY)
+    penalties |= dict.fromkeys(_COMMON, _RARE_PENALTY if clock.days else _COMMON_PENALTY)
+    penalties |= dict.fromkeys(calendar, 0.0)
     gains = _Gains(some)
-    scores = {m: gains.of(m) - doubt for m, doubt in doubts.items() if 2 <= m <= longest}
+    scores = {m: gains.of(m) - penalty for m, penalty in penalties.items() if 2 <= m <= longest}
     unproven = [] if _is_mostly_trend(some) else calendar[:1]
     usual = next((m for m in unproven if m < _SHORT or m <= longest), 1)
     scores[usual] = max(scores.get(usual, 0.0), 0.0)

@@ -28,7 +28,7 @@ EARLY = 2 / 3
 """The share of each series that rates are fitted on before the rest validates them."""
 _ROUGHEST = 0.35
 """Undoing a power forecasts too little, by about (1 − power) × (error / level)² / 2."""
-_POWER_DOUBT, _FALLING_DOUBT = 1.0, 6.0
+_POWER_PENALTY, _FALLING_PENALTY = 1.0, 6.0
 """The log-likelihood that a power must gain. It would keep a falling series from crossing 0."""
 _LATEST = 2000
 _PRIOR_SPREAD, _KNEE = 2.0, 1.5
@@ -115,10 +115,11 @@ def _best_powers(panel: Panel, values: Array, readings: Array, allowed: Mask) ->
     is_falling = (found.slope[0][panel.firsts + panel.lengths - 1] < 0) & (
         2 * latest < panel.sums(levels * counted) / counts.clip(1)
     )
-    doubts = np.where(is_falling, _FALLING_DOUBT, _POWER_DOUBT) * (found.power[:, :1] < 1)
+    penalties = np.where(is_falling, _FALLING_PENALTY, _POWER_PENALTY) * (found.power[:, :1] < 1)
     roughness = errors[0] / panel.sums(levels * counted).clip(1e-300)
     allowed = allowed & (roughness**2 * (1 - found.power[:, :1]) <= _ROUGHEST**2)
-    return np.where(allowed, costs + pooled + doubts, np.inf).argmin(0) * (counts >= FEWEST_VALUES)
+    best = np.where(allowed, costs + pooled + penalties, np.inf).argmin(0)
+    return best * (counts >= FEWEST_VALUES)
 
 
 class _Misfit(Node):

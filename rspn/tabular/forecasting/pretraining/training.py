@@ -150,9 +150,9 @@ def _cases(random: np.random.Generator, kind: Kind, count: int, screen: Network)
     knee = np.where(are_counts, 6.0, 0.3) * usual
     weight = weight * np.where(are_counts, 2.0, 1.0)[..., None]
 
-    places = torch.from_numpy(ahead % m)
+    indices = torch.from_numpy(ahead % m)
     cycles = seasons_ahead(seen["seasons.slow"], seen["seasons.fast"], slice(None))
-    asked = [torch.from_numpy(ahead), *(cycle.gather(2, places) for cycle in cycles)]
+    asked = [torch.from_numpy(ahead), *(cycle.gather(2, indices) for cycle in cycles)]
     goes_on = (torch.arange(steps) > 0)[:, None].expand(series, -1, 1)
     targets = torch.from_numpy(np.concatenate([truth, weight, knee[..., None]], 2))
     parts = [torch.cat([seen["seasons.reading"], goes_on], 2), torch.cat(asked, 2), targets]
