@@ -73,10 +73,14 @@ def test_without_data_a_workbook_holds_no_value_of_the_history(fitted, tmp_path)
 
 def test_only_the_report_names_people_or_draws_their_history(tmp_path):
     frame = months(36, {"Alice Smith": 100, "Bob Jones": 1000})
-    run = rspn.fit(frame, "y", time="month", series="shop", out=tmp_path / "run", **QUICK)
+    frame["cook"] = np.resize(["Maria Lopez", "Omar Khan", "Omar Khan"], len(frame))
+    run = rspn.fit(
+        frame, "y", time="month", series="shop", known="cook", out=tmp_path / "run", **QUICK
+    )
     files = {file.name: file.read_bytes() for file in run.path.rglob("*") if file.is_file()}
     report, picture = files.pop("report.txt"), files.pop("report.png")
-    assert b"it names people" in report and "correlation" in run.summary["targets"]["y"]
+    assert b"lists no 'shop'" in report and b"lists the values of 'cook'" in report
+    assert "correlation" in run.summary["targets"]["y"]
     assert not [name for name, own in files.items() if b"Alice" in own or picture in own]
 
 

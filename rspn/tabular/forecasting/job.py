@@ -19,7 +19,7 @@ from rspn.tabular.forecasting.panel import Panel, Rows
 from rspn.tabular.forecasting.seasons import calendar_periods
 from rspn.tabular.history import timeline_for
 from rspn.tabular.job import Job, Model, Trial
-from rspn.tabular.privacy import why_private
+from rspn.tabular.privacy import PEOPLE, why_private
 from rspn.tabular.request import Request
 from rspn.tabular.trainer import EnsembleTrainer
 
@@ -36,14 +36,9 @@ class Forecasts(Job):
         self.line = line = timeline_for(table, request, self.names)
         self.clock, self.horizon, self.names = line.clock, line.horizon, line.drivers
         self.notes += line.notes
-        private = request.series and why_private(table, request.series, [])
-        self.keeps_names = bool(request.series) and not private
+        self.keeps_names = not (request.series and why_private(table, request.series, []))
         """Whether a run, which gets shared, may list the series."""
-        if private:
-            self.notes.append(
-                f"The model keeps no value of {request.series!r}, so its series share their "
-                f"weights: {private}. --category keeps it."
-            )
+        self.notes += self._on_privacy()
         self.table, self.times = line.table(), line.times
         self.age = np.arange(len(self.table)) - line.starts[line.series]
         """How many steps of its series lie before each row."""
@@ -92,6 +87,19 @@ class Forecasts(Job):
             return job.trials_of(schema.targets, self.table.take(asked), blocks)
 
         return trials
+
+    def _on_privacy(self) -> list[str]:
+        notes = [
+            f"The run lists the values of {name!r}, since it is --known, though {why}."
+            for name in self.request.known
+            if (why := why_private(self.source, name, []))
+        ]
+        if not self.keeps_names:
+            notes.append(
+                f"The series share their weights, and the run lists no {self.request.series!r}: "
+                f"{PEOPLE}. --category keeps it."
+            )
+        return notes
 
     def _latest_rows(self) -> Mask | None:
         times = np.unique(self.times[self.past])
