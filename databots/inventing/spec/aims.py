@@ -11,13 +11,12 @@ from torch import Tensor
 from databots.inventing.spec.choices import Choice, label_among
 from databots.inventing.spec.formulas import Formula, bind, evaluate, leaves
 from databots.inventing.spec.request import Wish
-from databots.inventing.spec.results import Result
+from databots.inventing.spec.results import YES, Result
 from rspn.errors import InputError
 from rspn.tables.columns import FEW_VALUES, fold, parse_numbers
 
 Columns = dict[str, Choice | Result]
 
-_YES = frozenset(["true", "yes", "y", "pass", "passed", "ok", "good", "success", "1"])
 _COMPARE = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _COMPARE |= {"=": operator.eq, "!=": operator.ne}
 _ROUNDING = 1e-9
@@ -58,7 +57,7 @@ def goal_of(wish: Wish, columns: Columns, designs: Tensor, measured: Tensor) -> 
     """Its origin is 0, until the best known row is found."""
     side = 1 if wish.verb == "maximize" else -1
     if isinstance(wish.formula, str) and (labels := columns[wish.formula].labels):
-        yes = [label for label in labels if fold(label) in _YES]
+        yes = [label for label in labels if fold(label) in YES]
         if len(labels) != 2 or len(yes) != 1 or wish.verb == "match":
             raise InputError(
                 f"{wish.name!r} holds labels, which have no order. Ask for one with --require "
@@ -131,7 +130,7 @@ def _among(column: Choice | Result, allowed: list[str]) -> Formula:
 def _allowed(column: Choice | Result, wish: Wish) -> list[str]:
     value, compare = str(wish.value), _COMPARE[wish.verb]
     if column.holds == "boolean" and fold(value) in ("yes", "no", "1", "0"):
-        value = str(fold(value) in _YES)
+        value = str(fold(value) in YES)
     if column.holds == "number":
         (number,) = parse_numbers([value], None, ".")
         allowed = [label for label in column.labels if compare(float(label), number)]

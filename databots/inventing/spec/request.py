@@ -20,6 +20,8 @@ Settings = Mapping[str, Any] | Texts
 _FLIPPED = {"<=": ">=", ">=": "<=", "<": ">", ">": "<", "=": "=", "!=": "!="}
 _SPELLINGS = {"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", "≠": "!=", "<>": "!="}
 _SIGN = "|".join(sorted([*_FLIPPED, *_SPELLINGS], key=len, reverse=True))
+_JOINED = re.compile(r"[^\s(]+(\s+and\s|\s*[&;]|,\s)", re.IGNORECASE)
+"""The middle of "a<1 and b<2"."""
 
 
 class Wish(NamedTuple):
@@ -120,6 +122,11 @@ def _requirements(table: Table, text: str) -> Iterator[Wish]:
     sides, signs = parts[::2], [_SPELLINGS.get(sign, sign) for sign in parts[1::2]]
     if not signs or not sides[0] or not sides[-1]:
         raise InputError(f'Write it as --require "COL<=N", not {text!r}.')
+    if any(
+        _JOINED.match(side) and not re.match(names_pattern(table), side, re.IGNORECASE)
+        for side in sides[1:-1]
+    ):
+        raise InputError(f"{text!r} has several requirements. Give each a --require of its own.")
     column = table.find(sides[0])
     if column and not holds_amounts(column) and (column.kind != "empty" or signs[0] in ("=", "!=")):
         yield Wish(text, column.name, column.name, signs[0], text[cuts[2] :].strip())

@@ -9,9 +9,10 @@ import numpy as np
 
 from rspn.errors import InputError
 from rspn.tables import Column, Table
-from rspn.tables.columns import UNCOMPUTED, Array, Mask, learn_choice
+from rspn.tables.columns import UNCOMPUTED, Array, Mask, fold, learn_choice
 
 MAX_CLASSES = 8
+YES = frozenset(["true", "yes", "y", "pass", "passed", "ok", "good", "success", "1"])
 LARGEST = 1e60
 """Its square, summed over rows, must still be a float."""
 _OVERSHOOT = 1.02
@@ -70,6 +71,11 @@ def holds_amounts(column: Column) -> bool:
     return bool(rest and is_started and all(_WORD.fullmatch(cell.strip()) for cell in rest))
 
 
+def holds_verdicts(table: Table, name: str) -> bool:
+    """Whether a label of it says that a run went well or failed."""
+    return any(fold(label) in YES or "fail" in fold(label) for label in set(table.labels(name)))
+
+
 def read_amounts(table: Table, name: str) -> tuple[Array, Mask]:
     """The numbers, and the rows that failed: those with a word that does not mean `not yet`."""
     column = table[name]
@@ -112,6 +118,7 @@ def natural_limits(column: Column, values: Array) -> tuple[float, float]:
     name, top = column.name, float(values.max(initial=0))
     if (
         column.kind == "empty"
+        or not len(values)
         or values.min(initial=0) < 0
         or _SIGNED.search(f"{name} {column.unit[0]}")
     ):

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from databots.inventing.spec.request import Request
-from databots.inventing.spec.results import holds_amounts
-from databots.inventing.spec.settings import Sign, signs_in_layout, signs_in_values
+from databots.inventing.spec.results import holds_amounts, holds_verdicts
+from databots.inventing.spec.settings import Sign, signs_in_labels, signs_in_layout, signs_in_values
 from rspn.errors import InputError
 from rspn.tables import Table
 from rspn.tables.columns import CONSTANT, EMPTY, Array, Mask, is_called, learn_input, why_unusable
@@ -41,6 +41,12 @@ class Roles:
             if _weight(signs) >= 0:  # in a formula, a column is what it looks like
                 self.results.remove(name)
                 self.choices = self._in_order({*self.choices, name})
+        required = [wish.formula for wish in request.requirements]
+        doubted += [
+            x
+            for x in self.results
+            if x in required and x not in request.outcomes and self._names_options(x)
+        ]
         suspects = [(self.signs(name), name) for name in doubted if name in alone]
         if suspects := [(signs, name) for signs, name in suspects if _weight(signs) >= STOP]:
             signs, name = max(suspects, key=lambda own: max(sign.weight for sign in own[0]))
@@ -56,11 +62,20 @@ class Roles:
         labelled = [x for x in self.choices if table[x].kind in ("text", "boolean")]
         one_hots = [learn_input(table, own).encode(table) for own in labelled]
         choices = np.column_stack([np.zeros(len(table)), *self._numbers(self.choices), *one_hots])
-        columns = np.column_stack(self._numbers(self.choices + self.results))
-        signs = signs_in_values(
-            table[name].numbers[table.rows], choices, self._numbers(others), columns
-        )
+        if table[name].kind == "text":
+            signs = signs_in_labels(learn_input(table, name).encode(table), choices)
+        else:
+            columns = np.column_stack(self._numbers(self.choices + self.results))
+            values = table[name].numbers[table.rows]
+            signs = signs_in_values(values, choices, self._numbers(others), columns)
         return signs + signs_in_layout(at(name), [*map(at, self.choices)], [*map(at, others)])
+
+    def _names_options(self, name: str) -> bool:
+        """Whether its labels could be set, as a solvent is, and a pass or a fail is not."""
+        table, column = self.table, self.table[name]
+        if column.kind != "text" or holds_amounts(column) or why_unusable(table, name):
+            return False
+        return not holds_verdicts(table, name)
 
     def _in_order(self, names: Iterable[str]) -> list[str]:
         return sorted(names, key=self.table.names.index)

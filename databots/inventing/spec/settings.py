@@ -67,6 +67,22 @@ def signs_in_values(y: Array, choices: Array, others: list[Array], columns: Arra
     return [sign for sign, holds in signs.items() if holds]
 
 
+def signs_in_labels(labels: Array, choices: Array) -> list[Sign]:
+    """`labels` is [rows, labels], one-hot or all 0 for a blank. `choices` is [rows, any]."""
+    filled = np.flatnonzero(labels.any(1) & np.isfinite(choices).all(1))
+    rows = np.random.default_rng(0).permutation(filled)[:_MOST_ROWS]
+    shares = [
+        1 - _residuals(choices[rows], y).mean() for y in labels[rows].T if 0 < y.sum() < len(y)
+    ]
+    share = max(shares, default=0.0)
+    by_chance = _UNEXPLAINED if len(rows) >= _FEWEST_ROWS else _EXPLAINED
+    signs = {
+        Sign("the choices do not explain it", 2): share < by_chance,
+        Sign("the choices explain it", -2): share >= _EXPLAINED,
+    }
+    return [sign for sign, holds in signs.items() if holds]
+
+
 def _ranks(x: Array) -> Array:
     """Standardised, so that no unit, skew or wild value matters."""
     ranks = pd.DataFrame(x).rank().to_numpy()

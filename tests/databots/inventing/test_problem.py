@@ -33,6 +33,30 @@ def test_a_goal_that_was_set_stops_the_run_until_its_role_is_given(goal):
     assert posed(trials(), **request | {"outcome": ["cost", goal]}).roles.results[0] == goal
 
 
+def test_a_label_that_was_set_is_not_predicted_for_having_a_requirement():
+    frame = trials().drop(columns="cost")
+    frame.insert(4, "solvent", np.random.default_rng(0).choice(["water", "THF", "EtOH"], 80))
+    request = {"maximize": "load", "require": "solvent!=THF"}
+    for rows in (15, 80):
+        with pytest.raises(InputError, match="--choice solvent"):
+            posed(frame[:rows], **request)
+    space = posed(frame, **request, choice="solvent").space
+    assert set(as_frame(space.variables, space.sample(16).numpy()).solvent) == {"water", "EtOH"}
+    for labels, need in (
+        (np.where(frame.a + frame.b > 6, "gel", "liquid"), "solvent=gel"),
+        (np.where(frame.solvent == "THF", "fail", "pass"), "solvent=pass"),
+    ):
+        roles = posed(frame.assign(solvent=labels), maximize="load", require=need).roles
+        assert roles.results == ["load", "solvent"]
+
+
+def test_requirements_that_are_joined_are_asked_for_one_by_one():
+    for text in ("load>12 and cost<9", "load>12, cost<9", "load>12&cost<9"):
+        with pytest.raises(InputError, match="--require of its own"):
+            posed(trials(), require=text)
+    assert len(posed(trials(), require="1<min(load, cost)<1,000").needs) == 2
+
+
 def test_levels_or_a_fixed_total_give_a_setting_away_wherever_it_stands():
     draw = np.random.default_rng(0)
     frame = trials(rows=200)[["load", "a", "b"]]
@@ -104,6 +128,11 @@ def test_natural_limits(name, written, limits):
     assert (
         posed(frame.assign(**{name: frame.a.map(written)}), maximize=name).outputs[0][2:] == limits
     )
+
+
+def test_a_result_that_has_only_failed_shows_no_limit():
+    frame = trials(rows=9)[["a", "b"]].assign(**{"yield": "failed"})
+    assert posed(frame, maximize="yield").outputs[0][2:] == (-math.inf, math.inf)
 
 
 def test_only_choices_that_span_decades_are_on_a_log_scale():
