@@ -1,6 +1,7 @@
 """A formula's fault in plain words: what the cell has, its repair, and what that would change."""
 
 from databots.auditing.book import Value
+from databots.auditing.reach import refers_to
 from databots.auditing.rivals import Origin
 from databots.auditing.sheet import FormulaSheet, Index
 from databots.auditing.spacers import Total
@@ -40,6 +41,8 @@ def why(sheet: FormulaSheet, tried: Tried) -> str:
         Origin.IMAGINED: "has a reference that seems to have slipped",
         Origin.ANCHORED: "has a reference that drifted as it was copied, for want of a $",
     }.get(rival.origin, "has a number patched in" if has_patch else "breaks the pattern")
+    if refers_to(own, cell, cell):
+        fault = "refers to itself"
     return f"{name} {fault}: {short(own.at(*cell))} gives {value}; {repair} {change}."
 
 

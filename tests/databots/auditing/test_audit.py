@@ -170,6 +170,13 @@ def test_a_circular_reference_is_reported_once(tmp_path, value):
     assert set(findings.value) == {value}
 
 
+def test_a_total_that_takes_in_its_own_cell_is_said_to(tmp_path):
+    cells = {f"{x}{row}": 7 * row + ord(x) for x in "ABCD" for row in range(1, 6)}
+    cells |= {f"{x}6": f"=SUM({x}1:{x}5)" for x in "ABCD"} | {"B6": "=SUM(B1:B6)"}
+    [fault] = audit(open_book(without_values({"S": cells}, tmp_path / "a.xlsx"))).faults
+    assert fault.why.startswith("B6 refers to itself") and fault.repair == "=SUM(B1:B5)"
+
+
 def test_what_only_looks_circular_is_left_alone(tmp_path):
     assert not audit(open_book(stored_as(tmp_path / "a.xlsx", LOAN, 52.6))).errors
     cells = {"A1": "=ROW(A1)-1", "A2": "=A1*2", "A3": "=SUM(A1:A2)"}
