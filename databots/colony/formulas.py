@@ -1,11 +1,12 @@
 """The same cell in several files: a formula that differs there, or a number typed over it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from databots.auditing import traits_of
 from databots.colony.comparing import sheet_roles
 from databots.scanning import Fault, Finding, Placed
 from databots.world import Book, Page
@@ -47,11 +48,26 @@ def compare_formulas(books: Mapping[str, list[Outline]]) -> Iterator[Placed]:
             alike[roles[file, outline.page.name] or index].append((file, outline))
     for sheets in alike.values():
         for (cell, *_), entries in _by_cell(sheets).items():
-            formulas = Counter(entry.formula for entry in entries if entry.formula)
-            for usual, count in formulas.most_common(1):
-                if count >= max(2, _MAJORITY * len(entries)):
-                    others = (entry for entry in entries if entry.formula != usual)
-                    yield from (_difference(entry, cell, usual, count) for entry in others)
+            yield from _differences(cell, entries)
+
+
+def _differences(cell: Cell, entries: list[_Entry]) -> Iterator[Placed]:
+    """Another spelling is no difference, and nor is a name that covers other cells in its file."""
+    formulas = Counter(entry.formula for entry in entries if entry.formula)
+    for usual, _ in formulas.most_common(1):
+        same = {
+            x
+            for x in formulas
+            if x == usual or _meaning(x) == _meaning(usual) or x.at(*cell) == usual.at(*cell)
+        }
+        if (count := sum(formulas[x] for x in same)) >= max(2, _MAJORITY * len(entries)):
+            others = (entry for entry in entries if entry.formula not in same)
+            yield from (_difference(entry, cell, usual, count) for entry in others)
+
+
+def _meaning(formula: Formula) -> Hashable:
+    unnamed = tuple(reference._replace(name="") for reference in formula.references)
+    return traits_of(formula._replace(references=unnamed)).family
 
 
 def _by_cell(sheets: list[tuple[str, Outline]]) -> dict[tuple, list[_Entry]]:

@@ -5,6 +5,8 @@ import xlsxwriter
 
 import databots
 from databots.colony import sharing
+from databots.colony.formulas import compare_formulas, outlines
+from databots.world import open_book
 
 MONTHS = ["01", "02", "03", "04", "05", "06"]
 
@@ -73,6 +75,26 @@ def test_a_formula_that_differs_from_the_same_cell_elsewhere_is_found(books):
         ["02.xlsx", "F12", "missing formula", "=B2/10"],
         ["03.xlsx", "C2", "wrong formula", "=B2*1.2"],
     ]
+
+
+def test_another_spelling_or_a_longer_table_is_the_same_formula(tmp_path):
+    books = {}
+    for index, (table, rows, product) in enumerate(
+        [
+            *[("T", 4, "=A2*B2")] * 6,
+            ("Sales", 4, "=B2 * A2"),
+            ("T", 6, "=A2*B2"),
+            ("T", 4, "=A2/B2"),
+        ]
+    ):
+        with xlsxwriter.Workbook(path := tmp_path / f"{index}.xlsx") as book:
+            sheet, columns = book.add_worksheet(), [{"header": "Units"}, {"header": "Price"}]
+            sheet.add_table(
+                0, 0, rows, 1, {"name": table, "columns": columns, "data": [[2, 3]] * rows}
+            )
+            sheet.write_row("D2", [product, f"=SUM({table}[Units])"])
+        books[path.name] = outlines(open_book(path))
+    assert [placed[:3] for placed in compare_formulas(books)] == [("8.xlsx", "Sheet1", "D2")]
 
 
 def test_several_processes_find_what_one_does(books, monkeypatch):
