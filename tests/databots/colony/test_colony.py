@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import sqlalchemy
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import databots
@@ -15,6 +16,7 @@ import rspn
 from databots.bot import Crew, nervous_system
 from databots.colony import Foraging, evolve, foraging
 from databots.colony.layouts import random_layout
+from databots.inventing.search import proposing
 
 
 def orders(seed, rows=12):
@@ -159,13 +161,19 @@ def test_bad_requests_are_refused(folder, command, options, message):
     assert message in command("colony", *options.split(), status=2).err
 
 
-def test_linked_bots_invent_better_rows(tmp_path, command):
+def test_linked_bots_invent_better_rows(tmp_path, command, monkeypatch):
+    taught, surrogate = [], proposing.Surrogate
+    monkeypatch.setattr(
+        proposing, "Surrogate", lambda *given: taught.append(given[1]) or surrogate(*given)
+    )
     designs = pd.DataFrame(np.random.default_rng(0).uniform(0, 5, (100, 2)), columns=["x", "y"])
     designs["cost"] = (designs.x - 2) ** 2 + (designs.y - 3) ** 2
     designs[designs.cost > 0.5].round(3).to_csv(tmp_path / "d.csv", index=False)
     command("colony", "d.csv", "--bots", 3, "--link", "ideas.csv", "--minimize", "cost")
     best = pd.read_csv(tmp_path / "ideas.csv").iloc[0]
     assert (best.x - 2) ** 2 + (best.y - 3) ** 2 < 0.25
+    first, second = taught
+    assert (first | second).all() and not (first.all() or second.all())
 
 
 def test_the_task_counts_the_looks_that_a_crew_takes():
@@ -186,8 +194,19 @@ def test_evolution_saves_looks_and_charts_its_fitness(tmp_path, small_generation
     assert run.net["fovea"].net["unrest"].linear.weight == -2
 
 
-def test_scan_uses_the_evolved_run(folder, command, small_generations):
+def test_a_scan_and_a_colony_walk_with_the_run_that_they_are_given(
+    folder, command, small_generations
+):
     command("colony", "data/a.xlsx", "--evolve", "run", "--generations", 1)
-    evolved, usual = (databots.scan(folder / "a.xlsx", bot=bot) for bot in ("run", None))
-    assert evolved.findings.equals(usual.findings)
     assert "South!B304" in command("scan", "data/a.xlsx", "--bot", "run").out
+    # One generation may change nothing, so a gaze that cannot move stands in for a later one.
+    still = rspn.load("run").net
+    for name in ("move", "turn"):
+        for weight in still["fovea"].net[name].parameters():
+            torch.nn.init.zeros_(weight)
+    rspn.save(still, "still")
+    for scan in (databots.scan, lambda path, bot: databots.Colony(1, bot).scan(path)):
+        usual, other = (scan(folder / "a.xlsx", bot=bot) for bot in (None, "still"))
+        assert other.findings.equals(usual.findings) and other.walk.looks > usual.walk.looks
+    printed = command("colony", "data/a.xlsx", "--bots", 1, "--bot", "still").out
+    assert f"Looks: {other.walk.looks}." in printed

@@ -126,8 +126,10 @@ def test_a_yes_or_no_requirement_with_a_fixed_choice_and_a_wider_bound():
 def test_shares_of_the_rows_teach_critics_of_their_own():
     table = beams()
     shares = [range(len(table)), range(0, len(table), 2), range(1, len(table), 2)]
-    ideas = databots.invent(table, minimize="cost", require="load>=16", shares=shares).ideas
-    assert measured(ideas).cost[0] == pytest.approx(cheapest_beam(), rel=0.005)
+    found = databots.invent(table, minimize="cost", require="load>=16", shares=shares)
+    assert measured(found.ideas).cost[0] == pytest.approx(cheapest_beam(), rel=0.005)
+    first, second = (own for own in found.machine.modules() if hasattr(own, "centres"))
+    assert not all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
 
 
 def test_the_requirement_that_binds_is_named():
