@@ -106,12 +106,12 @@ class Gaze:
     @torch.no_grad()
     def move(self, ground: Ground, met: np.ndarray) -> None:
         """Let the network choose the next places, after a look. What it `met` stirs interest."""
-        senses = {
+        features = {
             "sight": ground.sight(),
             "interest": np.count_nonzero(met, 1)[:, None] > 0,
             "limits": ground.limits,
         }
-        inputs = {name: 1.0 * x[:, None] for name, x in (senses | {"seed": self.seeds}).items()}
+        inputs = {name: 1.0 * x[:, None] for name, x in (features | {"seed": self.seeds}).items()}
         signals, self.state = self.net(**inputs, state=self.state, population=self.population)
         self.places = signals["fovea"][:, 0].nan_to_num().double().cpu().numpy()
 

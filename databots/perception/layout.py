@@ -28,7 +28,7 @@ class Part(NamedTuple):
     view: View
     tables: list[Layout]
     evidence: NDArray[np.float32]
-    """[Role, rows, columns] of the view: log chances, and 0 for an empty cell."""
+    """[Role, rows, columns] of the view: log probabilities, and 0 for an empty cell."""
 
     def role_of(self, area: Area) -> Role:
         totals = self.evidence[:, *self.view.slots_of(area)].sum((1, 2))
@@ -70,10 +70,10 @@ def _boxes(inside: NDArray[np.float32], starts: NDArray[np.float32]) -> Iterator
     waiting = [Area(0, 0, *inside.shape)]
     while waiting:
         box = waiting.pop()
-        chances = inside[box.slices]
-        down, across = chances.max(1) > 0.5, chances.max(0) > 0.5
+        probabilities = inside[box.slices]
+        down, across = probabilities.max(1) > 0.5, probabilities.max(0) > 0.5
         if down.all() and across.all():
-            means = chances.mean(1), chances.mean(0)
+            means = probabilities.mean(1), probabilities.mean(0)
             lowest = min(0.5, means[0].min(), means[1].min())
             down, across = (mean > lowest for mean in means)
         if not (down.all() and across.all()):
@@ -119,13 +119,13 @@ def _layout(page: Page, view: View, box: Area, evidence: NDArray[np.float32]) ->
     seen, kept = shared_places(rows, view.rows.shown)
     cells = view.rows.slots[kept], slice(box.left, box.right)
     counts = view.cells[0].numpy()[cells].sum(1)
-    chances = np.exp(evidence[:, *cells].sum(2) / counts.clip(1)) * (counts > 0)
+    probabilities = np.exp(evidence[:, *cells].sum(2) / counts.clip(1)) * (counts > 0)
     roles = np.full(len(rows), Role.DATA)
-    roles[seen] = np.where(counts > 0, chances.argmax(0), Role.DATA)
+    roles[seen] = np.where(counts > 0, probabilities.argmax(0), Role.DATA)
     body = np.isin(roles, [Role.DATA, Role.TOTAL])
     if not body.any():
         return None
-    doubtful = seen[chances[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
+    doubtful = seen[probabilities[[Role.TITLE, Role.NOTE]].sum(0) < _SURE]
     roles[doubtful[(doubtful > body.argmax()) & ~body[doubtful]]] = Role.DATA
     # The nets never learned a rule of dashes below the header, or a code fence below the body.
     if body.sum() > 2 and len(columns) > 1:

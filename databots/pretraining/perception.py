@@ -36,7 +36,7 @@ Case = dict[str, Tensor]
 Loss = Callable[[rspn.Network, Case], Tensor]
 
 
-class Lesson(NamedTuple):
+class Stage(NamedTuple):
     sources: list[Callable[[int], Generated]]
     """They take turns at the seeds."""
     seeds: range
@@ -46,9 +46,9 @@ class Lesson(NamedTuple):
     rate: float
 
 
-LESSONS = (
-    Lesson([generate], range(20_000), 5000, 5000, 1000, 0.005),
-    Lesson([generate, generate, generate_trap], range(20_000, 32_000), 1500, 9000, 700, 0.002),
+STAGES = (
+    Stage([generate], range(20_000), 5000, 5000, 1000, 0.005),
+    Stage([generate, generate, generate_trap], range(20_000, 32_000), 1500, 9000, 700, 0.002),
 )
 
 
@@ -131,33 +131,33 @@ def train(
     return best
 
 
-def teach(
-    nets: dict[str, rspn.Network], lesson: Lesson, seed: int, validation: range
+def train_stage(
+    nets: dict[str, rspn.Network], stage: Stage, seed: int, validation: range
 ) -> dict[str, float]:
     """Train both nets, and return their validation losses. The what net needs less."""
 
     def cases_of(seeds: range) -> list[Case]:
-        return [case_of(n, lesson.sources[n % len(lesson.sources)]) for n in seeds]
+        return [case_of(n, stage.sources[n % len(stage.sources)]) for n in seeds]
 
-    cases, held_out = cases_of(lesson.seeds), cases_of(validation)
+    cases, held_out = cases_of(stage.seeds), cases_of(validation)
     jobs = {
-        "where": (where_loss, cases, lesson.steps),
-        "what": (what_loss, cases[: lesson.what_sheets], lesson.what_steps),
+        "where": (where_loss, cases, stage.steps),
+        "what": (what_loss, cases[: stage.what_sheets], stage.what_steps),
     }
     losses = {}
     for name, (loss, own, steps) in jobs.items():
         with seeded(seed):
             nets.setdefault(name, _GRAPHS[name]().build(engine="eager"))
-            losses[name] = train(nets[name], loss, own, held_out, steps, lesson.rate)
+            losses[name] = train(nets[name], loss, own, held_out, steps, stage.rate)
     return losses
 
 
 def rebuild(
-    out: Path, seed: int, lessons: Sequence[Lesson] = LESSONS, validation: range = VALIDATION_SEEDS
+    out: Path, seed: int, stages: Sequence[Stage] = STAGES, validation: range = VALIDATION_SEEDS
 ) -> None:
     """Write the run folders `out`/where and `out`/what."""
     nets: dict[str, rspn.Network] = {}
-    losses = [teach(nets, lesson, seed, validation) for lesson in lessons][-1]
+    losses = [train_stage(nets, stage, seed, validation) for stage in stages][-1]
     for name, net in nets.items():
         metrics = {"train/validation_loss": losses[name]}
         rspn.save(net, out / name, overwrite=True, config={"seed": seed}, metrics=metrics)

@@ -25,9 +25,9 @@ _MOST_HELD_CELLS = 1_000_000
 
 def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) -> TableScan:
     """With `keep_all`, the result holds every row's values, and not only the flagged rows'."""
-    lesson = subject.lesson()
-    data = lesson.table.take(~lesson.totals)
-    notes = settle(lesson.table) + uncomputed(lesson.table)
+    sample = subject.sample()
+    data = sample.table.take(~sample.totals)
+    notes = settle(sample.table) + uncomputed(sample.table)
     notes += usual_text(data)
     detector.fit(data)
     notes += remarks(data, detector.profiles_)
@@ -35,7 +35,7 @@ def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) 
     findings: list[Finding] = []
     counts: Counter[Fault] = Counter()
     room = _MOST_HELD_CELLS // len(data.names)
-    for found in subject.chunks(data) if subject.chunks else [lesson]:
+    for found in subject.chunks(data) if subject.chunks else [sample]:
         values = frame_of(found.table, found.rows)
         examination = detector.examine(found.table) if subject.chunks else detector.examination_
         as_text, stored_notes = numbers_as_text(found)
@@ -61,13 +61,13 @@ def scan_table(file: str, subject: Subject, detector: Detector, keep_all: bool) 
         file=file,
         sheet=subject.sheet,
         area=subject.area,
-        columns=dict(zip(data.names, lesson.columns.tolist(), strict=True)),
+        columns=dict(zip(data.names, sample.columns.tolist(), strict=True)),
         detector=detector,
         values=pd.concat(held),
         is_whole=keep_all,
         verdicts=verdicts,
-        findings=check_totals(lesson, findings),
-        totals=lesson.rows[lesson.totals].tolist(),
+        findings=check_totals(sample, findings),
+        totals=sample.rows[sample.totals].tolist(),
         notes=list(dict.fromkeys(notes)),
         keys=[key for key in subject.keys if key in data.names],
     )

@@ -25,11 +25,11 @@ WHOLE_CELLS = 2_500_000
 
 @dataclass
 class Subject:
-    """One table. `lesson` gives the rows to learn from, and `chunks` all, if those are not."""
+    """One table. `sample` gives the rows to learn from, and `chunks` all, if those are not."""
 
     sheet: str
     area: Area
-    lesson: Callable[[], FoundTable]
+    sample: Callable[[], FoundTable]
     chunks: Callable[[Table], Iterator[FoundTable]] | None = None
     keys: list[str] = field(default_factory=list)
 

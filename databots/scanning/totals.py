@@ -63,13 +63,13 @@ def totals_across(found: FoundTable, is_odd: Mask) -> list[Finding]:
         decimals = min(
             _decimals(own[:, 0]), _decimals(numbers[:, index - 1 if before else index + 1])
         )
-        misses = np.abs(own - spans) > _slack(decimals, decimals, stops - starts, spans)
-        agreeing = (~misses & (np.abs(own) > 0)).sum(0)
+        differs = np.abs(own - spans) > _slack(decimals, decimals, stops - starts, spans)
+        agreeing = (~differs & (np.abs(own) > 0)).sum(0)
         best = int(agreeing.argmax())
         if agreeing[best] < max(_LEAST_ROWS - 1, _MOST_ROWS * (np.abs(own) > 0).sum()):
             continue
         start, stop = starts[best], stops[best]
-        is_wrong = misses[:, best] & ~is_odd & ~unread[:, start:stop].any(1)
+        is_wrong = differs[:, best] & ~is_odd & ~unread[:, start:stop].any(1)
         is_wrong &= np.isfinite(numbers[:, start:stop]).any(1)
         why = f"{names[start]} to {names[stop - 1]} add up to another total."
         findings += [
@@ -111,16 +111,16 @@ def _mismatches(numbers: Array, totals: np.ndarray) -> Iterator[tuple[int, int, 
         starts = np.array([*edges[:order] + 1, at + 1, at + 1])
         stops = np.array([*[at] * order, edges[order + 1], len(totals)])
         spans, terms = sums[stops] - sums[starts], counts[stops] - counts[starts]
-        misses = np.where(terms > 0, np.abs(numbers[at] - spans), np.nan)
+        residuals = np.where(terms > 0, np.abs(numbers[at] - spans), np.nan)
         slack = _slack(decimals, own, terms, spans)
-        agrees = (misses <= slack) & (spans != 0)
+        agrees = (residuals <= slack) & (spans != 0)
         if _sums_a_part(numbers[at], sums[max(0, at - _MOST_TERMS) : at + 1], slack[0]):
             continue
-        for place in np.flatnonzero(~(misses <= slack).any(0) & np.isfinite(misses).any(0)):
+        for place in np.flatnonzero(~(residuals <= slack).any(0) & np.isfinite(residuals).any(0)):
             is_shown = agrees.any()
-            best = int(agrees.sum(1).argmax() if is_shown else np.nanargmin(misses[:, place]))
+            best = int(agrees.sum(1).argmax() if is_shown else np.nanargmin(residuals[:, place]))
             total, value = spans[best, place], numbers[at, place]
-            is_near = misses[best, place] <= (1 if is_shown else _NEAR) * abs(total)
+            is_near = residuals[best, place] <= (1 if is_shown else _NEAR) * abs(total)
             mean = total / max(1, terms[best, place])
             may_average = low[place] <= value <= high[place] and abs(value - mean) < abs(
                 value - total

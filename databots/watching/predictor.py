@@ -103,16 +103,16 @@ class Predictor:
         seen = {name: torch.from_numpy(value) for name, value in block.items()}
         # With no reach yet, a column has no unit for its errors.
         counts = (seen["trust"] > 0) & (seen["trends.scale"] > LEAST_SCALE)
-        misses = {
+        residuals = {
             head: counts * (seen["trends.held"] - seen[f"{head}.expected"]).abs() for head in HEADS
         }
         # The gate: errors that rise show something new, and errors that fall that sweeps pay.
-        change = (misses["near"].mean(0) / self._sums["near/error"]).log().abs()
+        change = (residuals["near"].mean(0) / self._sums["near/error"]).log().abs()
         if change.nanmean() > _NEW / math.sqrt(len(counts)):
             self._sweep({name: block[name] for name in self.net.wiring.inputs}, counts)
         self._sums["rows"] += len(counts)
         for head in HEADS:
-            self._refit(head, seen, counts, misses[head])
+            self._refit(head, seen, counts, residuals[head])
         self._block_start = self._state
 
     def _sweep(self, inputs: dict[str, Array], counts: Tensor) -> None:
@@ -135,15 +135,15 @@ class Predictor:
         self._sums["sweeps"] += 1
 
     @torch.no_grad()
-    def _refit(self, head: str, seen: Tensors, counts: Tensor, misses: Tensor) -> None:
+    def _refit(self, head: str, seen: Tensors, counts: Tensor, residuals: Tensor) -> None:
         """Least squares over a fading past, in which outlying rows count for less."""
         products, error = self._sums[f"{head}/products"], self._sums[f"{head}/error"]
         memory = min(float(self._sums["rows"]) / 2, _LONGEST_MEMORY)
         kept = math.exp(-len(counts) / memory)
-        error.lerp_(misses.mean(0), 1 - kept)
+        error.lerp_(residuals.mean(0), 1 - kept)
         scale = seen["trends.scale"][-1]
-        usual = error.maximum(misses.mean(0)) + 1e-6 * scale
-        shares = counts * (_OUTLYING * usual / misses).clamp(max=1)
+        usual = error.maximum(residuals.mean(0)) + 1e-6 * scale
+        shares = counts * (_OUTLYING * usual / residuals).clamp(max=1)
         target = counts * (seen["trends.held"] - seen["trends.level"]) / seen["trends.scale"]
         rows = torch.cat([seen[f"{head}.features"], target[..., None]], -1).transpose(0, 1)
         products.baddbmm_((rows[..., :-1] * shares.T[..., None]).mT, rows, beta=kept)

@@ -96,8 +96,8 @@ class Series:
         for column, (values, medians) in enumerate(zip(first.T, usual.T, strict=True)):
             filled = ~np.isnan(values)
             if filled.sum() > _NEIGHBOURS:
-                misses = np.abs(values - medians)[filled]
-                scores[filled, column] = misses / _spike_limit(values[filled], misses)
+                residuals = np.abs(values - medians)[filled]
+                scores[filled, column] = residuals / _spike_limit(values[filled], residuals)
         scores = scores.clip(max=MOST_SCORE)
         found = []
         for row in np.flatnonzero(scores.max(1) > 1).tolist():
@@ -186,10 +186,10 @@ class Series:
         return Oddity(offset + alarm.place, float(alarm.scores.max()), reason, expected)
 
 
-def _spike_limit(values: Array, misses: Array) -> float:
+def _spike_limit(values: Array, residuals: Array) -> float:
     """Like spikes are the stream's nature: three always, and two unless they dwarf its level."""
-    step = max(np.quantile(misses, 0.85), np.quantile(np.abs(np.diff(values)), 0.75))
+    step = max(np.quantile(residuals, 0.85), np.quantile(np.abs(np.diff(values)), 0.75))
     level = np.abs(np.median(values))
-    third, second, _ = np.sort(misses)[-3:]
+    third, second, _ = np.sort(residuals)[-3:]
     usual = max(third, min(second, level) if level > 3 * step else second)
     return float(max(_SPIKE * step, _DWARFS * usual) or level or np.inf)

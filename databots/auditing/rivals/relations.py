@@ -101,9 +101,9 @@ class _Search:
         return found + list(self._guesses(is_total))
 
     def _weigh(self, family: Family) -> None:
-        misses, applies = np.abs(family.values - self.typed), np.isfinite(family.values)
-        digits = (self.digits - _ROUNDED_DIGITS * (misses > 1e-6)) * family.is_telling
-        gains = np.where(misses <= self.slack, digits, -_MISS_DIGITS * applies)
+        residuals, applies = np.abs(family.values - self.typed), np.isfinite(family.values)
+        digits = (self.digits - _ROUNDED_DIGITS * (residuals > 1e-6)) * family.is_telling
+        gains = np.where(residuals <= self.slack, digits, -_MISS_DIGITS * applies)
         scores = np.add.reduceat(gains, self.starts, 1)
         scores += _LABEL_DIGITS[family.label] * (self.labels[self.starts] >= family.label)
         numbers, stops = scores.argmax(0), [*self.starts[1:], len(self.typed)]

@@ -146,16 +146,16 @@ def _limits(output: Output) -> str:
     return ": never negative" if output.high == math.inf else f": from 0 to {output.high:g}"
 
 
-def _outlook(chances: np.ndarray, deed: str) -> str:
-    likely, best = int((chances >= _LIKELY).sum()), f"Idea {chances.argmax() + 1}"
+def _outlook(probabilities: np.ndarray, deed: str) -> str:
+    likely, best = int((probabilities >= _LIKELY).sum()), f"Idea {probabilities.argmax() + 1}"
     start = (
-        f"{likely} of {len(chances)} ideas are"
+        f"{likely} of {len(probabilities)} ideas are"
         if likely > 1
         else "One idea is"
         if likely
         else "No idea is"
     )
-    return f"{start} likely to {deed}. {best} has the best chance, {percent(chances.max())}."
+    return f"{start} likely to {deed}. {best} has the best chance, {percent(probabilities.max())}."
 
 
 def _errors(batch: Batch, proposal: Proposal) -> list[str]:

@@ -25,7 +25,7 @@ _CAUTIOUS = 0.25
 """The quantile of its draws by which an idea is ranked."""
 
 
-class Batch:
+class Acquisition:
     """Greedy noisy expected improvement, of the volume dominated if there are several goals.
 
     Args:
@@ -44,7 +44,7 @@ class Batch:
         reaches = (goals / rays(draws, self.goals)[:, None]).amin(2).nan_to_num(-math.inf)
         worths = (reaches.clamp_min(0) ** self.goals).where(met, 0).T.contiguous()
         self.worths, self.reached = worths[:pool], worths[pool:].amax(0)
-        self.chances = met[:, :pool].double().mean(0)
+        self.probabilities = met[:, :pool].double().mean(0)
         ranked = reaches if met[:, :pool].any() else slacks
         self.sure, middle = (
             ranked[:, :pool].kthvalue(math.ceil(x * draws), 0).values for x in (_CAUTIOUS, 0.5)
@@ -56,8 +56,10 @@ class Batch:
 
     def _kinds(self) -> tuple[Tensor, Tensor]:
         """Which ideas are likely, and which are at least fit to be bold."""
-        chances = self.chances * (self.apart > 0)
-        likely, possible = (chances >= share * chances.max() for share in (LIKELY, POSSIBLE))
+        probabilities = self.probabilities * (self.apart > 0)
+        likely, possible = (
+            probabilities >= share * probabilities.max() for share in (LIKELY, POSSIBLE)
+        )
         reach = (_FURTHER * self.remoteness[likely].min()).clamp_min(1)
         return (
             likely & (self.remoteness <= reach),
@@ -72,7 +74,7 @@ class Batch:
         for number in range(count):
             kinds = [likely] * (number < max(1, int(count * (1 - BOLD_SHARE)))) + [
                 possible,
-                self.chances > 0,
+                self.probabilities > 0,
             ]
             tiers = (kind & (apart > least) for kind in kinds for least in (SPACING, 0))
             if (among := next((own for own in tiers if own.any()), None)) is None:

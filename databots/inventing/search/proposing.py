@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from databots.inventing.search.batch import Batch
+from databots.inventing.search.batch import Acquisition
 from databots.inventing.search.imaginer import DesignImaginer
 from databots.inventing.search.machine import Machine
 from databots.inventing.search.streams import explore
@@ -100,7 +100,7 @@ def propose(problem: Problem, count: int, shares: list[Tensor] | None = None) ->
     apart = torch.cdist(units, space.to_unit(problem.designs), math.inf).amin(1)
     apart = apart.where(apart > _SAME, 0)
     remoteness = torch.stack([own.remoteness(pool) for own in surrogates]).mean(0)
-    picked, bold = Batch(goals, slacks.amin(2), units, apart, remoteness).pick(count)
+    picked, bold = Acquisition(goals, slacks.amin(2), units, apart, remoteness).pick(count)
 
     ideas, measured = pool[picked], draws(pool[picked], DRAWS)[1]
     lower, predicted, upper = measured.sort(0).values[[int(x * len(measured)) for x in _QUANTILES]]

@@ -9,7 +9,7 @@ import torch
 import databots
 import rspn
 from databots.creativity import imagine
-from databots.inventing.search.batch import Batch
+from databots.inventing.search.batch import Acquisition
 from databots.inventing.search.imaginer import DesignImaginer
 from databots.inventing.spec import Problem, Request
 from rspn.tables import read_table
@@ -56,7 +56,7 @@ def test_a_batch_hedges_and_marks_its_gambles():
     slacks = torch.ones_like(goals)
     slacks[:, 4] = second[:, 0] - 1
     ones = torch.ones(5).double()
-    batch = Batch(goals[..., None], slacks, ones.diag(), ones, ones)
+    batch = Acquisition(goals[..., None], slacks, ones.diag(), ones, ones)
     picked, bold = batch.pick(3)
     assert picked.tolist() == [0, 1, 3]
     assert bold.tolist() == [False, True, True]

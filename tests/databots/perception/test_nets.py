@@ -19,7 +19,7 @@ from databots.perception.nets import (
 )
 from databots.perception.sums import sums_above
 from databots.perception.view import view_of
-from databots.pretraining.perception import LESSONS, case_of, rebuild
+from databots.pretraining.perception import STAGES, case_of, rebuild
 from databots.pretraining.sheets.ordinary import generate
 from databots.world import Area, Book, Page
 from tests.cells.programs import PROGRAMS, close_to, columns_of, edited, recalculated, type_in
@@ -85,11 +85,11 @@ def test_sheets_depend_only_on_their_seed():
 
 
 def test_rebuilding_learns_and_saves_runs(tmp_path):
-    def lessons(steps):
-        return [x._replace(seeds=range(2, 3), steps=steps, what_steps=steps) for x in LESSONS]
+    def stages(steps):
+        return [x._replace(seeds=range(2, 3), steps=steps, what_steps=steps) for x in STAGES]
 
-    rebuild(tmp_path, 0, lessons(15), validation=range(2, 3))
-    rebuild(tmp_path / "start", 0, lessons(1), validation=range(2, 3))
+    rebuild(tmp_path, 0, stages(15), validation=range(2, 3))
+    rebuild(tmp_path / "start", 0, stages(1), validation=range(2, 3))
     for name in ("where", "what"):
         trained, start = (rspn.load(folder / name) for folder in (tmp_path, tmp_path / "start"))
         key = "train/validation_loss"
