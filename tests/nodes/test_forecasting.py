@@ -41,3 +41,8 @@ def test_a_season_on_a_line_is_found_exactly_and_a_blank_is_filled_from_it():
     last = Reading.of(found["seasons.reading"][-1])
     assert last.value.item() == pytest.approx(y[-1])
     assert last.slope.item() == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_drop_after_the_first_december_is_no_outlier():
+    y = np.tile([70.0, 71, 73, 72, 74, 73, 75, 74, 76, 78, 81, 94], 2)
+    assert not Reading.of(signals(y, 12)["seasons.reading"]).excess.any()

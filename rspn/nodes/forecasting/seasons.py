@@ -164,6 +164,8 @@ class Seasons(Node):
         if self.length > 1:
             as_before = (given - state["last"] - (past[:, 1:2] - past[:, :1])).abs() < 0.4 * size
             recurs = far * (as_before & (state["age"] > self.length))
+            # The change into the second cycle has not been seen yet, and may be the largest of all.
+            far = far * (state["age"] != self.length)
         shifts = (far - recurs) * (state["wild"] > _LASTING - 1.5)
         wild = far - recurs - shifts
         # A run of one value, as between the sales of a slow item, says nothing of the swing.
