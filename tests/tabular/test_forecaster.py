@@ -98,6 +98,12 @@ def test_intermittent_demand_is_forecast_at_its_rate(forecast):
     assert found["lower_y"].min() == 0
 
 
+def test_a_few_lone_sales_make_no_season(forecast):
+    found, report = forecast(dated([0, 3, 0, 0, 2, 0, 4, 0, 0, 1, 2, 0, 0, 0, 3, 0, 0, 2, 0, 0]), 6)
+    assert np.ptp(found["predicted_y"]) < 0.3 and found["lower_y"].max() < 0.1
+    assert "history has too few steps" in report
+
+
 def test_a_new_item_is_no_surer_than_the_others(forecast):
     items = [
         dated(100 * n * np.tile(YEAR, 4) * (1 + noise(48, n) / 40)).assign(item=f"item {n}")

@@ -87,6 +87,9 @@ class Acquisition:
             apart = apart.minimum((self.units - self.units[picked[-1]]).abs().amax(1))
         indices = torch.tensor(picked, dtype=torch.long)
         bold = ~likely
+        improves = (self.worths > self.reached).double().mean(1) > 0.5
+        if not (improves & likely)[indices].any():  # the safest ideas gain nothing
+            bold &= ~(improves & (self.remoteness <= 1))
         if self.goals == 1 and picked:
             bold |= (self.risks > _RISKIER * self.risks[picked[0]]) & (
                 self.sure < self.reached.median()

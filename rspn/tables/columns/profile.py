@@ -202,6 +202,8 @@ def _is_identifier(column: "Column", rows: NDArray[np.intp], table: Iterable["Co
         return False
     if is_called(name, "id"):
         return True
+    if is_called(name, "counter") and np.array_equal(values, 1 + np.arange(len(values))):
+        return True
     if distinct < _FEWEST_IDS or is_called(name, "year"):
         return False
     if values.max() >= LONGEST_NUMBER:

@@ -32,7 +32,7 @@ def seasons_of(clock: Clock, series: list[Array]) -> tuple[int, list[int]]:
     penalties |= dict.fromkeys(calendar, 0.0)
     gains = _Gains(some)
     scores = {m: gains.of(m) - penalty for m, penalty in penalties.items() if 2 <= m <= longest}
-    unproven = [] if _is_mostly_trend(some) else calendar[:1]
+    unproven = [] if 2 * sum(map(_mimics_a_season, some)) > len(some) else calendar[:1]
     usual = next((m for m in unproven if m < _SHORT or m <= longest), 1)
     scores[usual] = max(scores.get(usual, 0.0), 0.0)
     season = max(scores, key=scores.__getitem__)
@@ -40,10 +40,13 @@ def seasons_of(clock: Clock, series: list[Array]) -> tuple[int, list[int]]:
     return season, sorted({m for m in [season, *others] if 2 <= m <= longest})
 
 
-def _is_mostly_trend(series: list[Array]) -> bool:
-    """Whether steps are more alike than they differ. A first cycle would take that for a season."""
-    steps = [np.diff(values[np.isfinite(values)]) for values in series]
-    return 2 * sum(len(own) > 3 and abs(own.mean()) > own.std() for own in steps) > len(steps)
+def _mimics_a_season(values: Array) -> bool:
+    """Whether it is mostly trend, or lone sales among zeros, which one cycle takes for a season."""
+    values = values[np.isfinite(values)]
+    steps, is_sale = np.diff(values), values != 0
+    if len(steps) < 4:
+        return False
+    return bool(abs(steps.mean()) > steps.std() or np.diff(is_sale).sum() > is_sale.sum())
 
 
 class _Gains:

@@ -16,6 +16,8 @@ _LABELS = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "accuracy": "accuracy"}
 
 def report(job: Job, model: Model, found: Assessment) -> str:
     weights = sum(weight.numel() for weight in model.net.parameters())
+    is_history = isinstance(job, Forecasts)
+    too_little = "The history has too few steps" if is_history else "The table is too small"
     sections = [
         _leaks(found),
         [*(_choice(job, target) for target in model.schema.targets), *job.notes],
@@ -32,7 +34,7 @@ def report(job: Job, model: Model, found: Assessment) -> str:
         *(_comparison(trial, _latest(found)) for trial in found.latest),
         *(_drivers(name, found) for name in found.drivers),
         _ranking(found.importances),
-        [] if found.trials else ["The table is too small to split, so there is no held-out score."],
+        [] if found.trials else [f"{too_little} to split, so there is no held-out score."],
         [f"The saved model has {weights:,} weights, and has learned from all rows."],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

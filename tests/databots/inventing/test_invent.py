@@ -233,6 +233,11 @@ def test_from_a_header_alone_to_a_second_round(command, tmp_path):
     assert abs(second.water[0] - 35) < 5 and abs(second["oven temp"][0] - 210) <= 15
 
 
+def test_the_number_of_a_few_runs_is_no_choice():
+    table = pd.DataFrame({"run": [1, 2, 3], "heat": [40.0, 90.0, 60.0], "gain": [3.1, 2.0, 4.4]})
+    assert "run" not in databots.invent(table, maximize="gain", count=4).ideas
+
+
 def test_a_notebook_shows_the_summary_and_a_picture_whose_legend_is_off_the_points(monkeypatch):
     figures, savefig = [], Figure.savefig
     monkeypatch.setattr(

@@ -62,6 +62,14 @@ def test_a_batch_hedges_and_marks_its_gambles():
     assert bold.tolist() == [False, True, True]
 
 
+def test_the_only_idea_that_should_improve_comes_first_though_it_may_miss():
+    noise = torch.randn(2000, 1, dtype=torch.float64)
+    goals, ones = torch.tensor([4.9, 6, 5]) + 0.01 * noise, torch.ones(2).double()
+    slacks = torch.tensor([9, 0.7, 9]) + noise
+    picked, bold = Acquisition(goals[..., None], slacks, ones.diag(), ones, ones).pick(2)
+    assert picked.tolist() == [1, 0] and not bold.any()
+
+
 def beams(designs):
     load = designs.metal.map({"=tin": 1.0, "iron": 2.0}) * designs.width * designs.height**2
     return designs.assign(cost=designs.width * designs.height + 2 * designs.height, load=load)
