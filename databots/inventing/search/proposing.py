@@ -77,8 +77,9 @@ def propose(problem: Problem, count: int, shares: list[Tensor] | None = None) ->
     def machine(centres: Tensor) -> Machine:
         return Machine(problem, imaginer, [own.critic(centres) for own in surrogates])
 
-    def draws(designs: Tensor, count: int) -> list[Tensor]:
-        drawn = [own.draws(designs, math.ceil(count / len(surrogates))) for own in surrogates]
+    def draws(designs: Tensor, count: int, to_report: bool = False) -> list[Tensor]:
+        each = math.ceil(count / len(surrogates))
+        drawn = [own.draws(designs, each, to_report) for own in surrogates]
         return [torch.cat(part) for part in zip(*drawn, strict=True)]
 
     climbs = len(every) > _CENTRES[0] or len(space.free) > _FEW_CHOICES
@@ -102,7 +103,7 @@ def propose(problem: Problem, count: int, shares: list[Tensor] | None = None) ->
     remoteness = torch.stack([own.remoteness(pool) for own in surrogates]).mean(0)
     picked, bold = Acquisition(goals, slacks.amin(2), units, apart, remoteness).pick(count)
 
-    ideas, measured = pool[picked], draws(pool[picked], DRAWS)[1]
+    ideas, measured = pool[picked], draws(pool[picked], DRAWS, to_report=True)[1]
     lower, predicted, upper = measured.sort(0).values[[int(x * len(measured)) for x in _QUANTILES]]
     predicted = measured.mean(0).where(surrogates[0].is_binary, predicted)
     held_out = torch.stack([own.held_out for own in surrogates]).nanmean(0)

@@ -44,12 +44,12 @@ class Surrogate:
             own = known & share if (known & share).sum() > 2 else known
             self.processes.append(self._learn(output, order[own[order]][:MOST_ROWS]))
 
-    def draws(self, designs: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    def draws(self, designs: Tensor, count: int, to_report: bool = False) -> tuple[Tensor, Tensor]:
         """Joint draws, [count, designs, outputs], of the true results and of measurements.
 
         A yes or no is learned as a number near 0 or 1, and is a yes above a half.
         """
-        drawn = torch.stack([own.draws(designs, count) for own in self.processes], -1)
+        drawn = torch.stack([own.draws(designs, count, to_report) for own in self.processes], -1)
         true, measured = torch.where(self.is_binary, drawn > 0.5, drawn.clamp(*self.limits.T))
         return torch.where(self.is_binary, measured, true), measured
 

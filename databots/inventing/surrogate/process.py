@@ -13,6 +13,8 @@ Z_90 = 1.645
 _CANCELLATION = 1e-13
 """What rounding may leave of the prior's variance, when nearly all of it is explained."""
 _NEIGHBOURS = 5
+_FITTED_A_CHOICE, _FITTED_BESIDES = 2, 6
+"""A choice has a length scale and a bend. A result has four variances, its noise and its warp."""
 _TESTED = 0.95
 """The quantile of the held-out rows' variances up to which predictions count as tested."""
 _NEGLIGIBLE = 0.2**2
@@ -64,14 +66,20 @@ class Process:
         variance = self.prior.variance(features)[:, 0] - known.square().sum(1)
         return known @ self.whitened, variance.clamp_min(0)
 
-    def draws(self, designs: Tensor, count: int) -> Tensor:
-        """Joint draws, [2, count, n], of the true results and then of new measurements of them."""
+    def draws(self, designs: Tensor, count: int, to_report: bool) -> Tensor:
+        """Joint draws, [2, count, n], of the true results and then of new measurements of them.
+
+        Those `to_report` allow for the k numbers of a prior that was fitted to the same rows. As in
+        Akaike's final prediction error, that adds 2k / rows to the variance.
+        """
         features = self.prior.features(designs)
         known = self.prior.between(features, self.features) @ self.whitener.T
         prior = self.prior.between(features, features)
         root = factorised(prior - known @ known.T, _CANCELLATION * prior.diagonal().sum())
         normal = torch.randn(2, (count + 1) // 2, len(designs), dtype=torch.float32).to(designs)
-        first, second = self.stretch * torch.cat([normal, -normal], 1)[:, :count]
+        fitted = _FITTED_A_CHOICE * designs.shape[1] + _FITTED_BESIDES
+        stretch = self.stretch * math.sqrt(1 + to_report * 2 * fitted / len(self.latent))
+        first, second = stretch * torch.cat([normal, -normal], 1)[:, :count]
         true = known @ self.whitened + first @ root.T
         latent = torch.stack([true, true + self.noise.sqrt() * second])
         variance = self.stretch**2 * (root.square().sum(1) + self.noise)
