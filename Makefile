@@ -6,7 +6,7 @@ NEWEST_PYTHON ?= 3.15
 VERSIONS ?= .versions
 TESTS ?= -n 2
 
-.PHONY: run test lint docs tutorials bench check-install
+.PHONY: run test test-all lint docs tutorials bench check-install
 .PHONY: check-versions check-lowest check-newest
 
 run: .venv/installed
@@ -14,6 +14,9 @@ run: .venv/installed
 	$(BIN)/rspn export runs/majority runs/majority.xlsx --overwrite
 
 test: .venv/installed
+	$(BIN)/pytest -q -n 2 -m 'not slow'
+
+test-all: .venv/installed
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/installed

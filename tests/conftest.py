@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 import uuid
@@ -20,6 +21,12 @@ settings.load_profile("seeded")
 _cache = tempfile.TemporaryDirectory(prefix="rspn-kernels-")
 os.environ.setdefault("RSPN_CACHE", _cache.name)
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """Or every full collection walks all the libraries and tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

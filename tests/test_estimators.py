@@ -9,7 +9,7 @@ from rspn.estimators import Classifier, Regressor  # noqa: E402
 QUICK = {"model": "tiny", "overrides": ("trainer.steps=150",)}
 
 
-@pytest.mark.parametrize("kind", [Regressor, Classifier])
+@pytest.mark.parametrize("kind", [pytest.param(Regressor, marks=pytest.mark.slow), Classifier])
 def test_scikit_learns_own_checks(kind):
     checks.check_estimator(kind(**QUICK), on_skip=None)
 

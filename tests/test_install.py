@@ -141,6 +141,7 @@ def test_the_tutorials_run(user, checkout):
     user.run("python", "-m", "doctools.tutorials", "--check")
 
 
+@pytest.mark.slow
 def test_python_started_in_the_clone_trains_and_fits(user, checkout):
     """There the clone's packages come before the installed ones, so they must be whole."""
     if user.skips_examples:
@@ -153,6 +154,7 @@ def test_python_started_in_the_clone_trains_and_fits(user, checkout):
     assert float(answer) == pytest.approx(41, abs=1)
 
 
+@pytest.mark.slow
 def test_own_configs_and_a_node_from_another_package(user):
     if user.skips_examples:
         pytest.skip("the same files as the wheel's")

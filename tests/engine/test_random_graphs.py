@@ -26,7 +26,10 @@ def test_eager_equals_one_sample_and_one_step_at_a_time(data):
     torch.testing.assert_close(net(x, lengths=lengths, state=state), expected)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 1e-4)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"),
+    [(torch.float64, 1e-9), pytest.param(torch.float32, 1e-4, marks=pytest.mark.slow)],
+)
 @settings(max_examples=25)
 @given(data=st.data())
 def test_fused_equals_eager(dtype, tolerance, data):

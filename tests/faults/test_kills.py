@@ -2,8 +2,10 @@ import pytest
 
 from benchmarks import kills
 
+SLOW = [pytest.param(job, marks=pytest.mark.slow) for job in ("growth", "pruning", "fit")]
 
-@pytest.mark.parametrize("job", ["fallback", "growth", "pruning", "fit", "export"])
+
+@pytest.mark.parametrize("job", ["fallback", "export", *SLOW])
 def test_a_kill_loses_nothing_and_resuming_gives_the_unbroken_result(job, tmp_path):
     (inputs := tmp_path / "inputs").mkdir()
     kills.prepare(inputs)

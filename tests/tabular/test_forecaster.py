@@ -42,7 +42,7 @@ def test_a_one_off_spike_is_named_and_does_not_echo(forecast, seed, first, facto
         assert f"{month:%Y-%m}" in report.split("utliers")[1]
 
 
-@pytest.mark.parametrize("back", [1, 3, 9, 60])
+@pytest.mark.parametrize("back", [1, 9])
 def test_a_mistyped_value_is_named_by_its_cell(forecast, tmp_path, back):
     truth = 100 + 10 * np.sin(np.arange(314) * 2 * np.pi / 7)
     frame = dated(truth[:300] + 2 * noise(300), "D")

@@ -59,6 +59,7 @@ def test_growth_goes_on_past_the_training_range(tmp_path):
     assert (found["lower_y"] < found["upper_y"]).all()
 
 
+@pytest.mark.slow
 def test_intervals_widen_when_a_series_turns_rough_and_recover(tmp_path):
     t = np.arange(1000)
     noise = np.random.default_rng(0).normal(size=1000) * np.where((t >= 400) & (t < 700), 3, 1)

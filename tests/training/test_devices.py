@@ -47,6 +47,7 @@ def far(tmp_path_factory):
 
 
 @pytest.mark.parametrize("job", ALL)
+@pytest.mark.slow
 def test_another_device_gives_the_cpus_result_and_a_run_that_loads(far, job):
     jobs.assert_same(jobs.alone(job), far[job])
     assert far[job]["operations"] > 500

@@ -101,6 +101,7 @@ if (os.environ["RANK"], os.environ["TORCHELASTIC_RESTART_COUNT"]) == ("1", "0"):
 """
 
 
+@pytest.mark.slow
 def test_torchrun_restarts_a_job_whose_worker_died(request):
     Path("dies_once.py").write_text(DIES_ONCE)
     job = ["experiment=majority", "trainer.steps=20", "trainer.validate_every=5", "resume=true"]
