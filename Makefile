@@ -14,10 +14,10 @@ run: .venv/installed
 	$(BIN)/rspn export runs/majority runs/majority.xlsx --overwrite
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 -m 'not slow'
+	$(BIN)/pytest -q -n 2 --dist loadfile -m 'not slow'
 
 test-all: .venv/installed
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .
