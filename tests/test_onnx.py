@@ -129,6 +129,7 @@ def test_a_full_memory_and_a_symbol_out_of_range_are_errors(tmp_path):
         stepped(session, {"x": torch.tensor([[1], [4]])})
 
 
+@pytest.mark.slow
 def test_a_fitted_table_model_answers_from_the_encodings_in_its_file(tmp_path):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"size": random.normal(size=80), "shop": random.choice(["a", "b"], 80)})

@@ -105,6 +105,7 @@ def changed(exported):
 
 
 @pytest.mark.parametrize("name", NETS)
+@pytest.mark.slow
 def test_a_hundred_updates_match_sgd(name, exported, changed, tmp_path):
     (net, book), loss = exported[name], NETS[name][1]
     assert_trained_like(book, *by_sgd(net, loss, **examples(0), rate=0.1), tmp_path / "run")

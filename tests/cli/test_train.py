@@ -80,6 +80,7 @@ def test_majority_learns_its_truth_table_and_reports_it(command):
     assert "png" in command("show", out, "--out", "graph.doc", status=2).err
 
 
+@pytest.mark.slow
 def test_reverse_generalises_to_longer_strings(command):
     short = ["task.train_length=12", "task.test_length=30", "trainer.goal=0.002", "engine=eager"]
     command("train", "experiment=reverse", *short, "out=run")
@@ -148,6 +149,7 @@ def test_glob_finds_shipped_configs_and_the_users(command):
     assert settings_in("sweep", "trainer.optimiser", "trainer.clip") == [("soap", 1), ("adamw", 7)]
 
 
+@pytest.mark.slow
 def test_joblib_runs_a_plugins_task_in_other_processes(command, request):
     request.addfinalizer(lambda: get_reusable_executor(reuse=True).shutdown())
     notes = PLUGIN.replace("pass", "open(f'pid{__import__(\"os\").getpid()}', 'w').close()")

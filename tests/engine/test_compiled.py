@@ -88,6 +88,7 @@ print(float(total), "rspn.engine.kernel.compiler" in sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_the_cache_saves_a_compile_and_its_damage_costs_one(tmp_path):
     graph = Graph(x=2)
     graph.add("h", RNN(3), "x")

@@ -112,6 +112,7 @@ def run_on_other_pytorch(folder, names, commands):
     return json.loads((folder / "printed.json").read_text()), done.stderr
 
 
+@pytest.mark.slow
 def test_every_command_runs_eagerly_and_answers_alike(tmp_path, monkeypatch):
     commands = [*COMMANDS, "rspn export parity parity.xlsx"]
     (*theirs, export), log = run_on_other_pytorch(tmp_path / "a", SHORT_CUTS + NEEDED, commands)

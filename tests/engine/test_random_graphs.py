@@ -39,6 +39,7 @@ def test_fused_equals_eager(dtype, tolerance, data):
 
 @settings(max_examples=15)
 @given(st.data())
+@pytest.mark.slow
 def test_each_sample_can_have_its_own_weights(data):
     net, x, lengths, _ = random_call(data, "fused", torch.float64, [2, 9])
     weights = dict(net.named_parameters())

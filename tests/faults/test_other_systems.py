@@ -51,6 +51,7 @@ def test_a_run_resumes_though_its_lock_file_has_gone():
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+@pytest.mark.slow
 def test_a_console_that_lacks_a_letter(monkeypatch, encoding):
     rows = [f"{n},{'αβ'[n > 4]}" for n in range(10)]
     Path("t.csv").write_text("\n".join(["σ ─ 温度,λ", *rows]), "utf-8")

@@ -13,6 +13,7 @@ SIZES = [1, 1, 1, 1, 1, 0, 1e-30, 30, 1e4]
 
 
 @pytest.mark.parametrize("kernel", range(KERNELS))
+@pytest.mark.slow
 def test_compiled_nodes_match_eager(kernel, unoptimised):
     examples = [example for example in CATALOGUE if example.traces][kernel::KERNELS]
     nets = {example.name.replace("-", "_") + "_net": example.build() for example in examples}

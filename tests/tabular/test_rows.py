@@ -225,6 +225,7 @@ def test_a_further_model_that_cannot_be_learned_does_not_lose_the_fit(tmp_path):
     assert "test/rmse_y" in run.metrics and "test/latest_rmse_y" not in run.metrics
 
 
+@pytest.mark.slow
 def test_a_target_that_is_mostly_blank_is_learned_beside_another(tmp_path):
     a, b, *noise = np.random.default_rng(0).normal(size=(4, 200))
     frame = pd.DataFrame({"a": a, "b": b, "y": a - b + noise[0] / 10, "z": a + noise[1] / 3})

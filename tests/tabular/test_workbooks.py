@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import rspn
 from tests.cells.programs import close_to, columns_of, edited, recalculated, rows_of, type_in
@@ -35,6 +36,7 @@ def test_each_job(tmp_path):
                 assert columns_of(book)[name][rows] == close_to(expected[job][name].tolist())
 
 
+@pytest.mark.slow
 def test_intervals_that_widen_in_one_series_and_not_in_the_next(tmp_path):
     noise = np.random.default_rng(0).normal(size=(2 * STEPS, 2))
     calm = pd.DataFrame(noise, columns=["y", "z"])

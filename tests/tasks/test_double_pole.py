@@ -62,6 +62,7 @@ def test_the_damping_fitness(steps, fitness):
     assert -loss.item() == pytest.approx(fitness)
 
 
+@pytest.mark.slow
 def test_the_experiment_finds_a_net_that_balances_in_another_simulator(tmp_path):
     config = compose(["experiment=double_pole", "seed=100"])
     run = train_task(build_task(config), config, tmp_path / "run")

@@ -103,6 +103,7 @@ def test_the_random_opponent_scores_games_for_the_network():
     assert float(results[::2].mean() - results[1::2].mean()) == pytest.approx(2 * 0.297, abs=0.1)
 
 
+@pytest.mark.slow
 def test_self_play_learns_to_win_and_to_block():
     run = experiment("noughts_and_crosses", "trainer.steps=200")
     assert run.metrics["test/lines_lost"] < play_every_line(table())["lines_lost"] / 5

@@ -55,6 +55,7 @@ def test_another_device_gives_the_cpus_result_and_a_run_that_loads(far, job):
 
 
 @pytest.mark.parametrize("job", SINGLE)
+@pytest.mark.slow
 def test_a_device_without_float64_trains_a_float32_network(far, job):
     jobs.assert_same(jobs.alone(job), far[job], tolerance=1e-3)
     assert far[job]["operations"] > 500

@@ -57,6 +57,7 @@ def pair(tmp_path_factory):
 
 
 @pytest.mark.parametrize("job", SHARED + REPEATED)
+@pytest.mark.slow
 def test_two_processes_give_the_result_of_one(pair, job):
     folder, outcomes = pair
     alone, both = jobs.alone(job), [each[job.__name__] for each in outcomes]
@@ -77,6 +78,7 @@ def test_a_failure_in_one_process_is_one_message_in_all(pair, job):
         assert isinstance(error, rspn.InputError) == (job is not jobs.fault_in_one)
 
 
+@pytest.mark.slow
 def test_a_job_whose_leader_was_killed_resumes_with_more_processes(tmp_path):
     dead, left = jobs.as_team(tmp_path, [jobs.victim], doomed=0)
     assert dead is None

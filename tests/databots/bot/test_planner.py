@@ -155,6 +155,7 @@ def headed(signals, prefix=""):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_saved_planners_and_nerves_work_in_a_sheet(tmp_path):
     def inputs(net):
         drawn = {name: torch.rand(1, 3, signal.size) for name, signal in net.wiring.inputs.items()}

@@ -161,6 +161,7 @@ def test_bad_requests_are_refused(folder, command, options, message):
     assert message in command("colony", *options.split(), status=2).err
 
 
+@pytest.mark.slow
 def test_linked_bots_invent_better_rows(tmp_path, command, monkeypatch):
     taught, surrogate = [], proposing.Surrogate
     monkeypatch.setattr(

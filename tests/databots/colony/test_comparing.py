@@ -97,6 +97,7 @@ def test_another_spelling_or_a_longer_table_is_the_same_formula(tmp_path):
     assert [placed[:3] for placed in compare_formulas(books)] == [("8.xlsx", "Sheet1", "D2")]
 
 
+@pytest.mark.slow
 def test_several_processes_find_what_one_does(books, monkeypatch):
     month("09").loc[np.arange(60) % 21].to_csv(books / "learned.csv", index=False)
     (books / "cut.xlsx").write_bytes(b"PK\x03\x04")

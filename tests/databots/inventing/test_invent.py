@@ -14,6 +14,8 @@ from rspn.errors import InputError
 from tests.cells.programs import columns_of
 
 STRENGTH = {"=tin": 1.0, "iron $x_$": 2.0}
+ONE_STEP = 0.06
+"""The cost of a step of height. The best beam is exactly at the limit, so rounding decides."""
 
 
 def measured(designs):
@@ -61,7 +63,7 @@ def test_the_command_finds_the_best_beam_and_reads_its_own_output_back(command):
     ]
     truth = measured(ideas)
     assert len(ideas.drop_duplicates(["metal", "width", "height"])) == 8
-    assert truth.cost[0] == pytest.approx(cheapest_beam(), rel=0.005)
+    assert truth.cost[0] == pytest.approx(cheapest_beam(), abs=ONE_STEP)
     assert (truth.load >= 16).all()
     assert truth.load.between(ideas.lower_load, ideas.upper_load).all()
     assert ideas.area.to_numpy() == pytest.approx((ideas.width * ideas.height).to_numpy())
@@ -109,6 +111,7 @@ def test_two_goals_give_a_spread_pareto_set_and_leave_the_random_state_alone():
     assert np.diff([0, *ideas.a, 2]).max() < 0.45
 
 
+@pytest.mark.slow
 def test_a_yes_or_no_requirement_with_a_fixed_choice_and_a_wider_bound():
     table = pd.DataFrame(np.random.default_rng(0).random((250, 4)).round(3), columns=list("abcd"))
     table = table.assign(gain=table.sum(axis=1), safe=table.a**2 + table.b**2 < 0.8)
@@ -123,20 +126,23 @@ def test_a_yes_or_no_requirement_with_a_fixed_choice_and_a_wider_bound():
     assert ideas.d.max() == 1.5
 
 
+@pytest.mark.slow
 def test_shares_of_the_rows_teach_critics_of_their_own():
     table = beams()
     shares = [range(len(table)), range(0, len(table), 2), range(1, len(table), 2)]
     found = databots.invent(table, minimize="cost", require="load>=16", shares=shares)
-    assert measured(found.ideas).cost[0] == pytest.approx(cheapest_beam(), rel=0.005)
+    assert measured(found.ideas).cost[0] == pytest.approx(cheapest_beam(), abs=ONE_STEP)
     first, second = (own for own in found.machine.modules() if hasattr(own, "centres"))
     assert not all(map(torch.equal, first.state_dict().values(), second.state_dict().values()))
 
 
+@pytest.mark.slow
 def test_the_requirement_that_binds_is_named():
     with pytest.raises(InputError, match=r"binds is load>500: the highest predicted load is 1\d\d"):
         databots.invent(beams(), require=["cost<=30", "load>500"])
 
 
+@pytest.mark.slow
 def test_a_database_to_a_workbook_with_its_picture(command, database_url):
     beams().to_sql("beams", sql.create_engine(database_url, poolclass=sql.NullPool), index=False)
     wishes = ["--maximize", "load", "--outcome", "cost", "--fix", "metal==TIN", "--count", 3]
@@ -238,6 +244,7 @@ def test_the_number_of_a_few_runs_is_no_choice():
     assert "run" not in databots.invent(table, maximize="gain", count=4).ideas
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_the_summary_and_a_picture_whose_legend_is_off_the_points(monkeypatch):
     figures, savefig = [], Figure.savefig
     monkeypatch.setattr(

@@ -39,6 +39,7 @@ def test_the_imaginer_keeps_a_loose_curved_relation_under_any_noise():
     assert np.abs(np.stack([a, c]) - problem.designs[:, [0, 2]].T.numpy()).mean(1).min() > 0.1
 
 
+@pytest.mark.slow
 def test_the_climb_slides_along_a_curved_limit_with_many_choices():
     table = uniform(100, "abcdefghijkl").round(4)
     table = table.assign(gain=table.sum(axis=1), size=(table**2).sum(axis=1))

@@ -120,6 +120,7 @@ def test_a_dates_parts_are_the_calendars():
         {"method": "evolution", "steps": 4, "population": 8},
     ],
 )
+@pytest.mark.slow
 def test_the_network_trains_and_evolves_like_any_other(settings, tmp_path):
     columns = ["part", "units", "price"]
     detector = Detector().fit(orders(60)[columns])

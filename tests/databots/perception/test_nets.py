@@ -123,6 +123,7 @@ def test_the_ordinary_trainer_improves_it(tmp_path, method):
 
 
 @pytest.mark.parametrize("graph", [where_graph, what_graph])
+@pytest.mark.slow
 def test_a_workbook_computes_what_the_net_does(tmp_path, graph):
     net = resized(graph(width=3, depth=1).build(), 3, 2).double()
     inputs = {name: x[:2, None].double() for name, x in windows(net.wiring.inputs, 3, 2).items()}

@@ -35,6 +35,7 @@ def assert_as_on_the_cpu(rows):
     pd.testing.assert_frame_equal(rows, databots.scan(orders(), device="cpu").rows, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_another_device_gives_the_cpus_scores():
     with ProcessPoolExecutor(1, processes()) as pool:
         rows, operations = pool.submit(scan_on_far_device).result()

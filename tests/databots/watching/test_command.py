@@ -125,6 +125,7 @@ def test_a_table_is_followed_by_its_key(command, database_url, execute):
         assert rows_of(printed) == [row]
 
 
+@pytest.mark.slow
 def test_a_table_with_a_text_key_is_followed_by_its_times(command, database_url, execute):
     execute(database_url, "CREATE TABLE meter (id TEXT PRIMARY KEY, at TIMESTAMP, load REAL)")
     arguments = "watch", database_url, "--once"
