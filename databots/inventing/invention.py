@@ -20,6 +20,7 @@ from rspn.network import Network
 from rspn.notebook import as_html
 from rspn.runs import seeded
 from rspn.tables import check_outputs, listed, read_table
+from rspn.threads import one_blas_thread
 
 MAX_COUNT = 1000
 _log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Invention:
         return as_html("New rows worth trying", *parts)
 
 
+@one_blas_thread()
 def invent(
     data: pd.DataFrame | PathLike,
     *,

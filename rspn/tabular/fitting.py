@@ -32,6 +32,7 @@ from rspn.tabular.request import Request
 from rspn.tabular.rows import Rows
 from rspn.tabular.sequences import Sequences
 from rspn.tabular.trainer import EnsembleTrainer
+from rspn.threads import one_blas_thread
 from rspn.training import compose
 from rspn.training.claim import claimed, folder_for
 from rspn.training.config import Config
@@ -45,6 +46,7 @@ JOBS: dict[str, type[Job]] = {"rows": Rows, "sequences": Sequences, "forecast": 
 
 
 @together()
+@one_blas_thread()
 def fit(
     data: pd.DataFrame | PathLike,
     target: Names = (),

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from databots.inventing.surrogate.prior import Prior, log_odds
+from rspn.threads import one_blas_thread
 
 JITTER = 1e-11
 """The least noise, as a share of the prior's variance, with which float64 can factorise it."""
@@ -71,8 +72,9 @@ def likeliest_prior(scales: Scales, designs: Tensor, results: Tensor, is_binary:
         found = minimize(evidence, start, jac=True, bounds=evidence.bounds, options=options)
         return found.fun, found.x
 
-    trials = [descend(start, _TRIAL_STEPS) for start in evidence.starts]
-    best = descend(min(trials, key=lambda trial: trial[0])[1], _STEPS)[1]
+    with one_blas_thread():  # SciPy's may have been loaded only now
+        trials = [descend(start, _TRIAL_STEPS) for start in evidence.starts]
+        best = descend(min(trials, key=lambda trial: trial[0])[1], _STEPS)[1]
     return evidence.prior(torch.from_numpy(best))
 
 

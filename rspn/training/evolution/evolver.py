@@ -10,6 +10,7 @@ from rspn.errors import InputError
 from rspn.network import Network
 from rspn.runs.seeding import RandomState
 from rspn.runs.snapshot import Tensors
+from rspn.threads import one_blas_thread
 from rspn.training.distributed.team import current_team
 from rspn.training.evolution.fitness import Fitness
 from rspn.training.evolution.genome import Genome, put_values
@@ -40,10 +41,12 @@ class Evolver:
         self.net, self.genome, self.record, self.search = net, genome, record, search
         self.fitness, self.team = Fitness(net, task, genome.attributes), current_team()
         self.divides = 1 < self.team.size <= search.size
-        for losses in record.setdefault("losses", torch.empty(0, search.size).double()):
-            search.ask()
-            search.tell(losses.numpy())
+        with one_blas_thread():  # as in `run`, so that a replay rounds alike
+            for losses in record.setdefault("losses", torch.empty(0, search.size).double()):
+                search.ask()
+                search.tell(losses.numpy())
 
+    @one_blas_thread()
     def run(self, batches: Iterable[Batch]) -> np.ndarray:
         """A generation for each batch. Returns their losses; the last one's best is in the net."""
         losses = np.array([self._generation(batch) for batch in batches]).reshape(
