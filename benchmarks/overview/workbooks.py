@@ -32,7 +32,7 @@ def rows() -> list[dict[str, Any]]:
     """Less the time for a workbook of one neuron."""
 
     def seconds(book: Path) -> float:
-        return best_time(partial(libreoffice, [book], ".", "csv"), 0, at_least=2)
+        return best_time(partial(libreoffice, [book], ".", "csv"), 0, at_least=4)
 
     graph = rspn.Graph(x=1)
     graph.add("y", rspn.nodes.Dense(1), "x")

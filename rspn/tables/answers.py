@@ -28,6 +28,8 @@ MARK = "outside_training"
 NOTHING_TO_SAY = "too far out to predict"
 _CHUNK, _CHUNK_NUMBERS = 8192, 8_000_000
 """The most steps, over all cases, that go through the network at once, and their signals' size."""
+_CASES = 2048
+"""The most separate cases at once, so that an ensemble's hidden layers stay in the cache."""
 
 _STEPS_TO_FUSE = 2_000
 """One pass over fewer steps ends before a kernel would have compiled."""
@@ -106,7 +108,7 @@ def run(
     if starts is None or lengths is None:
         starts, lengths = np.arange(len(x)), np.ones(len(x), np.intp)
     numbers = sum(signal.size for signal in net.wiring.signals.values())
-    room = int(np.clip(_CHUNK_NUMBERS // numbers, 64, _CHUNK))
+    room = int(np.clip(_CHUNK_NUMBERS // numbers, 64, _CHUNK if are_stretches else _CASES))
     batches = list(_batches(lengths, room))
     if are_stretches and net.engine == "auto":
         net = copy.deepcopy(net)
