@@ -53,7 +53,7 @@ def gaps(value: Any) -> Iterator[str]:
     entries = set(re.findall(r"^    \**(\w+):", text, re.MULTILINE))
     yield from (f"the argument {name}" for name in _arguments(value) if name not in entries)
     if not inspect.isclass(value) and _arguments(value):
-        gives = value.__annotations__.get("return") not in (None, "None")
+        gives = inspect.unwrap(value).__annotations__.get("return") not in (None, "None")
         if gives and not re.search(r"^(Returns|Yields):$", text, re.MULTILINE):
             yield "its result"
 

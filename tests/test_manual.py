@@ -84,6 +84,7 @@ def test_links_hold_in_the_repository(page):
     ("link", "builds"), [("../README.md#manual", True), ("gone.md", False), ("#gone", False)]
 )
 def test_the_site_builds_only_if_its_links_hold(link, builds, tmp_path):
+    pytest.importorskip("zensical")  # it needs more than the lowest versions
     (tmp_path / "docs").mkdir()
     (tmp_path / "README.md").write_text("# A\n\n## Manual\n\n| Jobs | [B](docs/b.md) |\n")
     (tmp_path / "docs" / "b.md").write_text(f"# B\n\nA [quokka]({link}).\n")

@@ -93,6 +93,7 @@ def complex_algebra(x, node):
     z, w = pairs(x), torch.view_as_complex(node.table.view(6, 3, 2))
     y = z @ w[:3].mH * 0.5j + z.conj() / (w[3] + 2) - z.roll(1, 1) * x[:, :3] + z**2
     y[:, 1] *= z.sum(1).conj()
+    y = y + z.prod(1, True) - z.prod(-1)[:, None] / 2 + w[4].prod()
     return as_six(torch.where(x[:, :3] > 0, y, 1 - z.cumprod(1)) + F.pad(z[:, :2], (0, 1)))
 
 

@@ -205,6 +205,7 @@ def test_a_cached_parametrisation_that_would_not_fuse():
     assert_same(model, cell.parameters())
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="its compiler may claim to be exporting")
 def test_torch_compile_leaves_fusion_on():
     layer, x = rspn.Recurrent(nn.GRUCell(3, 2), engine="fused"), torch.randn(5, 4, 3)
     graph = rspn.Graph(x=2)

@@ -155,6 +155,15 @@ def running_product(z: Complex, dim: int, dtype: Any = None) -> Complex:
     return Complex(pairs[..., 0], pairs[..., 1])
 
 
+def product(
+    z: Complex, dim: int | None = None, keepdim: bool = False, dtype: Any = None
+) -> Complex:
+    if dim is None:
+        z, dim = Complex(*(x.moved(x.ids.ravel()) for x in (z.real, z.imag))), 0
+    products, last = running_product(z, dim), [-1] if keepdim else -1
+    return Complex(*(x.moved(x.ids.take(last, dim)) for x in (products.real, products.imag)))
+
+
 _GENERIC = (
     *("add", "sub", "rsub", "mul", "reciprocal", "addcmul", "addcdiv"),
     *("mm", "mv", "dot", "addmm", "baddbmm"),
@@ -175,6 +184,7 @@ _OWN: dict[str, Rule] = {
     "sinh": lambda z: sin(z * 1j) * -1j,
     "cosh": lambda z: cos(z * 1j),
     "cumprod": running_product,
+    "prod": product,
     "complex": lambda real, imag: Complex(real.real, imag.real),
     "polar": lambda size, angle: polar(size.real, angle.real),
     "vdot": lambda a, b: (a.conjugate() * b).sum(),
