@@ -21,8 +21,13 @@ def name_of(page):
     return page.name
 
 
+def marked(page):
+    is_slow = page.stem in ("growth", "invent", "training")
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow)
+
+
 # test_install.py runs the README's.
-@pytest.mark.parametrize("page", list(filter(code_in, PAGES)), ids=name_of)
+@pytest.mark.parametrize("page", list(map(marked, filter(code_in, PAGES))), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if "import onnxruntime" in code_in(page):
         pytest.importorskip("onnxruntime")  # it comes late to a new Python

@@ -78,6 +78,7 @@ def alone(node, signal=2):
 
 
 @pytest.mark.parametrize("example", [x for x in CATALOGUE if x.traces], ids=lambda x: x.name)
+@pytest.mark.slow
 def test_every_node(example, tmp_path):
     assert_agrees(example.build(), tmp_path / "net.onnx", 20, 1e-6)
 

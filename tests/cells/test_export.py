@@ -118,6 +118,7 @@ def with_wrong_stored_value(book, path):
 
 
 @pytest.mark.parametrize("name", [*STEPS, "words"])
+@pytest.mark.slow
 def test_hard_cases_agree_within_the_limits_of_a_formula(name, hard):
     cases, books, results = hard
     net, data = cases[name]

@@ -211,14 +211,17 @@ SLIPS = {
     "past the end": ("years", {"sales": [1.0]}, 99, "Predict has more rows than are read"),
     "no price": ("known ahead", {"price": [None]}, 17, "price: needed for the next 3 months"),
 }
+QUICK = {case for case, *_ in SLIPS.values()} | {"one of several", "an ended series", "orders"}
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
+def exported(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("forecasts")
+    selected = {test.name.partition("[")[2].removesuffix("]") for test in request.session.items}
     return {
         name: rspn.export(case.run, folder / f"{name}.xlsx", data=case.old, **case.options)
         for name, case in CASES.items()
+        if name in QUICK or name in selected
     }
 
 
@@ -269,7 +272,9 @@ def tables_in(book):
     return [[row[left : left + 4] for row in rows[top : top + HORIZON]] for left in (0, 5)]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in CASES]
+)
 def test_it_forecasts_as_predict_does_before_and_after_an_entry(name, exported, changed):
     case = CASES[name]
     if case.old is not None:

@@ -117,6 +117,7 @@ def test_a_hundred_updates_match_sgd(name, exported, changed, tmp_path):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.slow
 def test_filling_down_trains_for_longer(program, exported, changed, tmp_path):
     expected = by_sgd(
         exported["sigmoid"][0], functional.mse_loss, **examples(0), rate=0.1, updates=105

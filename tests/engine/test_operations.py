@@ -215,7 +215,9 @@ STEPS = {
 KERNELS = 8
 
 
-@pytest.mark.parametrize("kernel", range(KERNELS))
+@pytest.mark.parametrize(
+    "kernel", [pytest.param(k, marks=[pytest.mark.slow] * (k % 3 != 1)) for k in range(KERNELS)]
+)
 def test_operations_compiled(kernel, unoptimised):
     """Each has its own node, so a difference is reported under its name."""
     steps = {name.replace(" ", "_"): step for name, step in (LONG_STEPS | STEPS).items()}

@@ -24,6 +24,7 @@ def two_threads():
 @pytest.mark.skipif(not team.team_address(), reason="needs OpenMP")
 @pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize(("batch", "lanes"), [(1, 1), (21, 8)])
+@pytest.mark.slow
 def test_threads_share_the_products_of_a_step(batch, lanes, monkeypatch):
     for module in (routines, calls, sweeps):
         monkeypatch.setattr(module, "WEIGHTS_FOR_A_THREAD", 2000)

@@ -12,8 +12,9 @@ SIZES = [1, 1, 1, 1, 1, 0, 1e-30, 30, 1e4]
 """Each sample's real inputs are scaled by one of these."""
 
 
-@pytest.mark.parametrize("kernel", range(KERNELS))
-@pytest.mark.slow
+@pytest.mark.parametrize(
+    "kernel", [0, *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in range(1, KERNELS))]
+)
 def test_compiled_nodes_match_eager(kernel, unoptimised):
     examples = [example for example in CATALOGUE if example.traces][kernel::KERNELS]
     nets = {example.name.replace("-", "_") + "_net": example.build() for example in examples}

@@ -72,6 +72,7 @@ def test_two_processes_give_the_result_of_one(pair, job):
 
 
 @pytest.mark.parametrize("job", REFUSED)
+@pytest.mark.slow
 def test_a_failure_in_one_process_is_one_message_in_all(pair, job):
     for outcomes in pair[1]:
         assert REFUSED[job] in str(error := outcomes[job.__name__]["error"])

@@ -83,6 +83,7 @@ def test_a_walk_repeats_and_leaves_the_random_state_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 def test_a_walk_loads_no_plotting_or_config_library():
     script = """
 import sys

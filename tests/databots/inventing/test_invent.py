@@ -95,6 +95,7 @@ def test_it_improves_when_its_ideas_are_measured(seed):
     assert second.median() < 0.7 * first.median()
 
 
+@pytest.mark.slow
 def test_two_goals_give_a_spread_pareto_set_and_leave_the_random_state_alone():
     table = pd.DataFrame(np.random.default_rng(0).uniform(-1, 3, (80, 2)), columns=["a", "b"])
     table = table.eval("near = a ** 2 + b ** 2").eval("far = -(a - 2) ** 2 - (b - 2) ** 2")

@@ -31,6 +31,7 @@ def labelled():
 
 
 @pytest.mark.filterwarnings("ignore:Estimator Detector does not inherit")
+@pytest.mark.slow
 def test_scikit_learns_own_checks():
     results = check_estimator(Detector(), expected_failed_checks=UNLIKE, on_skip=None)
     assert {r["check_name"] for r in results if r["status"] == "xfail"} == set(UNLIKE)

@@ -158,6 +158,7 @@ def test_a_row_that_arrives_with_a_lower_key_is_read_or_else_reported(
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGTERM")
+@pytest.mark.slow
 def test_a_process_alerts_on_a_single_new_row_and_stops_cleanly(command, log, tmp_path):
     log.write_bytes(csv_of(FRAME[:600]))
     arguments = [sys.executable, "-m", "databots", "watch", log, "--state", tmp_path / "state"]
