@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.marks import slow
+
 checks = pytest.importorskip("sklearn.utils.estimator_checks")
 
 from rspn.estimators import Classifier, Regressor  # noqa: E402
@@ -9,7 +11,7 @@ from rspn.estimators import Classifier, Regressor  # noqa: E402
 QUICK = {"model": "tiny", "overrides": ("trainer.steps=150",)}
 
 
-@pytest.mark.parametrize("kind", [pytest.param(Regressor, marks=pytest.mark.slow), Classifier])
+@pytest.mark.parametrize("kind", [Classifier, *slow(Regressor)])
 def test_scikit_learns_own_checks(kind):
     checks.check_estimator(kind(**QUICK), on_skip=None)
 

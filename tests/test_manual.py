@@ -15,19 +15,19 @@ from doctools import site, tutorials
 from doctools.pages import PAGES, README, TUTORIALS, code_in
 from doctools.public import gaps, methods, public_names
 from rspn.graph import registry
+from tests.marks import slow_but
 
 
 def name_of(page):
     return page.name
 
 
-def marked(page):
-    is_slow = page.stem in ("growth", "invent", "training")
-    return pytest.param(page, marks=[pytest.mark.slow] * is_slow)
+WITH_CODE = list(filter(code_in, PAGES))
+QUICK = [page for page in WITH_CODE if page.stem not in ("growth", "invent", "training")]
 
 
 # test_install.py runs the README's.
-@pytest.mark.parametrize("page", list(map(marked, filter(code_in, PAGES))), ids=name_of)
+@pytest.mark.parametrize("page", slow_but(QUICK, WITH_CODE), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if "import onnxruntime" in code_in(page):
         pytest.importorskip("onnxruntime")  # it comes late to a new Python

@@ -27,6 +27,7 @@ from tests.cells.programs import (
     type_in,
 )
 from tests.cells.xforms_player import Page
+from tests.marks import slow_but
 
 HORIZON, HOUR, DAY = 3, 3600, 86_400
 ANSWERS = ["predicted_sales", "lower_sales", "upper_sales"]
@@ -272,9 +273,7 @@ def tables_in(book):
     return [[row[left : left + 4] for row in rows[top : top + HORIZON]] for left in (0, 5)]
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in CASES]
-)
+@pytest.mark.parametrize("name", slow_but(sorted(QUICK), CASES))
 def test_it_forecasts_as_predict_does_before_and_after_an_entry(name, exported, changed):
     case = CASES[name]
     if case.old is not None:

@@ -13,6 +13,7 @@ from rspn import Graph
 from rspn.engine.conditional import when
 from rspn.engine.lowering import RULES
 from tests.engine.support import Through, assert_same_by_name
+from tests.marks import slow_but
 
 
 def written_in_place(x, node):
@@ -215,9 +216,7 @@ STEPS = {
 KERNELS = 8
 
 
-@pytest.mark.parametrize(
-    "kernel", [pytest.param(k, marks=[pytest.mark.slow] * (k % 3 != 1)) for k in range(KERNELS)]
-)
+@pytest.mark.parametrize("kernel", slow_but([1, 4, 7], range(KERNELS)))
 def test_operations_compiled(kernel, unoptimised):
     """Each has its own node, so a difference is reported under its name."""
     steps = {name.replace(" ", "_"): step for name, step in (LONG_STEPS | STEPS).items()}

@@ -1,11 +1,10 @@
 import pytest
 
 from benchmarks import kills
+from tests.marks import slow
 
-SLOW = [pytest.param(job, marks=pytest.mark.slow) for job in ("growth", "pruning", "fit")]
 
-
-@pytest.mark.parametrize("job", ["fallback", "export", *SLOW])
+@pytest.mark.parametrize("job", ["fallback", "export", *slow("growth", "pruning", "fit")])
 def test_a_kill_loses_nothing_and_resuming_gives_the_unbroken_result(job, tmp_path):
     (inputs := tmp_path / "inputs").mkdir()
     kills.prepare(inputs)

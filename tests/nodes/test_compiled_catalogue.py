@@ -5,6 +5,7 @@ import torch
 
 from rspn import Graph, Grid, Vector
 from tests.engine.support import assert_same_by_name
+from tests.marks import slow_but
 from tests.nodes.catalogue import CATALOGUE, inputs_for
 
 KERNELS = 6
@@ -12,9 +13,7 @@ SIZES = [1, 1, 1, 1, 1, 0, 1e-30, 30, 1e4]
 """Each sample's real inputs are scaled by one of these."""
 
 
-@pytest.mark.parametrize(
-    "kernel", [0, *(pytest.param(kernel, marks=pytest.mark.slow) for kernel in range(1, KERNELS))]
-)
+@pytest.mark.parametrize("kernel", slow_but([0], range(KERNELS)))
 def test_compiled_nodes_match_eager(kernel, unoptimised):
     examples = [example for example in CATALOGUE if example.traces][kernel::KERNELS]
     nets = {example.name.replace("-", "_") + "_net": example.build() for example in examples}

@@ -6,6 +6,7 @@ import pytest
 
 import rspn
 from rspn.tabular.forecasting.mixing import mixture, stretch
+from tests.marks import slow
 
 YEAR = np.array([0.88, 0.86, 0.95, 1.0, 1.05, 1.07, 1.02, 0.93, 0.98, 1.03, 1.1, 1.3])
 
@@ -42,7 +43,7 @@ def test_a_one_off_spike_is_named_and_does_not_echo(forecast, seed, first, facto
         assert f"{month:%Y-%m}" in report.split("utliers")[1]
 
 
-@pytest.mark.parametrize("back", [1, 9])
+@pytest.mark.parametrize("back", [1, 9, *slow(3, 60)])
 def test_a_mistyped_value_is_named_by_its_cell(forecast, tmp_path, back):
     truth = 100 + 10 * np.sin(np.arange(314) * 2 * np.pi / 7)
     frame = dated(truth[:300] + 2 * noise(300), "D")

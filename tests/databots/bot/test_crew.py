@@ -84,14 +84,14 @@ def test_a_walk_repeats_and_leaves_the_random_state_alone():
 
 
 @pytest.mark.slow
-def test_a_walk_loads_no_plotting_or_config_library():
+def test_a_walk_loads_no_kernel_plotting_or_config_library():
     script = """
 import sys
 from databots.bot import Crew, Region, Site
 from rspn.tables.cell_names import Area
 tables = [Region(0, Area.parse(text)) for text in ("A1:C20", "F1:G30", "K1:M200")]
 Crew().explore(Site(["a"], tables), lambda table: [])
-assert not {"matplotlib", "hydra"} & set(sys.modules)
+assert not {"llvmlite", "matplotlib", "hydra"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
